@@ -1,0 +1,1 @@
+"""From files, frames and arrays to typed columns and one matrix of numbers."""

@@ -1,0 +1,87 @@
+"""Dates as people write them, and as days since 1970, which is how models hold them."""
+
+import re
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime, timedelta
+
+import numpy as np
+from numpy.typing import NDArray
+
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+DAY = timedelta(days=1)
+MONTHS = "january february march april may june july august september october november december".split()
+MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(MONTHS, 1) for length in (3, 4, 9)}
+TIME = (
+    r"(?:,?[T ](?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))? ?(?P<half>[AP]M)?"
+    r" ?(?:Z|UTC|(?P<offset>[-+]\d\d):?(?P<offset_minutes>\d\d)?)?)?"
+)
+FORMS = [
+    re.compile(form + TIME, re.IGNORECASE)
+    for form in (
+        r"(?P<year>\d{4})[-/.](?P<month>\d\d?)[-/.](?P<day>\d\d?)",
+        r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
+        r"(?P<first>\d\d?)[-/](?P<next>\d\d?)[-/](?P<year>\d{4}|\d\d)",
+        r"(?P<day>\d\d?)\.(?P<month>\d\d?)\.(?P<year>\d{4})",
+        r"(?P<day>\d\d)\.(?P<month>\d\d)\.(?P<year>\d\d)",
+        r"(?P<day>\d\d?)[- ](?P<month>[a-z]{3,9})[- ](?P<year>\d{4}|\d\d)",
+        r"(?P<month>[a-z]{3,9})\.? (?P<day>\d\d?),? (?P<year>\d{4})",
+    )
+]
+
+
+def _fields(word: str) -> dict[str, str]:
+    for form in FORMS:
+        if match := form.fullmatch(word):
+            return match.groupdict("")
+    return {}
+
+
+def is_date(word: str) -> bool:
+    return bool(_fields(word))
+
+
+def reads_both_ways(word: str) -> bool:
+    """Whether swapping day and month would give another date."""
+    fields = _fields(word)
+    return "first" in fields and int(fields["first"]) != int(fields["next"])
+
+
+def evident_day_first(words: Iterable[str]) -> bool | None:
+    """Whether the day comes before the month, if a number above twelve gives it away."""
+    lead = sum((int(f["first"]) > 12) - (int(f["next"]) > 12) for f in map(_fields, words) if "first" in f)
+    return None if lead == 0 else lead > 0
+
+
+def parse(words: Sequence[str], day_first: bool) -> NDArray[np.float64]:
+    """Days since 1970 in UTC, with NaN for what is not a date."""
+    return np.array([_days(fields, day_first) if fields else np.nan for fields in map(_fields, words)])
+
+
+def _days(fields: dict[str, str], day_first: bool) -> float:
+    day, month = fields.get("day", "1"), fields.get("month", "")
+    if "first" in fields:
+        day, month = (fields["first"], fields["next"]) if day_first else (fields["next"], fields["first"])
+    year, hour = int(fields["year"]), int(fields["hour"] or 0)
+    if len(fields["year"]) == 2:
+        year += 2000 if year < 30 else 1900  # As spreadsheets read it.
+    if fields["half"]:
+        hour = hour % 12 + 12 * (fields["half"].upper() == "PM")
+    sign = fields["offset"][:1]
+    offset = 60 * int(fields["offset"] or 0) + int(sign + (fields["offset_minutes"] or "0"))
+    try:
+        moment = datetime(
+            year, MONTH_NUMBERS.get(month.lower()) or int(month), int(day), hour, int(fields["minute"] or 0), tzinfo=UTC
+        )
+    except ValueError:
+        return np.nan
+    return (moment - EPOCH + timedelta(minutes=-offset, seconds=float(fields["second"] or 0))) / DAY
+
+
+def from_numpy(moments: NDArray[np.datetime64]) -> NDArray[np.float64]:
+    return (moments.astype("datetime64[us]") - np.datetime64(0, "us")) / np.timedelta64(1, "D")
+
+
+def show(days: float) -> str:
+    """An ISO date, with the time unless that is midnight."""
+    moment = EPOCH + timedelta(seconds=round(days * 86400))
+    return moment.replace(tzinfo=None).isoformat(" ").removesuffix(":00").removesuffix(" 00:00")

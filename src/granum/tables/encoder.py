@@ -1,0 +1,140 @@
+"""The one step from a user's table to a matrix of floats, shared by every estimator."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.tables import words
+from granum.tables.columns import KINDS, Column, type_column
+from granum.tables.identifiers import why_numbers_identify, why_words_identify
+from granum.tables.messages import TableError, notice, quote, quote_some
+from granum.tables.table import Table, as_table
+
+
+@dataclass(frozen=True)
+class Encoder:
+    """The columns of a training table, with their types."""
+
+    columns: tuple[Column, ...]
+    named: bool = True  # Without names of the user's, columns are matched by position.
+    missing: tuple[str, ...] = ()  # The training table's own marks of a gap.
+
+    @cached_property
+    def positions(self) -> dict[str, int]:
+        return {column.name: position for position, column in enumerate(self.columns)}
+
+    def __getitem__(self, name: str) -> Column:
+        return self.columns[self.positions[name]]
+
+    def read(self, X: Any, names: Iterable[str], reader: str = "the model") -> dict[str, NDArray[np.float64]]:
+        """Encode the named columns of a new table, with their saved types. No other column is looked at."""
+        if isinstance(X, Encoded):
+            return {name: X.matrix[:, self.positions[name]] for name in names}
+        table, names = as_table(X), list(names)
+        if self.missing:
+            table = replace(
+                table, conventions=replace(table.conventions, missing=self.missing + table.conventions.missing)
+            )
+        positions = self._match(table, names, reader)
+        return {name: self[name].read(table, position) for name, position in zip(names, positions, strict=True)}
+
+    def _match(self, table: Table, names: list[str], reader: str) -> list[int]:
+        width = len(self.columns)
+        if table.source and not table.named:
+            return self._match_headerless(table, names)
+        if (
+            table.named
+            if self.named
+            else set(table.names) == self.positions.keys() or (table.named and set(names) <= set(table.names))
+        ):
+            return find_columns(table, names)
+        if len(table.names) != width:
+            raise TableError(f"X has {len(table.names)} features, but {reader} is expecting {width} features as input.")
+        return [self.positions[name] for name in names]
+
+    def _match_headerless(self, table: Table, names: list[str]) -> list[int]:
+        """A file without a header must be laid out as the training file was, with or without its target."""
+        if not self.named and len(table.names) == len(self.columns):
+            return [self.positions[name] for name in names]
+        if not self.named and len(table.names) == len(self.columns) + 1 and self.positions.keys() <= set(table.names):
+            return find_columns(table, names)
+        raise TableError(f"{table.source} has no header to tell which of its columns are {quote_some(names)}. Add one.")
+
+
+@dataclass(frozen=True)
+class Encoded:
+    """A table that is already encoded. Estimators take it as `X`, so that folds of it are typed once."""
+
+    encoder: Encoder
+    matrix: NDArray[np.float64]
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+    def take(self, rows: NDArray[np.intp]) -> "Encoded":
+        return Encoded(self.encoder, self.matrix[rows])
+
+    @property
+    def categorical(self) -> NDArray[np.bool_]:
+        return np.array([column.kind == "category" for column in self.encoder.columns])
+
+
+def encode(table: Table, column_types: Mapping[str | int, str] | None = None) -> Encoded:
+    """Type and encode a training table. Columns that are left out keep their place, and hold NaN."""
+    kinds = stated_kinds(table, column_types)
+    floats = isinstance(table.data, np.ndarray) and table.data.dtype == np.float64
+    if floats and not kinds and not np.isinf(table.data).any():
+        return Encoded(Encoder(tuple(Column(name, "number") for name in table.names), named=False), table.data)
+
+    columns, matrix = [], np.empty((len(table), len(table.names)), order="F")
+    for position, name in enumerate(table.names):
+        column, values = type_column(table, position, kinds.get(position))
+        if position not in kinds and (reason := _why_left_out(table, position, column, values)):
+            notice(f"{table.locate(position)} is left out: {reason}.")
+            column, values = Column(name, "ignore"), np.full(len(table), np.nan)
+        columns.append(column)
+        matrix[:, position] = values
+    if all(column.kind == "ignore" for column in columns):
+        raise TableError(f"{table.source or 'The table'} has no column left to learn from.")
+    return Encoded(Encoder(tuple(columns), table.named, table.conventions.missing), matrix)
+
+
+def find_columns(table: Table, names: list[str]) -> list[int]:
+    """Where each named column is, whatever its letter case or spacing."""
+    positions = words.find(names, table.names)
+    # A column that is one name exactly cannot stand in for another that differs only by case.
+    taken = {position for name, position in zip(names, positions, strict=True) if table.names[position] == name}
+    absent = [n for n, p in zip(names, positions, strict=True) if p < 0 or (p in taken and table.names[p] != n)]
+    if absent:
+        raise TableError(
+            f"{table.source or 'The table'} has no column {quote_some(absent)}. Its columns are {quote_some(table.names, 30)}."
+        )
+    return positions
+
+
+def stated_kinds(table: Table, column_types: Mapping[str | int, str] | None) -> dict[int, str]:
+    """The types that a user gave by column name or position, by position."""
+    kinds = {}
+    for key, kind in (column_types or {}).items():
+        if kind not in KINDS:
+            raise TableError(f"{quote(kind)} is not a column type. Choose from {quote_some(KINDS)}.")
+        if not isinstance(key, str) and not 0 <= key < len(table.names):
+            raise TableError(f"There is no column at position {key}: the table has {len(table.names)}.")
+        kinds[find_columns(table, [key])[0] if isinstance(key, str) else key] = kind
+    return kinds
+
+
+def _why_left_out(table: Table, position: int, column: Column, values: NDArray[np.float64]) -> str | None:
+    n_filled = len(values) - int(np.isnan(values).sum())
+    if not n_filled:
+        return "it is empty"
+    reason = None
+    if column.kind == "category":
+        reason = why_words_identify(column.name, column.categories, n_filled)
+    elif column.kind == "number" and (table.named or table.source) and len(table.names) > 1:
+        reason = why_numbers_identify(column.name, values, position == 0)
+    return reason and f"it looks like {reason}. Give it a type to keep it"

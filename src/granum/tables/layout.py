@@ -1,0 +1,137 @@
+"""Find the table in a sheet of rows: past any title, under its header, without blank rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from granum.tables import dates, numbers, words
+from granum.tables.files import Sheet
+from granum.tables.messages import TableError, counted, notice
+
+TOP = 200  # Rows looked at.
+LONGEST_TITLE = 30
+
+
+class Layout(NamedTuple):
+    header: list[str] | None
+    body: pl.DataFrame
+    lines: NDArray[np.intp]
+
+
+def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str]) -> Layout:
+    """`expected` are names that the header is likely to hold."""
+    filled = sheet.rows.list.join("").str.contains(r"\S")
+    rows, lines = sheet.rows.filter(filled), sheet.lines[filled.to_numpy()]
+    if not len(rows):
+        raise TableError("it is empty.")
+    top = [[words.tidy(cell) for cell in row] for row in rows.head(TOP).to_list()]
+    start, has_header = _find_start(top, header, expected)
+    if start:
+        notice(f"{source}: skipped {counted(start, 'line')} of title above line {lines[start]}.")
+    names = top[start] if has_header else None
+    rows, lines = rows[start + has_header :], lines[start + has_header :]
+    if not len(rows):
+        raise TableError("it has a header but no rows.")
+
+    lengths = rows.list.len().to_numpy()
+    usual = int(np.bincount(lengths).argmax())
+    if (
+        names
+        and len(names) > 1
+        and (lengths == len(names) + 1).all()
+        and rows.list.first().is_unique().all()
+        and (rows.list.last() != "").any()
+    ):
+        names = ["", *names]  # R leaves the column of row names out of the header.
+    width = len(names) if names else usual
+    needed = max((index + 1 for index, name in enumerate(names) if name), default=width) if names else width
+    ragged = lengths < needed
+    if lengths.max() > width:
+        ragged |= rows.list.slice(width).list.join("").str.contains(r"\S").to_numpy()
+    if ragged.any():
+        row = int(ragged.argmax())
+        raise TableError(
+            f"row {row + 1} (line {lines[row]}) has {counted(int(lengths[row]), 'cell')}, but the table has {width} columns. "
+            "Look for a separator too many or too few, or remove the line if it is not data."
+        )
+
+    cells = [pl.first().list.get(index, null_on_oob=True).str.strip_chars().alias(str(index)) for index in range(width)]
+    body = rows.to_frame().select(cells)
+    # Margins have neither name nor cells. Without a header, only those at the edges can be told from empty columns.
+    used = [bool(names and names[index]) or bool((column != "").any()) for index, column in enumerate(body)]
+    kept = [index for index in range(width) if used[index] or (not names and any(used[index:]))]
+    return Layout(names and [names[index] for index in kept], body[:, kept], lines)
+
+
+def _find_start(top: list[list[str]], header: bool | None, expected: list[str]) -> tuple[int, bool]:
+    """The first row of the table, and whether it is a header."""
+    fills = [sum(map(bool, row)) for row in top]
+    usual_length = int(np.bincount([len(row) for row in top[len(top) // 2 :]]).argmax())
+    typed = [
+        index
+        for index, column in enumerate(_columns(top[max(1, len(top) // 2) :], usual_length))
+        if _mostly_values(column)
+    ]
+    full = max(fills[len(top) // 2 :])
+    candidates = [
+        index
+        for index, row in enumerate(top[:LONGEST_TITLE])
+        if not (row[0].startswith("# ") and len(row) != usual_length)
+    ] or [0]
+    if header is not False:
+        hits = [sum(position >= 0 for position in words.find(expected, top[index])) for index in candidates]
+        best = candidates[int(np.argmax(hits))]
+        if max(hits) and 2 * fills[best] > full and not _is_data(top[best], typed):
+            return best, True
+
+    # Above the first row of data, or the first full row, the fullest row is the header if any is.
+    first = candidates[0]
+    for index in candidates:
+        wide = len(top[index]) >= usual_length - 1 and 2 * fills[index] > full
+        if wide and _is_data(top[index], typed):
+            if 2 * fills[first] <= full or len(top[first]) < usual_length - 1:
+                data = (i for i in candidates if len(top[i]) == usual_length and _is_data(top[i], typed))
+                first = min(index, next(data, index))
+            break
+        first = index if fills[index] > fills[first] else first
+        if wide and fills[index] >= full:
+            break
+    return first, _is_header(top[first], top[first + 1 :], typed) if header is None else header
+
+
+def _is_header(row: list[str], below: list[list[str]], typed: list[int]) -> bool:
+    cells = [row[index] for index in typed if index < len(row) and row[index].lower() not in words.ABSENT]
+    if cells and not _is_data(row, typed):
+        return True
+    if any(cell[0].isalpha() and not _is_value(cell) and not cell[-1].isdigit() for cell in cells):
+        return True
+    if cells:  # Years or channel numbers may head columns, as they do in a frame saved without names.
+        return _counts_up(cells) and not any(_counts_up([r[i] for i in typed if i < len(r)]) for r in below[:20])
+    columns = [(cell, column) for cell, column in zip(row, _columns(below, len(row)), strict=True) if cell]
+    return not any(map(_is_value, row)) and 2 * sum(cell in column for cell, column in columns) <= len(columns)
+
+
+def _is_data(row: list[str], typed: list[int]) -> bool:
+    return _mostly_values([row[index] for index in typed if index < len(row)])
+
+
+def _counts_up(cells: Sequence[str]) -> bool:
+    values = numbers.parse(cells, ".")
+    values = values[:-1] if len(values) > 3 else values  # The last may be the target.
+    return len(values) >= 3 and bool((np.diff(values) == 1).all()) and (values[0] == 0 or values[0] >= 1900)
+
+
+def _columns(rows: list[list[str]], width: int) -> list[list[str]]:
+    return [[row[index] for row in rows[:40] if index < len(row)] for index in range(width)]
+
+
+def _mostly_values(cells: list[str]) -> bool:
+    cells = [cell for cell in cells if cell.lower() not in words.ABSENT]
+    return 2 * sum(map(_is_value, cells)) > len(cells)
+
+
+def _is_value(cell: str) -> bool:
+    return numbers.is_number(cell) or dates.is_date(cell)

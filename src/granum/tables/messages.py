@@ -1,0 +1,32 @@
+"""What granum tells a user about a table."""
+
+import warnings
+from collections.abc import Iterable
+
+
+class TableError(ValueError):
+    """A table cannot be read without guessing."""
+
+
+class TableNotice(UserWarning):
+    """A decision about a table that its owner should know of."""
+
+
+def notice(message: str) -> None:
+    warnings.warn(message, TableNotice, stacklevel=2)
+
+
+def quote(text: object, limit: int = 40) -> str:
+    """A user's text for a message: in quotes, short, and without control characters."""
+    text = str(text)
+    return repr(text if len(text) <= limit else text[: limit - 3] + "...")
+
+
+def quote_some(texts: Iterable[object], most: int = 6) -> str:
+    texts = list(texts)
+    more = f" and {len(texts) - most:,} more" if len(texts) > most else ""
+    return ", ".join(map(quote, texts[:most])) + more
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

@@ -1,0 +1,66 @@
+"""Numbers as people write them: either decimal mark, thousands marks, a currency or a unit."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+
+def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
+    grouped = rf"[1-9]\d{{0,2}}(?:[{thousands} ']\d{{3}})+|[1-9]\d?(?:[{thousands}]\d\d)+[{thousands}]\d{{3}}"
+    return re.compile(
+        rf"[-+]?(?:(?:\d+|{grouped})(?:[{decimal}]\d*)?|[{decimal}]\d+)(?:[eE][-+]?\d+)?|[-+]?(?i:inf(?:inity)?)"
+    )
+
+
+PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
+TO_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
+EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
+SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
+BARE = re.compile(r"[-+]?[\d.,]+")
+DRESSED = re.compile(
+    r"(?P<open>\()?(?P<sign>[-+]?)(?P<currency>[$€£¥₹]?) ?(?P<digits>[-+]?[\d.,][\d., ']*?(?:[eE][-+]?\d+)?)(?P<minus>-?)"
+    r" ?(?P<unit>[$€£¥₹%]|(?:[^\W\d_]|°)[\w/°%]{0,11})?(?(open)\))"
+)
+
+
+def split_units(words: Sequence[str]) -> tuple[list[str], list[str]]:
+    """Each word's signed digits and its unit: "($1,200)" is "-1,200" and "$". Other words are left whole."""
+    digits, units = list(words), [""] * len(words)
+    for index, word in enumerate(words):
+        if word.isascii() and BARE.fullmatch(word):
+            continue
+        if parts := DRESSED.fullmatch(unicodedata.normalize("NFKC", word).translate(SIGNS)):
+            digits[index] = ("-" if parts["open"] or parts["minus"] else "") + parts["sign"] + parts["digits"]
+            units[index] = parts["currency"] + (parts["unit"] or "")
+    return digits, units
+
+
+def usual_unit(units: Sequence[str], counts: NDArray[np.intp]) -> str:
+    """The unit that nearly every cell has, if any."""
+    tally: Counter[str] = Counter()
+    for unit, count in zip(units, counts.tolist(), strict=True):
+        tally[unit] += count
+    unit, count = tally.most_common(1)[0]
+    return unit if count >= 0.8 * counts.sum() else ""
+
+
+def parse(digits: Sequence[str], decimal: str) -> NDArray[np.float64]:
+    """The numbers under one decimal mark, with NaN for what is not one."""
+    matches, plain = PATTERNS[decimal].fullmatch, TO_PLAIN[decimal]
+    return np.array([float(word.translate(plain)) if matches(word) else np.nan for word in digits])
+
+
+def evident_decimal(digits: Iterable[str]) -> str | None:
+    """The decimal mark under which more of these are numbers."""
+    point, comma = PATTERNS["."].fullmatch, PATTERNS[","].fullmatch
+    lead = sum(bool(point(word)) - bool(comma(word)) for word in digits)
+    return None if lead == 0 else "." if lead > 0 else ","
+
+
+def is_number(word: str) -> bool:
+    digits = split_units([word])[0][0]
+    return any(pattern.fullmatch(digits) for pattern in PATTERNS.values())

@@ -1,0 +1,161 @@
+"""Read a file as a `Table`, or as a typed polars frame."""
+
+import re
+from collections.abc import Iterable, Mapping
+from os import PathLike
+from pathlib import Path
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from granum.tables import numbers
+from granum.tables.columns import Column, type_column
+from granum.tables.encoder import stated_kinds
+from granum.tables.files import read_file
+from granum.tables.layout import lay_out
+from granum.tables.messages import TableError, notice, quote
+from granum.tables.table import Conventions, Table, distinct_names
+from granum.tables.words import tidy
+
+SUMMARY = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|mean|average|median):?")
+
+
+def read_table(
+    path: str | PathLike[str],
+    *,
+    header: bool | None = None,
+    sheet: str | None = None,
+    decimal: str | None = None,
+    day_first: bool | None = None,
+    missing: Iterable[str] = (),
+    column_types: Mapping[str | int, str] | None = None,
+) -> pl.DataFrame:
+    """Read a table as people save it, with numbers as numbers, dates as dates and gaps as nulls.
+
+    Parameters
+    ----------
+    path : str or path
+        Delimited text, a workbook, Parquet or ARFF, possibly gzipped.
+    header : bool, optional
+        Whether the table has a header. Without one, the columns are `column_1`, `column_2` and so on.
+    sheet : str, optional
+        The sheet of a workbook.
+    decimal : {".", ","}, optional
+        The decimal mark, for a file that does not show it.
+    day_first : bool, optional
+        Whether 01/02/2024 is in February, for a file that does not show it.
+    missing : list of str
+        Further cells that mean "no value", such as `"-999"` or `"not done"`.
+    column_types : dict, optional
+        `"number"`, `"date"`, `"category"` or `"ignore"` by column name or position.
+
+    Raises
+    ------
+    TableError
+        If the file cannot be read without guessing. The message names the column and the row.
+
+    Examples
+    --------
+    >>> from pathlib import Path
+    >>> _ = Path("visits.csv").write_text("Visits in May\\n\\nage;bmi\\n41;27,5\\n58;n/a\\n")
+    >>> read_table("visits.csv").rows()
+    [(41, 27.5), (58, None)]
+    """
+    marks = (missing,) if isinstance(missing, str) else tuple(map(str, missing))
+    table = open_table(path, header, sheet, Conventions(decimal, day_first, marks))
+    kinds = stated_kinds(table, column_types)
+    columns = []
+    for position in range(len(table.names)):
+        if kinds.get(position) == "ignore":
+            continue
+        stored = table.data.to_native().to_series(position)
+        if stored.dtype.is_nested() or stored.dtype == pl.Binary:
+            columns.append(stored.alias(table.names[position]))
+            continue
+        column, values = type_column(table, position, kinds.get(position))
+        declared = kinds.get(position) == "category" or stored.dtype in (pl.Categorical, pl.Enum)
+        columns.append(_as_series(column, values, stored, declared).alias(column.name))
+    return pl.DataFrame(columns)
+
+
+def open_table(
+    path: str | PathLike[str],
+    header: bool | None,
+    sheet: str | None,
+    conventions: Conventions,
+    expected: Iterable[str] = (),
+) -> Table:
+    """A file's columns, not yet typed. `expected` are names that its header is likely to hold."""
+    if conventions.decimal not in (None, ".", ","):
+        raise TableError(f"The decimal mark is '.' or ',', not {quote(conventions.decimal)}.")
+    path, expected = Path(path).expanduser(), list(expected)
+    try:
+        content = read_file(path, sheet, expected)
+        if isinstance(content, pl.DataFrame):
+            if content.is_empty():
+                raise TableError("it has no rows.")
+            return Table(
+                distinct_names([*map(tidy, content.columns)]), nw.from_native(content), True, conventions, path.name
+            )
+        names, body, lines = lay_out(content, path.name, header, expected)
+        stated = distinct_names(names or [""] * body.width)
+    except TableError as error:
+        raise TableError(f"{path.name}: {error}") from error
+    if not names and header is None:
+        notice(f"{path.name} has no header, so its columns are called {stated[0]} to {stated[-1]}.")
+    table = Table(stated, nw.from_native(body), bool(names), conventions, path.name, content.separator, lines=lines)
+    _refuse_totals(table, body)
+    return table
+
+
+def _refuse_totals(table: Table, body: pl.DataFrame) -> None:
+    """A last row that sums up the others would pass for data, since its cells are numbers."""
+    for row in range(max(len(body) - 3, 2), len(body)):
+        cells = [cell or "" for cell in body.row(row)]
+        filled = [position for position, cell in enumerate(cells) if cell]
+        label = filled[0]
+        if SUMMARY.fullmatch(cells[label]) and (body[:, label] == cells[label]).sum() == 1:
+            summary = all(numbers.is_number(cells[position]) for position in filled[1:]) and len(filled) > 1
+        else:
+            summary = (
+                row == len(body) - 1 and row >= 5 and sum(_is_sum(body[:, position]) for position in filled[:10]) >= 2
+            )
+        if summary:
+            raise TableError(
+                f"{table.locate(label, row)}: {quote(cells[label])} begins what looks like a row of totals. Remove that row."
+            )
+
+
+def _is_sum(cells: pl.Series) -> bool:
+    values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_null(0).to_numpy()
+    return bool(
+        np.count_nonzero(values) > 5
+        and values[-1] > values[:-1].max()
+        and np.isclose(values[:-1].sum(), values[-1], rtol=1e-4)
+    )
+
+
+def _as_series(column: Column, values: NDArray[np.float64], stored: pl.Series, declared: bool) -> pl.Series:
+    series = pl.Series(values, nan_to_null=True)
+    if column.kind == "category":
+        if stored.dtype == pl.Boolean and not declared:
+            return stored
+        text = pl.Series(column.categories, dtype=pl.String).gather(series.cast(pl.UInt32))
+        return text.cast(pl.Enum(column.categories)) if declared else text
+    whole = bool((series % 1 == 0).all())
+    if stored.dtype.is_temporal():
+        return stored
+    if column.kind == "date":
+        return (
+            series.cast(pl.Int32).cast(pl.Date)
+            if whole
+            else (series * 86_400e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+        )
+    if not whole or series.null_count() == len(series):
+        return series
+    if (series.abs() < 2**53).all():
+        return series.cast(pl.Int64)
+    exact = stored.cast(pl.Int64, strict=False)  # Long identifiers have more digits than a float.
+    return exact if exact.null_count() == series.null_count() else series

@@ -1,0 +1,217 @@
+"""One view of files, data frames and arrays, before any column has a type.
+
+Only polars' own series are worked on with polars, whose threads do not survive a fork.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date, time, timedelta
+from functools import cached_property
+from numbers import Number
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.tables import dates, numbers
+from granum.tables.messages import TableError, quote
+from granum.tables.words import BLANKS, tidy
+
+SAMPLE = 1000  # Rows that are enough to show how a column is written.
+
+
+@dataclass(frozen=True)
+class Conventions:
+    """How a table writes its cells, where known."""
+
+    decimal: str | None = None
+    day_first: bool | None = None
+    missing: tuple[str, ...] = ()  # Further marks of a gap.
+
+
+class Text(NamedTuple):
+    """A text column as its distinct tidy words and, for each row, the position of its word or -1."""
+
+    words: list[str]
+    codes: NDArray[np.intp]
+
+    @property
+    def counts(self) -> NDArray[np.intp]:
+        return np.bincount(self.codes + 1, minlength=len(self.words) + 1)[1:]
+
+    def spread(self, values: Any, gap: Any = np.nan) -> NDArray[Any]:
+        """From a value per word to a value per row."""
+        return np.append(values, gap)[self.codes]
+
+    def without(self, marks: frozenset[str]) -> "Text":
+        """With the words that are among the lower-case `marks` turned into gaps."""
+        kept = np.array([word.lower() not in marks for word in self.words], bool)
+        if kept.all():
+            return self
+        codes = self.spread(np.where(kept, np.cumsum(kept) - 1, -1), -1)
+        return Text([word for word, keep in zip(self.words, kept, strict=True) if keep], codes)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Columns by name, each a narwhals series or a NumPy array."""
+
+    names: list[str]
+    data: Any  # A narwhals frame with those names in any form, or a 2-D array.
+    named: bool = True  # Whether the names are the user's.
+    conventions: Conventions = field(default_factory=Conventions)
+    source: str = ""
+    separator: str = ""
+    rows: NDArray[np.intp] | None = None  # Each row's position in the whole table, if this is a part of it.
+    lines: NDArray[np.intp] | None = None  # The line of the file for each row of the whole table.
+
+    def __len__(self) -> int:
+        return len(self.data)
+
+    def take(self, rows: NDArray[np.intp]) -> "Table":
+        return replace(self, data=self.data[rows], rows=rows if self.rows is None else self.rows[rows])
+
+    def drop(self, position: int) -> "Table":
+        kept = [index for index in range(len(self.names)) if index != position]
+        return replace(self, names=[self.names[index] for index in kept], data=self.data[:, kept])
+
+    def locate(self, position: int | None = None, row: int | None = None) -> str:
+        """A place for a message, such as "a.csv, column 'age', row 3 (line 4)". Rows count from one."""
+        parts = [self.source] if self.source else []
+        if position is not None:
+            parts.append(f"column {quote(self.names[position])}")
+        if row is not None:
+            row = row if self.rows is None else int(self.rows[row])
+            parts.append(f"row {row + 1}" + ("" if self.lines is None else f" (line {self.lines[row]})"))
+        return ", ".join(parts)
+
+    def holds(self, position: int) -> str:
+        """How a column is stored: as "number", "date", "category" or "text"."""
+        if isinstance(self.data, np.ndarray):
+            return {"b": "category", "i": "number", "u": "number", "f": "number", "M": "date"}.get(
+                self.data.dtype.kind, "text"
+            )
+        dtype = self._series(position).dtype
+        if dtype.is_numeric() or dtype == nw.Duration:
+            return "number"
+        if dtype in (nw.Date, nw.Datetime):
+            return "date"
+        return "category" if dtype in (nw.Categorical, nw.Enum, nw.Boolean) else "text"
+
+    def values(self, position: int) -> NDArray[np.float64]:
+        """A column that is stored as numbers or dates. Dates are in days and durations in seconds."""
+        if isinstance(self.data, np.ndarray):
+            column = self.data[:, position]
+            return dates.from_numpy(column) if column.dtype.kind == "M" else np.asarray(column, np.float64)
+        series = self._series(position)
+        if series.dtype in (nw.Date, nw.Datetime):
+            return np.asarray(series.dt.timestamp("us").cast(nw.Float64).to_numpy() / 86_400e6)
+        if series.dtype == nw.Duration:
+            series = series.dt.total_microseconds() / 1e6
+        return np.asarray((series if series.dtype.is_integer() else series.cast(nw.Float64)).to_numpy(), np.float64)
+
+    def plain_numbers(self, position: int) -> NDArray[np.float64] | None:
+        """A fast path for a column of numbers that is stored as text and can be read in one way only."""
+        if self.conventions.decimal == ",":
+            return None
+        if isinstance(self.data, np.ndarray):
+            column = self.data[:, position]
+            return column.astype(np.float64) if set(map(type, column)) <= {int, float, np.float64} else None
+        series = self._series(position).to_native()
+        if not self.data.implementation.is_polars() or self._series(position).dtype != nw.String:
+            return None
+        parsed = series.cast(float, strict=False)
+        if not series.filter(parsed.is_null()).drop_nulls().is_in(["", "?", "NA"]).all():
+            return None
+        either_way = series.head(SAMPLE).str.contains(f"^{numbers.EITHER_WAY.pattern}$")
+        pointed = series.head(SAMPLE).str.contains(".", literal=True)
+        if not (pointed & ~either_way).any() and series.str.contains(".", literal=True).any():
+            return None
+        return np.asarray(parsed.to_numpy())
+
+    def text(self, position: int) -> Text:
+        """Any column as text."""
+        distinct, codes = self._factorise(position)
+        positions: dict[str, int] = {}
+        merged = [positions.setdefault(as_word(cell), len(positions)) for cell in distinct]
+        text = Text(list(positions), np.array([*merged, -1], np.intp)[codes])
+        return text.without(BLANKS | {mark.lower() for mark in self.conventions.missing})
+
+    @cached_property
+    def sample_words(self) -> list[str]:
+        """Words from the top of every text column, as evidence of the table's conventions."""
+        top = self.take(np.arange(min(len(self), SAMPLE)))
+        return [
+            word for index in range(len(self.names)) if self.holds(index) == "text" for word in top.text(index).words
+        ]
+
+    @cached_property
+    def _labels(self) -> list[Any]:
+        return list(self.data.columns)
+
+    def _series(self, position: int) -> Any:
+        return self.data.get_column(self._labels[position])
+
+    def _factorise(self, position: int) -> tuple[Sequence[Any], NDArray[np.intp]]:
+        if isinstance(self.data, np.ndarray):
+            cells = self.data[:, position].tolist()
+        elif self.data.implementation.is_pandas():
+            codes, distinct = self._series(position).to_native().factorize()
+            return distinct.tolist(), codes
+        elif self._series(position).dtype == nw.String and len(self) > SAMPLE:
+            series = self._series(position).fill_null("")
+            words = series.unique(maintain_order=True).to_list()
+            return words, series.replace_strict(words, list(range(len(words))), return_dtype=nw.Int64).to_numpy()
+        else:
+            cells = self._series(position).to_list()
+        positions: dict[str, int] = {}
+        codes = [positions.setdefault(c if isinstance(c, str) else as_word(c), len(positions)) for c in cells]
+        return list(positions), np.array(codes, np.intp)
+
+
+def as_table(X: Any) -> Table:
+    """View a pandas, polars or Arrow frame, or anything that NumPy takes for a 2-D array."""
+    if isinstance(X, Table):
+        return X
+    if nw.dependencies.is_into_dataframe(X):
+        frame = nw.from_native(X, eager_only=True)
+        names = [tidy(name) if isinstance(name, str) else f"x{name}" for name in frame.columns]
+        if 0 in frame.shape:
+            raise TableError(
+                f"The table has {len(frame)} rows and {len(names)} columns; it needs at least one of each."
+            )
+        return Table(distinct_names(names), frame, named=any(isinstance(name, str) for name in frame.columns))
+
+    from sklearn.utils import check_array
+
+    array = check_array(X, dtype=None, ensure_all_finite=False)
+    if array.dtype.kind == "U" and isinstance(X, list | tuple):
+        array = np.array(X, dtype=object)  # NumPy would spell a gap "nan".
+    return Table([f"x{index}" for index in range(array.shape[1])], array, named=False)
+
+
+def distinct_names(names: Sequence[str]) -> list[str]:
+    """Give a column without a name its number, and refuse two of one name, which could not be told apart later."""
+    positions: dict[str, int] = {}
+    for position, name in enumerate(names, 1):
+        if (first := positions.setdefault(name or f"column_{position}", position)) != position:
+            raise TableError(f"Columns {first} and {position} are both called {quote(name)}. Rename one.")
+    return list(positions)
+
+
+def as_word(cell: Any) -> str:
+    if isinstance(cell, str):
+        return tidy(cell)
+    if isinstance(cell, bytes):
+        return tidy(cell.decode())
+    if cell is None or type(cell).__name__ in ("NAType", "NaTType"):
+        return ""
+    if isinstance(cell, float | np.floating):
+        word = "" if np.isnan(cell) else str(cell).removesuffix(".0")
+        return word + "0" * bool(numbers.EITHER_WAY.fullmatch(word))  # A stored number's point is never for thousands.
+    if isinstance(cell, timedelta):
+        return as_word(cell.total_seconds())
+    if isinstance(cell, Number | np.generic | date | time):
+        return str(cell)
+    raise TypeError(f"Each cell of the argument must be a string, a number or a date, not {type(cell).__name__!r}.")
