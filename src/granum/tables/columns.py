@@ -1,6 +1,7 @@
 """The type of a column: finding it in a training table, and reading any later table with it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -29,6 +30,10 @@ class Column:
     unit: str = ""
     decimal: str | None = None  # How the training table wrote it, for later cells that read both ways.
     day_first: bool | None = None
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        return {category: code for code, category in enumerate(self.categories)}
 
     def read(self, table: Table, position: int) -> NDArray[np.float64]:
         """Encode the table's column at `position` as this type."""

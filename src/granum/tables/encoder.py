@@ -15,6 +15,18 @@ from granum.tables.messages import TableError, notice, quote, quote_some
 from granum.tables.table import Table, as_table
 
 
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """Some columns of a table, encoded, by name."""
+
+    n_rows: int
+    columns: dict[str, NDArray[np.float64]]
+
+    def take(self, rows: slice) -> "Cells":
+        taken = {name: np.ascontiguousarray(values[rows]) for name, values in self.columns.items()}
+        return Cells(len(range(self.n_rows)[rows]), taken)
+
+
 @dataclass(frozen=True)
 class Encoder:
     """The columns of a training table, with their types."""
@@ -30,17 +42,24 @@ class Encoder:
     def __getitem__(self, name: str) -> Column:
         return self.columns[self.positions[name]]
 
-    def read(self, X: Any, names: Iterable[str], reader: str = "the model") -> dict[str, NDArray[np.float64]]:
+    def keeping(self, names: Iterable[str]) -> "Encoder":
+        """Without the categories of other columns, which a model that never reads them should not carry about."""
+        kept = set(names)
+        return replace(self, columns=tuple(c if c.name in kept else Column(c.name, c.kind) for c in self.columns))
+
+    def read(self, X: Any, names: Iterable[str], reader: str = "the model") -> Cells:
         """Encode the named columns of a new table, with their saved types. No other column is looked at."""
+        if isinstance(X, Cells):
+            return X
         if isinstance(X, Encoded):
-            return {name: X.matrix[:, self.positions[name]] for name in names}
+            return Cells(len(X), {name: X.matrix[:, self.positions[name]] for name in names})
         table, names = as_table(X), list(names)
         if self.missing:
             table = replace(
                 table, conventions=replace(table.conventions, missing=self.missing + table.conventions.missing)
             )
         positions = self._match(table, names, reader)
-        return {name: self[name].read(table, position) for name, position in zip(names, positions, strict=True)}
+        return Cells(len(table), {name: self[name].read(table, at) for name, at in zip(names, positions, strict=True)})
 
     def _match(self, table: Table, names: list[str], reader: str) -> list[int]:
         width = len(self.columns)

@@ -30,3 +30,9 @@ def quote_some(texts: Iterable[object], most: int = 6) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: object) -> str:
+    """A user's text for output: as it is, unless it could steer a terminal."""
+    text = str(text)
+    return text if text.isprintable() else repr(text)

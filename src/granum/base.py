@@ -1,0 +1,106 @@
+"""What every estimator does with its input before it learns."""
+
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_array, check_random_state
+from sklearn.utils.class_weight import compute_class_weight
+
+from granum.tables.encoder import Encoded, Encoder, encode
+from granum.tables.leaks import point_out_leaks
+from granum.tables.messages import TableError
+from granum.tables.table import as_table
+from granum.tables.targets import Target
+
+
+class Training(NamedTuple):
+    """Rows of positive weight, with class codes or numbers as `y`."""
+
+    data: Encoded
+    target: Target
+    y: NDArray[Any]
+    weights: NDArray[np.float64]
+
+
+class TableEstimator(BaseEstimator):
+    """An estimator of raw tables. A subclass keeps the `Encoder` of its fit, and gives it as `_encoder`."""
+
+    column_types: Mapping[str | int, str] | None
+    random_state: Any
+
+    @property
+    def _encoder(self) -> Encoder:
+        raise NotImplementedError
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self._encoder.columns)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        if not self._encoder.named:
+            raise AttributeError("The training table had no column names.")
+        return np.array([column.name for column in self._encoder.columns], object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
+
+    def _generator(self) -> np.random.Generator:
+        return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+
+    def _prepare(
+        self,
+        X: Any,
+        y: Any,
+        read_target: Callable[[Any], tuple[Target, NDArray[Any]]],
+        sample_weight: Any,
+        class_weight: Any = None,
+    ) -> Training:
+        table = X if isinstance(X, Encoded) else as_table(X)
+        target, values = read_target(y)
+        if len(values) != len(table):
+            raise TableError(f"X has {len(table):,} rows, but y has {len(values):,}.")
+        weights = _check_weights(sample_weight, len(table))
+        if class_weight is not None:
+            weights = weights * _weigh_classes(class_weight, target, values, weights)[values]
+        if not weights.any():
+            raise ValueError("The weights are zero for every row.")
+        if not weights.all():
+            kept = np.flatnonzero(weights)
+            table, values, weights = table.take(kept), values[kept], weights[kept]
+        if isinstance(table, Encoded):
+            return Training(table, target, values, weights)
+        data = encode(table, self.column_types)
+        if table.named:
+            point_out_leaks(data, values, target.classes is None)
+        return Training(data, target, values, weights)
+
+
+def _check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
+    if sample_weight is None:
+        return np.ones(n_rows)
+    weights = np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
+    weights = check_array(
+        weights, dtype=np.float64, ensure_2d=False, ensure_non_negative=True, input_name="sample_weight"
+    )
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows:,} rows.")
+    return weights
+
+
+def _weigh_classes(
+    class_weight: Any, target: Target, codes: NDArray[np.intp], weights: NDArray[np.float64]
+) -> NDArray[np.float64]:
+    assert target.classes is not None
+    with np.errstate(divide="ignore", invalid="ignore"):  # A class may have no weight at all.
+        found = compute_class_weight(
+            class_weight, classes=target.classes, y=target.classes[codes], sample_weight=weights
+        )
+    if (found < 0).any():
+        raise ValueError("Class weights cannot be negative.")
+    return np.where(np.isfinite(found), found, 0)

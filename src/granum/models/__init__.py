@@ -1,0 +1,1 @@
+"""Fitted models as plain data: their evaluation and their text. Nothing here is compiled."""

@@ -1,0 +1,116 @@
+"""The conditions of a rule. Each gives the encoded cells of one column a degree from 0 to 1."""
+
+import re
+from dataclasses import dataclass
+from math import isfinite
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.tables.columns import Column
+
+Values = NDArray[np.float64]
+# Text that would read as part of the sentence around it.
+CONFUSING = re.compile(r"""(?i)\b(or|and|is|not) | (or|and|is)\b|, |^missing$|^['"]|^$""")
+
+
+@dataclass(frozen=True)
+class Ramp:
+    """Rises or falls in a straight line, from 0 at `zero` to 1 at `full`. An empty cell gets `unknown`.
+
+    A column that is `two_valued` had only those two values, and reads better as "smoker is 1 (not 0)".
+    """
+
+    column: str
+    zero: float
+    full: float
+    unknown: float = 0.5
+    two_valued: bool = False
+
+    def __post_init__(self) -> None:
+        if not (isfinite(self.zero) and isfinite(self.full)) or self.zero == self.full:
+            raise ValueError(f"A ramp needs two different, finite ends, not {self.zero} and {self.full}.")
+        _check_degree(self.unknown)
+
+    @property
+    def rises(self) -> bool:
+        return self.full > self.zero
+
+    def degree(self, values: Values, column: Column) -> Values:
+        degrees = ramp_degree(values, self.zero, self.full)
+        degrees[np.isnan(degrees)] = self.unknown
+        return degrees
+
+    def describe(self, column: Column) -> str:
+        zero, full = column.show(self.zero), column.show(self.full)
+        if self.two_valued:
+            return f"{show_name(self.column)} is {full} (not {zero})"
+        word = (("early", "late") if column.kind == "date" else ("low", "high"))[self.rises]
+        return f"{show_name(self.column)} is {word} (0 at {zero}, full at {full})"
+
+
+@dataclass(frozen=True)
+class OneOf:
+    """1 for the `categories` or, if `negated`, for the others. An empty cell or a new category gets `unknown`."""
+
+    column: str
+    categories: tuple[str, ...]
+    negated: bool = False
+    unknown: float = 0.5
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "categories", tuple(self.categories))
+        _check_degree(self.unknown)
+
+    def degree(self, values: Values, column: Column) -> Values:
+        degrees = np.full(len(column.categories) + 1, float(self.negated))
+        degrees[[column.codes[category] for category in self.categories]] = not self.negated
+        degrees[-1] = self.unknown
+        return degrees[np.fmax(values, -1).astype(np.intp)]
+
+    def describe(self, column: Column) -> str:
+        *others, last = map(show_name, self.categories)
+        listed = f"{', '.join(others)} or {last}" if others else last
+        return f"{show_name(self.column)} is {'not ' * self.negated}{listed}"
+
+
+@dataclass(frozen=True)
+class Missing:
+    """1 for an empty cell or, if `negated`, for a filled one."""
+
+    column: str
+    negated: bool = False
+
+    def degree(self, values: Values, column: Column) -> Values:
+        return (np.isnan(values) != self.negated).astype(np.float64)
+
+    def describe(self, column: Column) -> str:
+        return f"{show_name(self.column)} is {'not ' * self.negated}missing"
+
+
+Condition = Ramp | OneOf | Missing
+
+
+def ramp_degree(values: Values, zero: float, full: float) -> Values:
+    degrees = values.clip(min(zero, full), max(zero, full))
+    degrees -= zero
+    degrees /= full - zero
+    return degrees
+
+
+def check_fits(condition: Condition, column: Column) -> None:
+    """Refuse a condition that cannot be asked of this column."""
+    kinds = {Ramp: ("number", "date"), OneOf: ("category",), Missing: ("number", "date", "category")}
+    if column.kind not in kinds[type(condition)]:
+        raise ValueError(f"{type(condition).__name__} does not suit column {column.name!r}, of type {column.kind!r}.")
+    if isinstance(condition, OneOf) and not set() < set(condition.categories) <= column.codes.keys():
+        raise ValueError(f"{condition.categories} are not among the categories of column {column.name!r}.")
+
+
+def show_name(text: str) -> str:
+    return text if text.isprintable() and not CONFUSING.search(text) else repr(text)
+
+
+def _check_degree(degree: float) -> None:
+    if not 0 <= degree <= 1:
+        raise ValueError(f"A degree lies between 0 and 1, unlike {degree}.")

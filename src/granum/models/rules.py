@@ -1,0 +1,231 @@
+"""`RuleSet`: a few sparse rules in the user's units. What it prints is what it computes."""
+
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from math import isfinite
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.models.conditions import Condition, Values, check_fits
+from granum.runtime import count_threads, map_threads, row_blocks
+from granum.tables.encoder import Cells, Encoder
+from granum.tables.messages import TableError, quote, quote_some
+from granum.tables.targets import Target
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from granum.models.explanation import Explanation
+
+Result = TypeVar("Result")
+BLOCK_ROWS = 16_384  # Few enough to stay in the processor's cache, and enough to hide the interpreter.
+
+
+@dataclass(frozen=True)
+class Rule:
+    """Adds `points` times the product of its conditions' degrees to the class at position `outcome`.
+
+    A model of a number has the one outcome 0.
+    """
+
+    conditions: tuple[Condition, ...]
+    outcome: int
+    points: float
+
+
+class Count(NamedTuple):
+    """The real rows that a rule covers, and the `total` of those in its class or, for a number, of their targets."""
+
+    rows: int
+    total: float
+
+
+@dataclass(frozen=True, repr=False)
+class RuleSet:
+    """Fuzzy rules that add up points.
+
+    Each class scores its base points plus, for each of its rules, the points times the product of the conditions'
+    degrees. The softmax of the scores is the probability. For a number, the one score is the answer.
+
+    A rule set never changes: its editing methods return a new one. They number rules as printed, from 1.
+
+    Attributes
+    ----------
+    rules : tuple of Rule
+    base : tuple of float
+        The base points of each class, or the answer when no rule fires.
+    target : Target
+        Its `name`, and its `classes` in the order of `predict_proba`.
+    encoder : Encoder
+        The training table's columns and their types.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> from granum import FuzzyRuleClassifier
+    >>> X, y = load_iris(return_X_y=True, as_frame=True)
+    >>> rules = FuzzyRuleClassifier().fit(X, y).rules_
+    >>> len(rules.without(1)) == len(rules) - 1
+    True
+    """
+
+    rules: tuple[Rule, ...]
+    base: tuple[float, ...]
+    target: Target
+    encoder: Encoder
+    # By conditions and outcome, so that an edited rule has no count instead of a stale one.
+    counts: Mapping[tuple[tuple[Condition, ...], int], Count] = field(default_factory=dict, compare=False)
+
+    def __post_init__(self) -> None:
+        if len(self.base) != max(len(self.target.labels), 1):
+            raise ValueError("There must be base points for each class.")
+        if not all(map(isfinite, [*self.base, *(rule.points for rule in self.rules)])):
+            raise ValueError("Points must be finite.")
+        for rule in self.rules:
+            if not rule.conditions or rule.outcome not in range(len(self.base)):
+                raise ValueError("A rule needs a condition, and the position of a class as its outcome.")
+            for condition in rule.conditions:
+                check_fits(condition, self.encoder[condition.column])
+
+    def __len__(self) -> int:
+        return len(self.rules)
+
+    def __iter__(self) -> Iterator[Rule]:
+        return iter(self.rules)
+
+    def __repr__(self) -> str:
+        from granum.models.text import show_rules
+
+        return show_rules(self)
+
+    def _repr_html_(self) -> str:
+        from granum.models.text import show_rules_as_html
+
+        return show_rules_as_html(self)
+
+    @property
+    def n_conditions(self) -> int:
+        """The size of the model. A band counts as two."""
+        return sum(len(rule.conditions) for rule in self.rules)
+
+    @property
+    def columns(self) -> list[str]:
+        """The columns that the rules read, which are all that a table needs for a prediction."""
+        used = {condition.column for rule in self.rules for condition in rule.conditions}
+        return sorted(used, key=self.encoder.positions.__getitem__)
+
+    def predict(self, X: Any, *, n_jobs: int | None = None) -> NDArray[Any]:
+        """The class with the most points (of equals, the first), or the number."""
+        return np.concatenate(self._map_blocks(X, lambda cells, _: self.decide(self.score_cells(cells)), n_jobs))
+
+    def predict_proba(self, X: Any, *, n_jobs: int | None = None) -> Values:
+        """The probability of each of `target.classes`."""
+        if self.target.classes is None:
+            raise TypeError("These rules predict a number, so they have no class probabilities.")
+        return np.concatenate(self._map_blocks(X, lambda cells, _: softmax(self.score_cells(cells)), n_jobs))
+
+    def explain(self, X: Any) -> "Explanation":
+        """For each row, which rules fired, what they added, and which cells were unknown."""
+        from granum.models.explanation import Explanation
+
+        cells = self.encoder.read(X, self.columns)
+        return Explanation(self, cells, np.arange(cells.n_rows))
+
+    def covered_rows(self, number: int, X: Any) -> NDArray[np.intp]:
+        """The positions in `X` of the rows behind a rule: those where each condition holds at least half."""
+        rule = self.rules[self._position(number)]
+        return np.flatnonzero(np.concatenate(self._map_blocks(X, lambda cells, _: self._covers(rule, cells))))
+
+    def count(self, X: Any, y: Any) -> "RuleSet":
+        """The same rules, with their counts taken on these rows."""
+        cells, targets = self.encoder.read(X, self.columns), self.target.read(y)
+        if len(targets) != cells.n_rows:
+            raise TableError(f"X has {cells.n_rows:,} rows, but y has {len(targets):,}.")
+        return self.count_encoded(cells, targets)
+
+    def without(self, *numbers: int) -> "RuleSet":
+        """With these rules removed, and the others' points as they were."""
+        dropped = set(map(self._position, numbers))
+        return replace(self, rules=tuple(rule for at, rule in enumerate(self.rules) if at not in dropped))
+
+    def edit(self, number: int, condition: int | str | None = None, **changes: Any) -> "RuleSet":
+        """With one rule's `points` changed, or the fields of its `condition`, given by column or by number.
+
+        For example, `edit(2, points=1.5)` or `edit(2, "glucose", zero=100, full=140)`.
+        """
+        position = self._position(number)
+        rule = self.rules[position]
+        if condition is not None:
+            found = [at for at, own in enumerate(rule.conditions) if condition in (own.column, at + 1)]
+            if len(found) != 1:
+                columns = quote_some(own.column for own in rule.conditions)
+                raise ValueError(
+                    f"{quote(condition)} is not one condition of rule {number}, whose conditions are on {columns}. Give its column or its number."
+                )
+            edited = [replace(own, **changes) if at in found else own for at, own in enumerate(rule.conditions)]
+            changes = {"conditions": tuple(edited)}
+        return replace(self, rules=(*self.rules[:position], replace(rule, **changes), *self.rules[position + 1 :]))
+
+    def to_frame(self) -> "pl.DataFrame":
+        """One row for each rule, as a polars frame."""
+        from granum.models.text import tabulate_rules
+
+        return tabulate_rules(self)
+
+    def degrees(self, rule: Rule, cells: Cells) -> Iterator[Values]:
+        return (own.degree(cells.columns[own.column], self.encoder[own.column]) for own in rule.conditions)
+
+    def firing(self, rule: Rule, cells: Cells) -> Values:
+        return reduce(np.multiply, self.degrees(rule, cells))
+
+    def score_cells(self, cells: Cells) -> Values:
+        """The scores of encoded cells, as (outcomes, rows)."""
+        scores = np.repeat(np.c_[list(self.base)].astype(np.float64), cells.n_rows, axis=1)
+        for rule in self.rules:
+            scores[rule.outcome] += rule.points * self.firing(rule, cells)
+        # Classes that tie on paper must not be told apart by the last bit of a float.
+        return scores if self.target.classes is None else scores.round(12)
+
+    def decide(self, scores: Values) -> NDArray[Any]:
+        return scores[0] if self.target.classes is None else self.target.classes[scores.argmax(axis=0)]
+
+    def count_encoded(self, cells: Cells, targets: NDArray[Any], n_jobs: int | None = None) -> "RuleSet":
+        def tally(block: Cells, rows: slice) -> list[tuple[int, float]]:
+            covered = [targets[rows][self._covers(rule, block)] for rule in self.rules]
+            if self.target.classes is not None:
+                covered = [labels == rule.outcome for labels, rule in zip(covered, self.rules, strict=True)]
+            return [(len(values), values.sum()) for values in covered]
+
+        sums = np.sum(self._map_blocks(cells, tally, n_jobs), axis=0).tolist()
+        counts = {
+            (r.conditions, r.outcome): Count(int(n), total) for r, (n, total) in zip(self.rules, sums, strict=True)
+        }
+        return replace(self, counts=counts)
+
+    def count_of(self, rule: Rule) -> Count | None:
+        return self.counts.get((rule.conditions, rule.outcome))
+
+    def _covers(self, rule: Rule, cells: Cells) -> NDArray[np.bool_]:
+        return reduce(np.minimum, self.degrees(rule, cells)) >= 0.5 - 1e-12
+
+    def _map_blocks(
+        self, X: Any, function: Callable[[Cells, slice], Result], n_jobs: int | None = None
+    ) -> list[Result]:
+        cells = self.encoder.read(X, self.columns)
+        blocks = row_blocks(cells.n_rows, BLOCK_ROWS)
+        n_threads = count_threads(n_jobs) if len(blocks) > 1 else 1
+        return list(map_threads(lambda rows: function(cells.take(rows), rows), blocks, n_threads))
+
+    def _position(self, number: int) -> int:
+        if not 1 <= number <= len(self):
+            raise IndexError(f"There is no rule {number}. They are numbered from 1 to {len(self)}.")
+        return number - 1
+
+
+def softmax(scores: Values) -> Values:
+    """From scores as (classes, rows) to probabilities as (rows, classes)."""
+    odds = np.exp(scores - scores.max(axis=0))
+    return (odds / odds.sum(axis=0)).T

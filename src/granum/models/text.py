@@ -1,0 +1,173 @@
+"""A `RuleSet` for people: as text, as a notebook view and as a table."""
+
+from collections.abc import Iterator
+from html import escape
+from textwrap import wrap
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from granum.models.conditions import Condition, Missing, Ramp, show_name
+from granum.models.rules import Rule, RuleSet, softmax
+from granum.tables.columns import show_number
+from granum.tables.messages import counted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+WIDTH = 80
+GLUE = "\N{NO-BREAK SPACE}"  # Holds words together until the lines are wrapped.
+
+
+def show_rules(rules: RuleSet) -> str:
+    lines = [*fill(_headline(rules)), ""]
+    margin = len(str(len(rules))) + 2
+    for number, rule in enumerate(rules, 1):
+        for place, phrase in enumerate(phrases(rules, rule)):
+            lead = f"{'':{margin}}AND  " if place else f"{number:<{margin}}IF   "
+            lines += fill(_glue_brackets(phrase), lead)
+        lines += [
+            *justify(f"{'':{margin}}THEN {show_effect(rules, rule.outcome, rule.points)}", _support(rules, rule)),
+            "",
+        ]
+    return "\n".join(lines + [line for note in _notes(rules) for line in fill(note)])
+
+
+def show_rules_as_html(rules: RuleSet) -> str:
+    def row(tag: str, *cells: str) -> str:
+        return "<tr>" + "".join(f'<{tag} style="text-align:left">{cell}</{tag}>' for cell in cells) + "</tr>"
+
+    body = [
+        row(
+            "td",
+            str(number),
+            "<br><b>and</b> ".join(map(escape, phrases(rules, rule))),
+            escape(show_effect(rules, rule.outcome, rule.points)),
+            _support(rules, rule),
+        )
+        for number, rule in enumerate(rules, 1)
+    ]
+    table = f"<table>{row('th', '#', 'IF', 'THEN', 'covers')}{''.join(body)}</table>"
+    notes = "<br>".join(map(escape, _notes(rules)))
+    # The classes keep notebooks from reading a user's dollar signs as mathematics.
+    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(_headline(rules))}</p>{table}<p><small>{notes}</small></p></div>'
+
+
+def tabulate_rules(rules: RuleSet) -> "pl.DataFrame":
+    import polars as pl
+
+    numeric = rules.target.classes is None
+    records = []
+    for number, rule in enumerate(rules, 1):
+        count = rules.count_of(rule)
+        mean = count.total / count.rows if count and count.rows else None
+        conditions = " and ".join(phrases(rules, rule))
+        records.append((number, conditions, outcome_name(rules, rule.outcome), rule.points, count and count.rows, mean))
+    schema = {"rule": int, "if": str, "then": str, "points": float, "rows": int, "mean" if numeric else "right": float}
+    return pl.DataFrame(records, schema=schema, orient="row")
+
+
+def phrases(rules: RuleSet, rule: Rule) -> Iterator[str]:
+    """The conditions in words. A rising ramp followed by a falling one on its column reads as one band."""
+    conditions = list(rule.conditions)
+    while conditions:
+        first = conditions.pop(0)
+        column = rules.encoder[first.column]
+        if conditions and (ends := _band(first, conditions[0])):
+            conditions.pop(0)
+            start, rise, fall, stop = map(column.show, ends)
+            yield f"{show_name(first.column)} is between (0 at {start}, full from {rise} to {fall}, 0 at {stop})"
+        else:
+            yield first.describe(column)
+
+
+def outcome_name(rules: RuleSet, outcome: int) -> str:
+    return rules.target.name if rules.target.classes is None else rules.target.labels[outcome]
+
+
+def show_effect(rules: RuleSet, outcome: int, points: float) -> str:
+    """Such as "malignant +4.5". A class that is only a code needs the target's name: "grade is 2 +4.5"."""
+    return f"{show_outcome(rules, outcome)} {'+' * (points >= 0)}{show_number(points)}"
+
+
+def show_outcome(rules: RuleSet, outcome: int) -> str:
+    name = outcome_name(rules, outcome)
+    coded = rules.target.classes is not None and not any(map(str.isalpha, name))
+    return f"class {show_name(name)}" if coded else show_name(name)
+
+
+def show_probability(probability: float) -> str:
+    """Never 0% or 100%, which no model can promise."""
+    return "over 99%" if probability >= 0.995 else "under 1%" if probability <= 0.005 else f"{probability:.0%}"
+
+
+def fill(text: str, lead: str = "") -> list[str]:
+    lines = wrap(
+        text,
+        WIDTH,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
+    return [line.replace(GLUE, " ") for line in lines]
+
+
+def justify(left: str, right: str) -> list[str]:
+    room = WIDTH - len(left)
+    return [left + right.rjust(room)] if room > len(right) + 1 else [left, right.rjust(WIDTH)]
+
+
+def _glue_brackets(phrase: str) -> str:
+    start, bracket, numbers = phrase.rpartition("(0 at ")
+    return start + (bracket + numbers).replace(" ", GLUE) if bracket and len(numbers) < 60 else phrase
+
+
+def _band(first: Condition, second: Condition) -> tuple[float, float, float, float] | None:
+    if isinstance(first, Ramp) and isinstance(second, Ramp) and first.column == second.column:
+        ends = first.zero, first.full, second.full, second.zero
+        return ends if list(ends) == sorted(ends) else None
+    return None
+
+
+def _headline(rules: RuleSet) -> str:
+    if rules.target.classes is None:
+        default = show_number(rules.base[0])
+    else:
+        probabilities = softmax(np.c_[list(rules.base)])[0]
+        default = f"{show_outcome(rules, int(probabilities.argmax()))} ({show_probability(probabilities.max())})"
+    size = f"{counted(len(rules), 'rule')}, {counted(rules.n_conditions, 'condition')}"
+    return f"{show_name(rules.target.name)}: {size}. With no rule firing: {default}."
+
+
+def _support(rules: RuleSet, rule: Rule) -> str:
+    count = rules.count_of(rule)
+    if count is None:
+        return "not counted since it changed"
+    if not count.rows:
+        return "0 rows"
+    mean = count.total / count.rows
+    quality = (
+        f"mean {show_number(float(f'{mean:.4g}'))}"
+        if rules.target.classes is None
+        else f"{min(mean, 0.99) if mean < 1 else 1:.0%} right"
+    )
+    return f"{counted(count.rows, 'row')}, {quality}"
+
+
+def _notes(rules: RuleSet) -> list[str]:
+    """The rest of what a reader needs to work a prediction out by hand."""
+    method = "A rule adds its points times the product of its conditions' degrees (0 to 1)"
+    if rules.target.classes is None:
+        notes = [f"{method} to the base of {show_number(rules.base[0])}."]
+    else:
+        bases = ", ".join(f"{show_outcome(rules, at)} {show_number(base)}" for at, base in enumerate(rules.base))
+        notes = [f"Base points: {bases}. {method}. Probabilities are in proportion to exp(points)."]
+    unknowns = [
+        f"rule {number}: {', '.join(degrees)}"
+        for number, rule in enumerate(rules, 1)
+        if (degrees := [show_number(own.unknown) for own in rule.conditions if not isinstance(own, Missing)])
+    ]
+    if unknowns:
+        notes.append(f"Degrees of unknown cells, in {'; '.join(text.replace(' ', GLUE) for text in unknowns)}.")
+    return notes

@@ -1,0 +1,202 @@
+"""The rule learner as scikit-learn estimators."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from granum.base import TableEstimator, Training
+from granum.models.conditions import Ramp
+from granum.models.rules import Rule, RuleSet
+from granum.runtime import count_threads
+from granum.tables.encoder import Cells, Encoder
+from granum.tables.messages import quote, quote_some
+from granum.tables.targets import read_labels, read_quantities
+
+if TYPE_CHECKING:
+    from granum.models.explanation import Explanation
+
+RANKING_ROWS = 50_000
+
+
+class _FuzzyRules(TableEstimator):
+    stored: ClassVar = {"rules": ("rules_", RuleSet)}
+
+    def __init__(
+        self,
+        max_conditions: int | str = "auto",
+        max_rule_length: int = 3,
+        *,
+        column_types: Mapping[str | int, str] | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.max_conditions = max_conditions
+        self.max_rule_length = max_rule_length
+        self.column_types = column_types
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The answer of the printed rules. `X` needs only the columns that they use."""
+        cells = self._read(X)
+        return self.rules_.predict(cells, n_jobs=self.n_jobs)
+
+    def explain(self, X: Any) -> "Explanation":
+        """For each row, which rules fired, what they added, and which cells were unknown."""
+        cells = self._read(X)
+        return self.rules_.explain(cells)
+
+    def extract_rules(self, X: Any, y: Any) -> RuleSet:
+        """`rules_`, with its counts taken on these rows."""
+        cells = self._read(X)
+        return self.rules_.count(cells, y)
+
+    @property
+    def _encoder(self) -> Encoder:
+        return self.rules_.encoder
+
+    def _read(self, X: Any) -> Cells:
+        check_is_fitted(self)
+        return self._encoder.read(X, self.rules_.columns, type(self).__name__)
+
+    def _learn(self, training: Training, favoured: int = 0) -> Self:
+        from granum.rules.learner import learn_rules  # Loading and applying a model does not need Numba.
+
+        data, target, y, weights = training
+        n_classes = len(target.labels)
+        budget = max(24, 10 * n_classes) if self.max_conditions == "auto" else self.max_conditions
+        budget = check_scalar(budget, "max_conditions", Integral, min_val=1)
+        longest = check_scalar(self.max_rule_length, "max_rule_length", Integral, min_val=1)
+        base: list[float] = [0.0]
+        rules: list[Rule] = []
+        if n_classes != 1:
+            n_threads, rng = count_threads(self.n_jobs), self._generator()
+            base, rules = learn_rules(data, y, weights, n_classes, budget, longest, favoured, rng, n_threads)
+        found = RuleSet(tuple(map(_in_reading_order, rules)), tuple(base), target, data.encoder)
+        cells = data.encoder.read(data, found.columns)
+        found = replace(found, rules=_by_importance(found, cells), encoder=data.encoder.keeping(found.columns))
+        self.rules_: RuleSet = found.count_encoded(cells, y, self.n_jobs)
+        return self
+
+
+class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
+    """A handful of fuzzy rules that add up points for classes.
+
+    It takes raw tables: numbers at any scale, text, dates and gaps. The printed rules are the whole model.
+
+    Parameters
+    ----------
+    max_conditions : int or "auto"
+        The most conditions in all rules together; "auto" is 10 for each class, and at least 24. The learner stops
+        earlier when more do not pay.
+    max_rule_length : int
+        The most conditions in one rule.
+    class_weight : dict or "balanced", optional
+        As in scikit-learn. Probabilities then describe the weighted classes.
+    pos_label : label, optional
+        Of two classes, the one that one-condition rules speak for. By default it is the rarer.
+    column_types : dict, optional
+        `"number"`, `"date"`, `"category"` or `"ignore"` by column name or position, where the guess would be wrong.
+    random_state : int, RandomState or None
+        Seeds the extra rows on a small table and the sample of a large one. The default makes fits repeatable.
+    n_jobs : int, optional
+        Threads; by default, one for each core. The result does not depend on it.
+
+    Attributes
+    ----------
+    rules_ : RuleSet
+        The model. Assign an edited one to predict with it.
+    classes_ : ndarray
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = FuzzyRuleClassifier(max_conditions=8).fit(X, y)
+    >>> model.rules_.n_conditions <= 8 and model.score(X, y) > 0.95
+    True
+    """
+
+    def __init__(
+        self,
+        max_conditions: int | str = "auto",
+        max_rule_length: int = 3,
+        *,
+        class_weight: Mapping[Any, float] | str | None = None,
+        pos_label: Any = None,
+        column_types: Mapping[str | int, str] | None = None,
+        random_state: Any = 0,
+        n_jobs: int | None = None,
+    ) -> None:
+        super().__init__(
+            max_conditions, max_rule_length, column_types=column_types, random_state=random_state, n_jobs=n_jobs
+        )
+        self.class_weight = class_weight
+        self.pos_label = pos_label
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the rules. Weights are relative: multiplying them all by one number changes nothing."""
+        training = self._prepare(X, y, read_labels, sample_weight, self.class_weight)
+        classes = np.asarray(training.target.classes).tolist()
+        if self.pos_label is None:
+            return self._learn(training, favoured=int(training.y.mean() <= 0.5))
+        if self.pos_label not in classes:
+            raise ValueError(f"pos_label is {quote(self.pos_label)}, but the classes are {quote_some(classes)}.")
+        return self._learn(training, favoured=classes.index(self.pos_label))
+
+    def predict_proba(self, X: Any) -> NDArray[np.float64]:
+        """The probability of each of `classes_`."""
+        cells = self._read(X)
+        return self.rules_.predict_proba(cells, n_jobs=self.n_jobs)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return np.asarray(self.rules_.target.classes)
+
+
+class FuzzyRuleRegressor(RegressorMixin, _FuzzyRules):
+    """A handful of fuzzy rules that add up to a number.
+
+    Parameters
+    ----------
+    max_conditions : int or "auto"
+        The most conditions in all rules together; "auto" is 24.
+    max_rule_length, column_types, random_state, n_jobs
+        As for `FuzzyRuleClassifier`.
+
+    Attributes
+    ----------
+    rules_ : RuleSet
+        The model, with points in the target's units.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> "bmi" in FuzzyRuleRegressor(max_conditions=4).fit(X, y).rules_.columns
+    True
+    """
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the rules. Weights are relative: multiplying them all by one number changes nothing."""
+        return self._learn(self._prepare(X, y, read_quantities, sample_weight))
+
+
+def _in_reading_order(rule: Rule) -> Rule:
+    """With the conditions on one column side by side and a rising one first, so that a band reads as one."""
+    columns = [condition.column for condition in rule.conditions]
+    ordered = sorted(rule.conditions, key=lambda c: (columns.index(c.column), not (isinstance(c, Ramp) and c.rises)))
+    return replace(rule, conditions=tuple(ordered))
+
+
+def _by_importance(rules: RuleSet, cells: Cells) -> tuple[Rule, ...]:
+    """By how much a rule's contribution varies between rows."""
+    cells = cells.take(slice(None, None, cells.n_rows // RANKING_ROWS + 1))
+    return tuple(sorted(rules, key=lambda rule: -abs(rule.points) * rules.firing(rule, cells).std()))

@@ -1,0 +1,152 @@
+"""From a tuned draft to rules that a person can sign: in the user's units, rounded, and without repetition."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from math import exp, floor, log, log10
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.models.conditions import Condition, Missing, OneOf, Ramp
+from granum.models.rules import Rule
+from granum.rules.draft import Choice, Clause, Score, Slope, Term, opposite
+from granum.rules.evaluation import fire
+from granum.rules.rounding import precision_of, round_ramp, round_step, to_step
+from granum.rules.tuning import Objective
+from granum.tables.encoder import Encoded
+
+NEARLY_ONE = 0.995  # The mean degree, where the rest of its rule fires, of a condition that says nothing.
+SCORE_STEP = 0.1  # What rounding may cost a score, in log odds or in standard deviations of the error.
+
+
+@dataclass
+class Finisher:
+    """`objective` is the one that the draft was tuned on, and `sample` holds the real rows behind its grid.
+
+    A numeric target was standardised by `centre` and `scale`.
+    """
+
+    objective: Objective
+    data: Encoded
+    sample: NDArray[np.float64]
+    weights: NDArray[np.float64]
+    centre: float
+    scale: float
+
+    def __post_init__(self) -> None:
+        self.grid = self.objective.grid
+        self.ends: dict[Term, tuple[float, float]] = {}  # Of each rounded slope, in the user's units.
+
+    def finish(self, scores: Sequence[Score], n_classes: int, favoured: int) -> tuple[list[float], list[Rule]]:
+        step = SCORE_STEP * (1.0 if n_classes else self._error_of(scores))
+        rounded = [self._simplify(self._round_ramps(score, step)) for score in scores]
+        refitted = self.objective.tune(rounded, 4, 0.02, shapes=False).scores
+        step = 10.0 ** floor(log10(step * self.scale) + 1e-9)
+
+        bases, rules = [], []
+        for output, (shaped, fitted) in enumerate(zip(rounded, refitted, strict=True)):
+            base = fitted.base * self.scale + self.centre
+            for (terms, _), (_, exact) in zip(shaped.clauses, fitted.clauses, strict=True):
+                exact *= self.scale
+                if len(terms) == 1 and n_classes == 2 and (exact > 0) != favoured:
+                    terms, base, exact = (opposite(terms[0]),), base + exact, -exact
+                points = to_step(exact, step)
+                base += (exact - points) * float(self._fire(terms).mean())
+                conditions = tuple(map(self._condition, terms))
+                if points and n_classes == 2:
+                    rules.append(Rule(conditions, int(points > 0), abs(points)))
+                elif points:
+                    rules.append(Rule(conditions, output, points))
+            bases.append(base)
+        if n_classes:
+            bases = [0.0, *bases] if n_classes == 2 else bases
+            bases = [base - min(bases) for base in bases]
+        return [to_step(base, step) for base in bases], rules
+
+    @cached_property
+    def _placed(self) -> NDArray[np.float32]:
+        return self.grid.place(self.sample)
+
+    def _fire(self, terms: tuple[Term, ...]) -> NDArray[np.float32]:
+        return fire(terms, self.grid, self._placed)
+
+    def _error_of(self, scores: Sequence[Score]) -> float:
+        """The standard deviation of a regression's errors, which is what its likelihood measures."""
+        return min(exp(self.objective.tune(scores, 0).cost / self.objective.weight), 1.0)
+
+    def _round_ramps(self, score: Score, tolerance: float) -> Score:
+        clauses = []
+        for terms, points in score.clauses:
+            share = min(0.1, 2 * tolerance / max(abs(points), 1e-9))
+            clauses.append(Clause(tuple(self._round(t, share) if isinstance(t, Slope) else t for t in terms), points))
+        return Score(score.base, tuple(clauses))
+
+    def _round(self, slope: Slope, share: float) -> Slope:
+        """Round the ends to about this `share` of the ramp's width."""
+        column, direction, middle, log_width = slope
+        centre, scale, values = self.grid.centre[column], self.grid.scale[column], self.sample[:, column]
+        values = values[~np.isnan(values)]
+        ends = centre + scale * (middle + direction * exp(log_width) * np.array([-0.5, 0.5]))
+        zero, full = ends.clip(values.min(), values.max()).tolist()
+        if zero == full:  # It has left the range, and is the same for every row.
+            return slope
+        step = max(round_step(share * abs(full - zero)), precision_of(values))
+        if self.data.encoder.columns[column].kind == "date":
+            step = min(step, 1.0)
+        zero, full = round_ramp(zero, full, step, values)
+        rounded = Slope(column, direction, ((zero + full) / 2 - centre) / scale, log(abs(full - zero) / scale))
+        self.ends[rounded], self.ends[opposite(rounded)] = (zero, full), (full, zero)
+        return rounded
+
+    def _simplify(self, score: Score) -> Score:
+        """Drop terms that say nothing and rules that never fire, and merge rules that fire alike."""
+        base = score.base
+        kept: list[tuple[Clause, NDArray[np.float32]]] = []
+        for terms, points in score.clauses:
+            terms = self._without_idle(terms)
+            firing = self._fire(terms)
+            if firing.min() == firing.max() or any(isinstance(t, Slope) and t not in self.ends for t in terms):
+                base += points * float(firing.mean())
+                continue
+            for index, (clause, other) in enumerate(kept):
+                if np.abs(firing - other).sum() <= 0.02 * min(firing.sum(), (1 - firing).sum()):
+                    kept[index] = Clause(min(clause.terms, terms, key=len), clause.points + points), other
+                    break
+            else:
+                kept.append((Clause(terms, points), firing))
+        return Score(base, tuple(clause for clause, _ in kept))
+
+    def _without_idle(self, terms: tuple[Term, ...]) -> tuple[Term, ...]:
+        for place in range(len(terms) if len(terms) > 1 else 0):
+            rest = terms[:place] + terms[place + 1 :]
+            whole, wider = float(self._fire(terms).sum()), float(self._fire(rest).sum())
+            # A few rows can be all that a rare class has, so the share alone is not enough.
+            if whole >= NEARLY_ONE * wider and wider - whole < 0.5:
+                return self._without_idle(rest)
+        return terms
+
+    def _condition(self, term: Term) -> Condition:
+        column, levels = self.data.encoder.columns[term.column], self.grid.levels[term.column]
+        condition: Ramp | OneOf
+        if isinstance(term, Slope):
+            condition = Ramp(column.name, *self.ends[term])
+        elif term.bins == (self.grid.missing_bin,):
+            return Missing(column.name, term.negated)
+        elif column.kind == "category":
+            condition = _shorter_set(column.name, column.categories, levels, term)
+        else:
+            full = term.bins[0] != term.negated
+            condition = Ramp(column.name, float(levels[1 - full]), float(levels[int(full)]), two_valued=True)
+        values = np.ascontiguousarray(self.data.matrix[:, term.column])
+        mean = np.average(condition.degree(values, column), weights=self.weights * ~np.isnan(values))
+        return replace(condition, unknown=round(float(mean), 2))
+
+
+def _shorter_set(name: str, categories: tuple[str, ...], levels: NDArray[np.float64], choice: Choice) -> OneOf:
+    """Say "is male" for "is not female", and otherwise name whichever side has fewer categories."""
+    chosen = {int(levels[at]) for at in choice.bins}
+    n_others = len(categories) - len(chosen)
+    if n_others < len(chosen) or (n_others == len(chosen) and choice.negated):
+        return OneOf(name, tuple(c for code, c in enumerate(categories) if code not in chosen), not choice.negated)
+    return OneOf(name, tuple(categories[code] for code in sorted(chosen)), choice.negated)

@@ -1,0 +1,109 @@
+"""The learner's view of the columns: standardised, binned, and with a stock of candidate ramps."""
+
+from functools import cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+MAX_CATEGORIES = 254  # A bin is one byte, and "rare" and "missing" need one each.
+N_KNOTS = 32
+N_CANDIDATES = 96
+FAR = 1e6  # Standardised values are cut off here, so that single precision can square them.
+
+
+class Grid:
+    """How each column is scaled and binned.
+
+    A *graded* column is a number with more than two values, and takes ramps. Its bins are the neighbourhoods of
+    `knots`, which are quantiles. Every other column is *crisp* and takes sets of bins, one bin to a value.
+    """
+
+    def __init__(self, X: NDArray[np.float64], categorical: NDArray[np.bool_], weights: NDArray[np.float64]) -> None:
+        n_columns = X.shape[1]
+        self.graded = np.zeros(n_columns, np.bool_)
+        self.centre, self.scale = np.zeros(n_columns), np.ones(n_columns)
+        self.levels: list[NDArray[np.float64]] = []  # The value of each bin, in the column's own units.
+        for index, column in enumerate(X.T):
+            values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
+            if categorical[index] or len(values) <= 2:
+                self.levels.append(values[np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])])
+                continue
+            self.graded[index] = True
+            self.centre[index] = values[np.searchsorted(np.cumsum(counts), counts.sum() / 2)]
+            # The standard deviation of a normal column, and much less than that of one with outliers.
+            self.scale[index] = 1.25 * (np.abs(values - self.centre[index]) @ (counts / counts.sum()))
+            self.levels.append(_pick_knots(values, counts))
+
+        self.n_levels = np.array([len(levels) for levels in self.levels])
+        self.missing_bin = int(self.n_levels.max()) + 1
+        self.knots = np.zeros((n_columns, N_KNOTS), np.float32)
+        for index in np.flatnonzero(self.graded):
+            self.knots[index, : self.n_levels[index]] = self._standardise(self.levels[index], index)
+        counts = np.array([np.bincount(bins, weights, self.missing_bin + 1) for bins in self.bin(self.place(X)).T])
+        self.has_gaps = counts[:, -1] > 0
+        counts[:, -1] = 0
+        self.shares = (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-30)).astype(np.float32)
+        self._stock_ramps()
+
+    def place(self, X: NDArray[np.float64], columns: NDArray[np.intp] | None = None) -> NDArray[np.float32]:
+        """One row per column: a graded one standardised, a crisp one as its bins."""
+        indices = np.arange(X.shape[1]) if columns is None else columns
+        placed = np.empty((len(indices), len(X)), np.float32)
+        for row, index in zip(placed, indices, strict=True):
+            column, levels = X[:, index], self.levels[index]
+            if self.graded[index]:
+                row[:] = self._standardise(column, index)
+            else:
+                bins = np.searchsorted(levels, column)
+                row[:] = np.where(np.append(levels, np.nan)[bins] == column, bins, len(levels))
+                row[np.isnan(column)] = self.missing_bin
+        return placed
+
+    def bin(self, placed: NDArray[np.float32]) -> NDArray[np.uint8]:
+        """The bin of every placed cell, as (rows, columns)."""
+        bins = np.empty(placed.shape[::-1], np.uint8)
+        for index, row in enumerate(placed):
+            if self.graded[index]:
+                knots = self.knots[index, : self.n_levels[index]]
+                nearest = np.searchsorted((knots[1:] + knots[:-1]) / 2, row)
+                row = np.where(np.isnan(row), self.missing_bin, nearest)
+            bins[:, index] = row
+        return bins
+
+    def _standardise(self, values: NDArray[np.float64], index: int) -> NDArray[np.float64]:
+        return np.clip((values - self.centre[index]) / self.scale[index], -FAR, FAR)
+
+    def _stock_ramps(self) -> None:
+        """Tabulate the rising ramps between pairs of knots: their degree at each knot, and then at a gap."""
+        pairs = np.array([_knot_pairs(count) for count in np.where(self.graded, self.n_levels, 2).tolist()])
+        start, stop = (np.take_along_axis(self.knots, pairs[:, side], axis=1) for side in (0, 1))
+        widths = np.maximum(stop - start, 1e-5)
+        self.middles, self.log_widths = (start + stop) / 2, np.log(widths)
+        self.degrees = np.empty((len(self.knots), N_KNOTS + 1, N_CANDIDATES), np.float32)
+        np.clip((self.knots[:, :, None] - start[:, None]) / widths[:, None], 0, 1, out=self.degrees[:, :-1])
+        used = min(N_KNOTS, self.missing_bin)
+        self.degrees[:, -1] = np.einsum("cb,cbr->cr", self.shares[:, :used], self.degrees[:, :used])
+
+
+def _pick_knots(values: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArray[np.float64]:
+    """Quantiles that are closer together in the tails, where rare classes live, and not spent on one tied value."""
+    if len(values) <= N_KNOTS:
+        return values
+    mass = np.minimum(counts, max(1, 2 * np.sort(counts)[:-1].sum() // N_KNOTS))
+    position = np.cumsum(mass) - mass / 2
+    even = np.linspace(0, 1, N_KNOTS)
+    quantiles = 0.3 * even + 0.7 * (1 - np.cos(np.pi * even)) / 2
+    picked = np.interp(position[0] + quantiles * (position[-1] - position[0]), position, np.arange(len(values)))
+    return values[np.unique(np.rint(picked).astype(np.intp))]
+
+
+@cache
+def _knot_pairs(n_knots: int) -> NDArray[np.intp]:
+    """The first and last knot of each candidate: every step, and wider ramps at wider spacings."""
+    last = n_knots - 1
+    spans = [(1, 1), (3, 2), (6, 2), (11, 2), (17, 2), (24, 3)] if n_knots > 14 else [(s, 1) for s in range(1, last)]
+    pairs = [(0, last)]
+    for span, stride in spans:
+        if span < last:
+            pairs += [(start, start + span) for start in sorted({*range(0, last - span, stride), last - span})]
+    return np.resize(np.array(pairs), (N_CANDIDATES, 2)).T

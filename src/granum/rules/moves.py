@@ -1,0 +1,87 @@
+"""The changes to one score that are worth a trial: a new rule, a narrower rule, or one condition fewer."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from granum.rules.draft import Clause, Score, Term
+from granum.rules.evaluation import fire
+from granum.rules.losses import Floats
+from granum.rules.scanning import Find, Scanner
+
+BOLDEST = 4.0  # Points that a new rule starts with, at most.
+
+
+class Move(NamedTuple):
+    promise: float
+    output: int
+    score: Score
+    added: int  # Conditions.
+
+
+@dataclass
+class Mover:
+    """Proposes moves for one output, from its residuals and curvature."""
+
+    output: int
+    score: Score
+    placed: Floats
+    scanner: Scanner
+
+    def new_rules(self, longest: int, n_roots: int, signed: bool) -> Iterator[Move]:
+        """Grow rules one best term at a time, from the best terms on `n_roots` columns, and offer every prefix."""
+        roots = self.scanner.scan(np.ones_like(self.scanner.residual), narrowing=False, count=n_roots)
+        for side in range(1 + signed):
+            for root in roots[side]:
+                terms: tuple[Term, ...] = ()
+                finds = [root]
+                while finds:
+                    terms = (*terms, finds[0].term)
+                    firing = self._fire(terms)
+                    if side == 0 or len(terms) > 1:  # A lone term with negative points mirrors one with positive.
+                        yield self._adding(terms, firing, finds[0])
+                    finds = self.scanner.scan(firing, narrowing=False)[side] if len(terms) < longest else []
+
+    def narrowings(self, longest: int) -> Iterator[Move]:
+        for index, clause in enumerate(self.score.clauses):
+            if len(clause.terms) < longest:
+                firing = self._fire(clause.terms)
+                for find in self.scanner.scan(firing, narrowing=True)[clause.points < 0]:
+                    changed, _ = self._substitute(index, firing, (*clause.terms, find.term), narrowing=True)
+                    yield Move(find.gain / 2, self.output, changed, 1)
+
+    def removals(self) -> Iterator[Move]:
+        for index, clause in enumerate(self.score.clauses):
+            firing = self._fire(clause.terms)
+            for place in range(len(clause.terms)):
+                terms = clause.terms[:place] + clause.terms[place + 1 :]
+                changed, harm = self._substitute(index, firing, terms, narrowing=False)
+                yield Move(-harm, self.output, changed, -1)
+
+    def _adding(self, terms: tuple[Term, ...], firing: Floats, find: Find) -> Move:
+        points = min(max(find.points, -BOLDEST), BOLDEST)
+        grown = Score(self.score.base - points * self._mean(firing), (*self.score.clauses, Clause(terms, points)))
+        return Move(find.gain / (len(terms) + 1), self.output, grown, len(terms))
+
+    def _substitute(self, index: int, old: Floats, terms: tuple[Term, ...], narrowing: bool) -> tuple[Score, float]:
+        """Give a clause other terms, with the points and base that best stand in. Also estimate the harm done."""
+        curvature, points, new = self.scanner.curvature, self.score.clauses[index].points, self._fire(terms)
+        old_mean, new_mean = self._mean(old), self._mean(new)
+        old, new = old - np.float32(old_mean), new - np.float32(new_mean)
+        weighted = new * curvature
+        shared, spread = float(weighted @ old), float(weighted @ new) + 0.1
+        if narrowing:
+            ratio = min(max((shared + float(new @ self.scanner.residual) / (points or 1)) / spread, 0.5), 2)
+        else:
+            ratio = max(shared / spread, 0)
+        score = self.score._replace(base=self.score.base + points * (old_mean - ratio * new_mean))
+        harm = points**2 * (float((old * curvature) @ old) - ratio * shared)
+        return score.replacing(index, Clause(terms, ratio * points)), harm
+
+    def _fire(self, terms: tuple[Term, ...]) -> Floats:
+        return fire(terms, self.scanner.grid, self.placed)
+
+    def _mean(self, firing: Floats) -> float:
+        return float(firing @ self.scanner.curvature) / (float(self.scanner.curvature.sum()) + 1e-9)

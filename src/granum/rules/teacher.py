@@ -1,0 +1,129 @@
+"""Extra rows near the real ones, labelled by a smoother model, which steady a fit on a small table."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+
+from granum.rules.forest import N_FOLDS, ask_trees
+from granum.rules.grid import Grid
+from granum.rules.losses import Floats, Logistic, Loss, Softmax, Squares
+from granum.rules.tuning import Block
+from granum.runtime import kernel
+
+FEWEST_ROWS, MOST_ROWS = 12, 5000  # With fewer there is nothing to teach, and with more the rows speak for themselves.
+MOST_EXTRA = 2000
+WEIGHT_PER_ROW, MOST_WEIGHT = 4, 1800  # Of all extra rows together, in real rows.
+N_NEIGHBOURS = 20
+MOST_INDICATORS = 24  # Per column; rarer categories look alike to the teacher.
+TREES_SHARE = 0.6  # Before held-out rows have had their say.
+
+
+def add_teacher_rows(block: Block, grid: Grid, rng: np.random.Generator) -> Block:
+    placed, loss = block
+    n_rows = placed.shape[1]
+    if not FEWEST_ROWS <= n_rows <= MOST_ROWS:
+        return block
+    features, origins = _flatten(placed, grid)
+    sources = _mix_neighbours(features, len(placed), min(20 * n_rows, MOST_EXTRA), rng)
+    features = np.concatenate([features, np.take_along_axis(features, sources[origins], axis=1)], axis=1)
+    answers = _blend(ask_trees(features, loss, rng), _ask_linear(np.clip(features, -5, 5), loss, rng), loss)
+
+    # An extra row weighs as its sources do, so that class and sample weights carry over.
+    weights = loss.weights[sources].mean(axis=0)
+    weights *= min(WEIGHT_PER_ROW * n_rows, MOST_WEIGHT) / weights.sum()
+    taught = type(loss)(np.hstack([loss.targets, answers[:, n_rows:]]), np.concatenate([loss.weights, weights]))
+    if isinstance(taught, Squares):
+        taught.hidden = loss.derive(answers[:, :n_rows]).total * float(weights.sum() / loss.weights.sum())
+    return Block(np.hstack([placed, np.take_along_axis(placed, sources, axis=1)]), taught)
+
+
+def _flatten(placed: Floats, grid: Grid) -> tuple[Floats, NDArray[np.intp]]:
+    """Gapless numbers and indicators, one to a row, and the column that each came from."""
+    features, origins = [], []
+    for column, cells in enumerate(placed):
+        if grid.graded[column]:
+            gaps = np.isnan(cells)
+            made = [np.where(gaps, 0, cells)] + [gaps] * int(grid.has_gaps[column])
+        else:
+            common = np.argsort(-grid.shares[column, : grid.n_levels[column]], kind="stable")[:MOST_INDICATORS]
+            made = [cells == level for level in [*common, *[grid.missing_bin] * int(grid.has_gaps[column])]]
+        features += made
+        origins += [column] * len(made)
+    return np.array(features, np.float32), np.array(origins)
+
+
+def _mix_neighbours(features: Floats, n_columns: int, n_extra: int, rng: np.random.Generator) -> NDArray[np.intp]:
+    """For each cell of each extra row, the real row to copy it from: an anchor, or one of its nearest neighbours."""
+    n_rows = features.shape[1]
+    anchors = rng.permutation(n_rows)[:n_extra]
+    points = np.clip(features, -5, 5)
+    nearest = np.empty((len(anchors), min(N_NEIGHBOURS + 1, n_rows)), np.intp)
+    distances = np.empty(nearest.shape[1], np.float32)
+    _find_nearest(points[:, anchors].T @ points, (points * points).sum(axis=0) / 2, nearest, distances)
+    turn = np.arange(n_extra) % len(anchors)
+    partners = nearest[turn, rng.integers(1, nearest.shape[1], size=n_extra)]
+    return np.where(rng.random((n_columns, n_extra)) < 0.5, anchors[turn], partners)
+
+
+def _ask_linear(features: Floats, loss: Loss, rng: np.random.Generator) -> Floats:
+    """As `ask_trees`, by a ridge-penalised linear model. Those of all folds are fitted as one problem."""
+    n_outputs, n_real = loss.targets.shape
+    design = np.vstack([features - features[:, :n_real].mean(axis=1, keepdims=True), np.ones_like(features[0])])
+    real = np.ascontiguousarray(design[:, :n_real])
+    ridge = np.append(np.ones(len(features)), 0)
+    folds = rng.permutation(n_real) % N_FOLDS
+    stacked = type(loss)(np.tile(loss.targets, N_FOLDS), (loss.weights * (folds != np.c_[:N_FOLDS])).ravel())
+
+    def cost(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        coefficients = flat.reshape(-1, len(real))
+        total, residual, *_ = stacked.derive((coefficients.astype(np.float32) @ real).reshape(n_outputs, -1))
+        pull = ridge * coefficients
+        return total + float(pull.ravel() @ flat) / 2, (pull - residual.reshape(-1, n_real) @ real.T).ravel()
+
+    start = np.zeros(n_outputs * N_FOLDS * len(real))
+    found = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 40, "ftol": 1e-4}).x
+    scores = (found.reshape(-1, len(real)).astype(np.float32) @ design).reshape(n_outputs, N_FOLDS, -1)
+    return loss.expect(np.hstack([scores[:, folds, np.arange(n_real)], scores[:, :, n_real:].mean(axis=1)]))
+
+
+def _blend(trees: Floats, linear: Floats, loss: Loss) -> Floats:
+    """Mix two members' scores, in the shares and with the confidence that their held-out answers earn."""
+    n_real = len(loss.weights)
+    members = _as_scores(np.array([trees, linear]), loss)
+    guess = _as_scores((loss.targets @ loss.weights / loss.weights.sum())[:, None], loss)
+    members -= guess
+    held_out = np.ascontiguousarray(members[:, :, :n_real])
+    usual = np.array([TREES_SHARE, 1 - TREES_SHARE])
+
+    def cost(shares: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
+        total, residual, *_ = loss.derive(guess + np.tensordot(shares.astype(np.float32), held_out, 1))
+        likelihood, precision = loss.likelihood(total, n_real)
+        pull = SHARE_PRIOR * (shares - usual)
+        return likelihood + pull @ (shares - usual) / 2, pull - precision * np.tensordot(held_out, residual, 2)
+
+    shares = minimize(cost, usual, jac=True, method="L-BFGS-B", bounds=[(0, 3)] * 2, options={"maxiter": 8}).x
+    return loss.expect(guess + np.tensordot(shares.astype(np.float32), members, 1))
+
+
+SHARE_PRIOR = 20
+
+
+def _as_scores(answers: Floats, loss: Loss) -> Floats:
+    """The floor keeps a member that is sure from overruling the other."""
+    if isinstance(loss, Logistic):
+        return np.log((answers + 0.02) / (1.02 - answers))
+    return np.log(answers + 0.02) if isinstance(loss, Softmax) else answers
+
+
+@kernel
+def _find_nearest(products: Floats, half_norms: Floats, nearest: NDArray[np.intp], distances: Floats) -> None:
+    for anchor in range(len(nearest)):
+        for place in range(len(distances)):
+            distances[place] = np.inf
+        for row in range(len(half_norms)):
+            distance, place = half_norms[row] - products[anchor, row], len(distances) - 1
+            if distance < distances[place]:
+                while place > 0 and distances[place - 1] > distance:
+                    distances[place], nearest[anchor, place] = distances[place - 1], nearest[anchor, place - 1]
+                    place -= 1
+                distances[place], nearest[anchor, place] = distance, row

@@ -1,0 +1,87 @@
+"""How numerical work runs: compiled kernels, threads and progress."""
+
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from threading import Lock
+from typing import Any, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Everything but "nnan" and "ninf": kernels must still see a gap as NaN.
+FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+# Is told the share of a fit that is done.
+progress_listener: ContextVar[Callable[[float], None]] = ContextVar("progress_listener", default=lambda share: None)
+
+
+def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
+    """Compile `function` at its first call, to run without the GIL and be cached on disk.
+
+    Numba does not notice an edit to a callee in another file, so kernels that call each other share a file.
+    """
+    import numba
+
+    options: dict[str, Any] = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # No cache folder is writable.
+        return numba.njit(**options)(function)
+
+
+def count_threads(n_jobs: int | None) -> int:
+    """The threads that `n_jobs` allows, where None means every core."""
+    from joblib import cpu_count
+
+    if n_jobs is not None and n_jobs > 0:
+        return n_jobs
+    return max(1, int(cpu_count()) + 1 + (n_jobs or -1))
+
+
+def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> Iterator[Result]:
+    """`map` on a pool that lives for this call only, which keeps a later fork safe."""
+    items = list(items)
+    if n_threads == 1 or len(items) < 2:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(n_threads) as pool:
+        yield from pool.map(function, items)
+
+
+def row_blocks(n_rows: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` rows."""
+    return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread while any fit runs: its threads only slow small products, and would fight ours."""
+
+    def __init__(self) -> None:
+        self.lock, self.holders, self.limit = Lock(), 0, ExitStack()
+
+    @contextmanager
+    def __call__(self) -> Iterator[None]:
+        with self.lock:
+            if not self.holders:
+                self.limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+            self.holders += 1
+        try:
+            yield
+        finally:
+            with self.lock:
+                self.holders -= 1
+                if not self.holders:
+                    self.limit.close()
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+serial_blas = _SerialBlas()

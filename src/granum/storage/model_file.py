@@ -1,0 +1,110 @@
+"""Save and load models: a zip of JSON and arrays, from which no code is run."""
+
+import io
+import json
+import zlib
+from os import PathLike
+from pathlib import Path
+from tokenize import TokenError
+from typing import Any
+from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
+
+import numpy as np
+
+import granum
+from granum.storage.atomic import replacing
+from granum.storage.records import Reader, Writer
+
+FORMAT = 1
+INDEX = "model.json"
+MOST_JSON, MOST_BYTES = 2**27, 2**32  # Unpacked.
+DAMAGE = (
+    BadZipFile,
+    EOFError,
+    zlib.error,
+    OSError,
+    TokenError,
+    LookupError,
+    TypeError,
+    ValueError,
+    ArithmeticError,
+    RuntimeError,
+    MemoryError,
+)
+
+
+class ModelFileError(ValueError):
+    """A file is not a model that this version of granum can open."""
+
+
+def save(model: Any, path: str | PathLike[str]) -> None:
+    """Write a fitted estimator or a `RuleSet` to a file, whole or not at all.
+
+    Examples
+    --------
+    >>> from granum import FuzzyRuleClassifier
+    >>> model = FuzzyRuleClassifier().fit([[1], [2], [3], [7], [8], [9]], ["low"] * 3 + ["high"] * 3)
+    >>> save(model, "model.granum")
+    >>> load("model.granum").predict([[8.5]]).tolist()
+    ['high']
+    """
+    writer = Writer()
+    record = writer.write(model)
+    if not _is_model(record):
+        raise TypeError(f"save takes a model and then a path, not a {type(model).__name__} first.")
+    index = {"format": "granum model", "version": FORMAT, "written_by": granum.__version__, "model": record}
+    members = {INDEX: json.dumps(index, indent=1, allow_nan=False).encode()}
+    for name, array in writer.arrays.items():
+        np.save(buffer := io.BytesIO(), array, allow_pickle=False)
+        members[name] = buffer.getvalue()
+    _check_size({name: len(content) for name, content in members.items()}, "The model")
+    with replacing(path) as file, ZipFile(file, "w") as archive:
+        for name, content in members.items():
+            archive.writestr(ZipInfo(name), content, ZIP_DEFLATED)  # Undated, so that equal models give equal files.
+
+
+def load(path: str | PathLike[str]) -> Any:
+    """Read what `save` wrote.
+
+    Raises
+    ------
+    ModelFileError
+        If the file is damaged, is no model, or comes from a newer granum.
+    """
+    path = Path(path).expanduser()
+    with path.open("rb") as file:
+        try:
+            with ZipFile(file) as archive:
+                return _read(archive, path.name)
+        except ModelFileError:
+            raise
+        except DAMAGE as error:
+            raise ModelFileError(f"{path.name} is damaged, or is not a granum model ({str(error)[:200]}).") from error
+
+
+def _read(archive: ZipFile, name: str) -> Any:
+    _check_size({member.filename: member.file_size for member in archive.infolist()}, name)
+    index = json.loads(archive.read(INDEX))
+    if index["format"] != "granum model" or index["version"] < 1:
+        raise ValueError("unknown format")
+    if index["version"] > FORMAT:
+        raise ModelFileError(
+            f"{name} has format {index['version']}, which is newer than this granum's format {FORMAT}. Upgrade granum."
+        )
+    if not _is_model(index["model"]):
+        raise ValueError("it holds no model")
+    arrays = {
+        member: np.lib.format.read_array(io.BytesIO(archive.read(member)), allow_pickle=False)
+        for member in archive.namelist()
+        if member.endswith(".npy")
+    }
+    return Reader(arrays).read(index["model"])
+
+
+def _is_model(record: Any) -> bool:
+    return isinstance(record, dict) and record["type"] in ("estimator", "rules")
+
+
+def _check_size(sizes: dict[str, int], name: str) -> None:
+    if sizes.get(INDEX, 0) > MOST_JSON or sum(sizes.values()) > MOST_BYTES:
+        raise ModelFileError(f"{name} unpacks to more than a model file may: 128 MiB of JSON, and 4 GiB in all.")

@@ -1,0 +1,200 @@
+"""Models as JSON records. Every key here belongs to the format (docs/model-file.md), whatever the code calls it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.models.conditions import Condition, Missing, OneOf, Ramp
+from granum.models.rules import Count, Rule, RuleSet
+from granum.registry import ESTIMATORS, estimator_class
+from granum.tables.columns import KINDS, Column
+from granum.tables.encoder import Encoder
+from granum.tables.targets import Target
+
+Record = dict[str, Any]
+Kind = TypeVar("Kind")
+
+
+@dataclass
+class Writer:
+    """Turns a value into JSON data, and collects the arrays that it refers to by file name."""
+
+    arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+    def write(self, value: Any) -> Any:
+        if isinstance(value, np.number | np.bool_):
+            value = value.item()
+        if isinstance(value, float) and not np.isfinite(value):
+            return {"type": "float", "text": str(value)}
+        if value is None or isinstance(value, str | int | float):
+            return value
+        if isinstance(value, np.random.RandomState):
+            return None
+        if isinstance(value, list | tuple):
+            return [self.write(item) for item in value]
+        if isinstance(value, Mapping):
+            return {"type": "mapping", "pairs": self.write(list(value.items()))}
+        if isinstance(value, np.ndarray):
+            return self._array(value)
+        if isinstance(value, RuleSet):
+            return self._rules(value)
+        if type(value).__name__ in ESTIMATORS:
+            return self._estimator(value)
+        raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
+
+    def _array(self, array: NDArray[Any]) -> Record:
+        if array.dtype == object:
+            return {"type": "objects", "items": self.write(array.tolist())}
+        name = f"arrays/{len(self.arrays)}.npy"
+        self.arrays[name] = array
+        return {"type": "array", "file": name}
+
+    def _estimator(self, estimator: Any) -> Record:
+        from sklearn.utils.validation import check_is_fitted
+
+        check_is_fitted(estimator)
+        return {
+            "type": "estimator",
+            "class": type(estimator).__name__,
+            "parameters": {name: self.write(value) for name, value in estimator.get_params(deep=False).items()},
+            "fitted": {key: self.write(getattr(estimator, name)) for key, (name, _) in estimator.stored.items()},
+        }
+
+    def _rules(self, rules: RuleSet) -> Record:
+        return {
+            "type": "rules",
+            "table": _write_encoder(rules.encoder),
+            "target": {"name": rules.target.name, "classes": self.write(rules.target.classes)},
+            "base": [float(base) for base in rules.base],
+            "rules": [
+                {
+                    "if": [_write_condition(condition) for condition in rule.conditions],
+                    "then": int(rule.outcome),
+                    "points": float(rule.points),
+                    "count": (count := rules.count_of(rule)) and {"rows": count.rows, "total": count.total},
+                }
+                for rule in rules
+            ],
+        }
+
+
+@dataclass
+class Reader:
+    """The reverse of `Writer`. A record of the wrong shape raises KeyError, TypeError or ValueError."""
+
+    arrays: Mapping[str, NDArray[Any]]
+
+    def read(self, data: Any) -> Any:
+        if isinstance(data, list):
+            return [self.read(item) for item in data]
+        if not isinstance(data, dict):
+            return data
+        match data["type"]:
+            case "float":
+                return float(data["text"])
+            case "mapping":
+                return dict(self.read(data["pairs"]))
+            case "objects":
+                return np.array(self.read(data["items"]), object)
+            case "array":
+                return self.arrays[data["file"]]
+            case "rules":
+                return self._rules(data)
+            case "estimator":
+                return self._estimator(data)
+        raise ValueError(f"unknown type {data['type']!r}")
+
+    def _estimator(self, data: Record) -> Any:
+        parameters = {name: self.read(value) for name, value in _typed(data["parameters"], dict).items()}
+        estimator = estimator_class(data["class"])(**parameters)
+        for key, (name, kind) in estimator.stored.items():
+            setattr(estimator, name, _typed(self.read(data["fitted"][key]), kind))
+        return estimator
+
+    def _rules(self, data: Record) -> RuleSet:
+        rules, counts = [], {}
+        for record in data["rules"]:
+            rule = Rule(tuple(map(_read_condition, record["if"])), _typed(record["then"], int), float(record["points"]))
+            rules.append(rule)
+            if count := record["count"]:
+                counts[rule.conditions, rule.outcome] = Count(_typed(count["rows"], int), float(count["total"]))
+        classes = self.read(data["target"]["classes"])
+        if classes is not None and _typed(classes, np.ndarray).shape != (len(data["base"]),):
+            raise ValueError("the classes do not match the base points")
+        target = Target(_typed(data["target"]["name"], str), classes)
+        return RuleSet(tuple(rules), tuple(map(float, data["base"])), target, _read_encoder(data["table"]), counts)
+
+
+def _write_encoder(encoder: Encoder) -> Record:
+    columns = [
+        {
+            "name": column.name,
+            "kind": column.kind,
+            "categories": column.categories,
+            "unit": column.unit,
+            "decimal": column.decimal,
+            "day_first": column.day_first,
+        }
+        for column in encoder.columns
+    ]
+    return {"named": encoder.named, "missing": encoder.missing, "columns": columns}
+
+
+def _read_encoder(data: Record) -> Encoder:
+    columns = tuple(
+        Column(
+            _typed(c["name"], str),
+            c["kind"],
+            _texts(c["categories"]),
+            _typed(c["unit"], str),
+            c["decimal"],
+            c["day_first"],
+        )
+        for c in data["columns"]
+    )
+    if any(column.kind not in KINDS or column.decimal not in (None, ".", ",") for column in columns):
+        raise ValueError("a column has an unknown kind or decimal mark")
+    return Encoder(columns, _typed(data["named"], bool), _texts(data["missing"]))
+
+
+def _write_condition(condition: Condition) -> Record:
+    match condition:
+        case Ramp(column, zero, full, unknown, two_valued):
+            own = {
+                "is": "ramp",
+                "zero": float(zero),
+                "full": float(full),
+                "unknown": float(unknown),
+                "two_valued": two_valued,
+            }
+        case OneOf(column, categories, negated, unknown):
+            own = {"is": "one of", "categories": categories, "negated": negated, "unknown": float(unknown)}
+        case Missing(column, negated):
+            own = {"is": "missing", "negated": negated}
+    return {"column": column, **own}
+
+
+def _read_condition(data: Record) -> Condition:
+    column = _typed(data["column"], str)
+    match data["is"]:
+        case "ramp":
+            ends = float(data["zero"]), float(data["full"])
+            return Ramp(column, *ends, float(data["unknown"]), _typed(data["two_valued"], bool))
+        case "one of":
+            return OneOf(column, _texts(data["categories"]), _typed(data["negated"], bool), float(data["unknown"]))
+        case "missing":
+            return Missing(column, _typed(data["negated"], bool))
+    raise ValueError(f"unknown condition {data['is']!r}")
+
+
+def _typed(value: Any, kind: type[Kind]) -> Kind:
+    if not isinstance(value, kind):
+        raise TypeError(f"found {type(value).__name__} in place of {kind.__name__}")
+    return value
+
+
+def _texts(values: Any) -> tuple[str, ...]:
+    return tuple(_typed(value, str) for value in _typed(values, list))

@@ -1,0 +1,101 @@
+"""The column to predict: class labels of any type, or numbers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.tables.messages import TableError, counted, quote
+from granum.tables.table import as_word
+
+MOST_CLASSES = 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """The target's name and its sorted `classes`, or None if it is a number."""
+
+    name: str
+    classes: NDArray[Any] | None = None
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Target) and (self.name, self.labels) == (other.name, other.labels)
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """The classes as text."""
+        return [] if self.classes is None else [as_word(label) or repr(label) for label in self.classes]
+
+    def read(self, y: Any) -> NDArray[Any]:
+        """Numbers as floats, and labels as their positions in `classes`, or -1."""
+        if self.classes is None:
+            return read_quantities(y)[1]
+        found, codes = read_labels(y)
+        assert found.classes is not None
+        known = {label: code for code, label in enumerate(self.classes.tolist())}
+        return np.array([known.get(label, -1) for label in found.classes.tolist()])[codes]
+
+
+def read_labels(y: Any) -> tuple[Target, NDArray[np.intp]]:
+    """The classes in `y`, and the position among them of each row's."""
+    labels = _as_vector(y)
+    if labels.dtype == object:
+        positions: dict[Any, int] = {}
+        codes = np.array([positions.setdefault(label, len(positions)) for label in labels.tolist()], np.intp)
+        _refuse_gaps(np.array([not as_word(label) for label in positions])[codes])
+        distinct, words = list(positions), sum(isinstance(label, str) for label in positions)
+        if 0 < words < len(distinct):
+            raise TableError("y mixes text with other labels. Make them all text, or all numbers.")
+        classes, order = np.unique(np.array(distinct, object if words else None), return_inverse=True)
+        codes = order[codes]
+    else:
+        _refuse_gaps(labels != labels)
+        classes, codes = np.unique(labels, return_inverse=True)
+    if classes.dtype.kind == "f" and len(odd := classes[~np.isfinite(classes) | (classes != np.rint(classes))]):
+        raise TableError(
+            f"Unknown label type: y is continuous, with values such as {odd[0]}. To predict a number, use a "
+            "regressor such as FuzzyRuleRegressor. If these are classes, give them as text."
+        )
+    if len(classes) > MOST_CLASSES:
+        raise TableError(
+            f"The target has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Is it a number or an identifier?"
+        )
+    return Target(_name_of(y), classes), codes
+
+
+def read_quantities(y: Any) -> tuple[Target, NDArray[np.float64]]:
+    vector = _as_vector(y)
+    try:
+        values = vector.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise TableError(f"y must be numbers ({error}). To predict classes, use a classifier.") from error
+    _refuse_gaps(np.isnan(values) | (vector != vector))
+    if (np.abs(values) > 1e150).any():
+        row = int(np.abs(values).argmax())
+        raise TableError(f"y is {quote(values[row])} in row {row + 1}: infinity or a value too large.")
+    return Target(_name_of(y)), values
+
+
+def _as_vector(y: Any) -> NDArray[Any]:
+    from sklearn.utils import column_or_1d
+
+    if y is None:
+        raise TableError("This estimator requires y to be passed, but the target y is None.")
+    vector = np.asarray(y)
+    if vector.dtype.kind == "U" and isinstance(y, list | tuple):
+        vector = np.array(y, object)  # NumPy would spell a gap "nan".
+    return np.asarray(column_or_1d(vector, warn=True))
+
+
+def _refuse_gaps(gaps: NDArray[np.bool_]) -> None:
+    if gaps.any():
+        raise TableError(
+            f"y is empty or NaN in {counted(int(gaps.sum()), 'row')}, first in row {gaps.argmax() + 1}. Leave those out."
+        )
+
+
+def _name_of(y: Any) -> str:
+    name = next(iter(y.columns)) if hasattr(y, "columns") else getattr(y, "name", None)
+    return name if isinstance(name, str) and name else "y"
