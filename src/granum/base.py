@@ -7,13 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_random_state
-from sklearn.utils.class_weight import compute_class_weight
 
 from granum.tables.encoder import Encoded, Encoder, encode
 from granum.tables.leaks import point_out_leaks
-from granum.tables.messages import TableError
+from granum.tables.messages import TableError, quote, quote_some
 from granum.tables.table import as_table
-from granum.tables.targets import Target
+from granum.tables.targets import Labels, Target
 
 
 class Training(NamedTuple):
@@ -57,7 +56,7 @@ class TableEstimator(BaseEstimator):
         self,
         X: Any,
         y: Any,
-        read_target: Callable[[Any], tuple[Target, NDArray[Any]]],
+        read_target: Callable[[Any], Labels],
         sample_weight: Any,
         class_weight: Any = None,
     ) -> Training:
@@ -96,11 +95,17 @@ def _check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
 def _weigh_classes(
     class_weight: Any, target: Target, codes: NDArray[np.intp], weights: NDArray[np.float64]
 ) -> NDArray[np.float64]:
-    assert target.classes is not None
-    with np.errstate(divide="ignore", invalid="ignore"):  # A class may have no weight at all.
-        found = compute_class_weight(
-            class_weight, classes=target.classes, y=target.classes[codes], sample_weight=weights
-        )
-    if (found < 0).any():
-        raise ValueError("Class weights cannot be negative.")
-    return np.where(np.isfinite(found), found, 0)
+    """As scikit-learn's `compute_class_weight`, which cannot take a class without rows."""
+    classes = np.asarray(target.classes).tolist()
+    if class_weight == "balanced":
+        totals = np.bincount(codes, weights, len(classes))
+        return 1 / np.where(totals > 0, totals, np.inf)
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight is 'balanced' or a weight for each class, not {quote(class_weight)}.")
+    strangers = [label for label in class_weight if label not in classes]
+    if strangers and not all(label in class_weight for label in classes):
+        raise ValueError(f"class_weight names {quote_some(strangers)}, but the classes are {quote_some(classes)}.")
+    found = np.array([class_weight.get(label, 1) for label in classes], np.float64)
+    if not (np.isfinite(found) & (found >= 0)).all():
+        raise ValueError("Class weights must be finite and not negative.")
+    return found

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from threading import Lock
@@ -66,7 +66,7 @@ class _SerialBlas:
     def __call__(self) -> Iterator[None]:
         with self.lock:
             if not self.holders:
-                self.limit.enter_context(_thread_pools().limit(limits=1, user_api="blas"))
+                self.limit.enter_context(limit_threads("blas", 1))
             self.holders += 1
         try:
             yield
@@ -75,6 +75,11 @@ class _SerialBlas:
                 self.holders -= 1
                 if not self.holders:
                     self.limit.close()
+
+
+def limit_threads(library: str, most: int | None) -> AbstractContextManager[Any]:
+    """Hold "blas" or "openmp" to this many threads, or with None leave it alone."""
+    return _thread_pools().select(user_api=library).limit(limits=most)
 
 
 @cache

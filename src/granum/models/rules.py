@@ -163,7 +163,8 @@ class RuleSet:
             if len(found) != 1:
                 columns = quote_some(own.column for own in rule.conditions)
                 raise ValueError(
-                    f"{quote(condition)} is not one condition of rule {number}, whose conditions are on {columns}. Give its column or its number."
+                    f"{quote(condition)} is not one condition of rule {number}, whose conditions are on {columns}. "
+                    "Give its column or its number."
                 )
             edited = [replace(own, **changes) if at in found else own for at, own in enumerate(rule.conditions)]
             changes = {"conditions": tuple(edited)}

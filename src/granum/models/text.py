@@ -50,7 +50,8 @@ def show_rules_as_html(rules: RuleSet) -> str:
     table = f"<table>{row('th', '#', 'IF', 'THEN', 'covers')}{''.join(body)}</table>"
     notes = "<br>".join(map(escape, _notes(rules)))
     # The classes keep notebooks from reading a user's dollar signs as mathematics.
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(_headline(rules))}</p>{table}<p><small>{notes}</small></p></div>'
+    opening = '<div class="tex2jax_ignore mathjax_ignore">'
+    return f"{opening}<p>{escape(_headline(rules))}</p>{table}<p><small>{notes}</small></p></div>"
 
 
 def tabulate_rules(rules: RuleSet) -> "pl.DataFrame":
@@ -86,7 +87,7 @@ def outcome_name(rules: RuleSet, outcome: int) -> str:
 
 
 def show_effect(rules: RuleSet, outcome: int, points: float) -> str:
-    """Such as "malignant +4.5". A class that is only a code needs the target's name: "grade is 2 +4.5"."""
+    """Such as "malignant +4.5"."""
     return f"{show_outcome(rules, outcome)} {'+' * (points >= 0)}{show_number(points)}"
 
 
@@ -161,7 +162,7 @@ def _notes(rules: RuleSet) -> list[str]:
     if rules.target.classes is None:
         notes = [f"{method} to the base of {show_number(rules.base[0])}."]
     else:
-        bases = ", ".join(f"{show_outcome(rules, at)} {show_number(base)}" for at, base in enumerate(rules.base))
+        bases = ", ".join(show_effect(rules, outcome, base) for outcome, base in enumerate(rules.base))
         notes = [f"Base points: {bases}. {method}. Probabilities are in proportion to exp(points)."]
     unknowns = [
         f"rule {number}: {', '.join(degrees)}"

@@ -19,7 +19,7 @@ class Program:
     def __init__(self, score: Score, grid: Grid, rows_of_columns: NDArray[np.intp] | None = None) -> None:
         self.score, self.grid = score, grid
         parameters, roles, terms, starts = [score.base], [BASE], [], [0]
-        tables = []
+        tables: list[Floats] = []
         for clause in score.clauses:
             parameters.append(clause.points)
             roles.append(POINTS)

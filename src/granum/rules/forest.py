@@ -28,7 +28,7 @@ def ask_trees(features: Floats, loss: Loss, rng: np.random.Generator) -> Floats:
             seed = int(rng.integers(1, 2**31 - 1))
             _grow_tree(features, outputs, amounts, loss.weights, n_tries, seed, len(taught), rows, *scratch, answers)
     answers[:n_real] *= N_FOLDS
-    return answers.T / N_TREES
+    return answers.T / np.float32(N_TREES)
 
 
 @kernel

@@ -37,7 +37,7 @@ class Grid:
         self.n_levels = np.array([len(levels) for levels in self.levels])
         self.missing_bin = int(self.n_levels.max()) + 1
         self.knots = np.zeros((n_columns, N_KNOTS), np.float32)
-        for index in np.flatnonzero(self.graded):
+        for index in np.flatnonzero(self.graded).tolist():
             self.knots[index, : self.n_levels[index]] = self._standardise(self.levels[index], index)
         counts = np.array([np.bincount(bins, weights, self.missing_bin + 1) for bins in self.bin(self.place(X)).T])
         self.has_gaps = counts[:, -1] > 0

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -56,12 +57,12 @@ def learn_rules(
         return finisher.finish(scores, n_classes, favoured)
 
 
-def _centre_and_scale(y: NDArray[np.generic], weights: NDArray[np.float64]) -> tuple[float, float]:
+def _centre_and_scale(y: NDArray[Any], weights: NDArray[np.float64]) -> tuple[float, float]:
     centre = float(np.average(y, weights=weights))
-    return centre, float(np.sqrt(np.average(np.square(np.subtract(y, centre)), weights=weights))) or 1.0
+    return centre, float(np.sqrt(np.average((y - centre) ** 2, weights=weights))) or 1.0
 
 
-def _loss(y: NDArray[np.generic], weights: NDArray[np.float64], n_classes: int) -> Loss:
+def _loss(y: NDArray[Any], weights: NDArray[np.float64], n_classes: int) -> Loss:
     kind = Squares if not n_classes else Logistic if n_classes <= 2 else Softmax
     targets = y == np.c_[:n_classes] if n_classes > 2 else y[None]
     return kind(targets.astype(np.float32), weights.astype(np.float32))
@@ -78,7 +79,7 @@ def _draw_sample(strata: NDArray[np.intp], rng: np.random.Generator) -> NDArray[
 def _undo_sampling(scores: list[Score], strata: NDArray[np.intp], rows: NDArray[np.intp]) -> list[Score]:
     """Sampling classes at different rates shifts their base points, and nothing else."""
     shifts = np.log((np.bincount(strata) + 1) / (np.bincount(strata[rows]) + 1))
-    shifts = shifts - shifts.mean() if len(scores) > 1 else [shifts[-1] - shifts[0]]
+    shifts = shifts - shifts.mean() if len(scores) > 1 else shifts[-1:] - shifts[0]
     return [score._replace(base=score.base + shift) for score, shift in zip(scores, shifts, strict=True)]
 
 

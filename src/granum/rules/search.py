@@ -15,7 +15,7 @@ from granum.runtime import map_threads, progress_listener
 
 N_AUDITIONS = 3
 PATIENCE = 3  # Moves in a row that may fail to pay.
-WIDE_ROOTS = 1
+WIDE_ROOTS = 6  # Columns that new rules start from once the best one has failed, which finds pure interactions.
 THREADED_ROWS = 10_000  # With fewer, the interpreter's share of the work leaves nothing for a second thread.
 
 

@@ -15,7 +15,8 @@ MOST_EXTRA = 2000
 WEIGHT_PER_ROW, MOST_WEIGHT = 4, 1800  # Of all extra rows together, in real rows.
 N_NEIGHBOURS = 20
 MOST_INDICATORS = 24  # Per column; rarer categories look alike to the teacher.
-TREES_SHARE = 0.6  # Before held-out rows have had their say.
+TREES_SHARE = 0.6  # Before held-out rows have had their say,
+SHARE_PRIOR = 5  # and how firmly that is held.
 
 
 def add_teacher_rows(block: Block, grid: Grid, rng: np.random.Generator) -> Block:
@@ -105,7 +106,6 @@ def _blend(trees: Floats, linear: Floats, loss: Loss) -> Floats:
     return loss.expect(guess + np.tensordot(shares.astype(np.float32), members, 1))
 
 
-SHARE_PRIOR = 20
 
 
 def _as_scores(answers: Floats, loss: Loss) -> Floats:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.linalg.lapack import dposv
 
 from granum.rules.draft import Score
-from granum.rules.evaluation import LOG_WIDTH, MIDDLE, POINTS, Program
+from granum.rules.evaluation import MIDDLE, Program
 from granum.rules.grid import Grid
 from granum.rules.losses import Floats, Loss
 from granum.runtime import map_threads

@@ -71,7 +71,7 @@ class Writer:
             "base": [float(base) for base in rules.base],
             "rules": [
                 {
-                    "if": [_write_condition(condition) for condition in rule.conditions],
+                    "if": [write_condition(condition) for condition in rule.conditions],
                     "then": int(rule.outcome),
                     "points": float(rule.points),
                     "count": (count := rules.count_of(rule)) and {"rows": count.rows, "total": count.total},
@@ -160,7 +160,7 @@ def _read_encoder(data: Record) -> Encoder:
     return Encoder(columns, _typed(data["named"], bool), _texts(data["missing"]))
 
 
-def _write_condition(condition: Condition) -> Record:
+def write_condition(condition: Condition) -> Record:
     match condition:
         case Ramp(column, zero, full, unknown, two_valued):
             own = {

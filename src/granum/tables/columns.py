@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from granum.tables import dates, numbers, words
 from granum.tables.cells import Reading, clean_numbers, describe_odd, read_dates, read_numbers
 from granum.tables.identifiers import named_as_identifier
-from granum.tables.messages import TableError, notice, quote
+from granum.tables.messages import TableError, notice, quote, quote_some
 from granum.tables.table import SAMPLE, Table, Text
 
 UNSEEN = -1.0  # The code of a category that the training table did not have.
@@ -39,7 +39,10 @@ class Column:
         """Encode the table's column at `position` as this type."""
         if self.kind == "category":
             text = table.text(position)
-            return text.spread(words.find(text.words, self.categories))
+            codes = words.find(text.words, self.categories)
+            if new := [word for word, code in zip(text.words, codes, strict=True) if code < 0]:
+                notice(f"{table.locate(position)}: not seen in training, so taken as unknown: {quote_some(new, 3)}.")
+            return text.spread(codes)
         if (values := _stored_values(table, position, self.kind)) is not None:
             return values
         text = table.text(position).without(words.ABSENT)

@@ -94,7 +94,7 @@ class Encoded:
     def __len__(self) -> int:
         return len(self.matrix)
 
-    def take(self, rows: NDArray[np.intp]) -> "Encoded":
+    def take(self, rows: NDArray[np.intp] | slice) -> "Encoded":
         return Encoded(self.encoder, self.matrix[rows])
 
     @property
@@ -130,7 +130,8 @@ def find_columns(table: Table, names: list[str]) -> list[int]:
     absent = [n for n, p in zip(names, positions, strict=True) if p < 0 or (p in taken and table.names[p] != n)]
     if absent:
         raise TableError(
-            f"{table.source or 'The table'} has no column {quote_some(absent)}. Its columns are {quote_some(table.names, 30)}."
+            f"{table.source or 'The table'} has no column {quote_some(absent)}. "
+            f"Its columns are {quote_some(table.names, 30)}."
         )
     return positions
 

@@ -116,7 +116,8 @@ def _read_workbook(content: bytes, name: str | None, expected: list[str], source
     )
     if len(sheets) > 1:
         notice(
-            f"{source}: read sheet {quote(sheet.name)} of {len(sheets)}. Choose another with --sheet, or sheet= in read_table."
+            f"{source}: read sheet {quote(sheet.name)} of {len(sheets)}. Choose another with --sheet, "
+            "or sheet= in read_table."
         )
     rows = _as_rows([[as_word(cell) for cell in row] for row in sheet.to_python()])
     return Sheet(rows, np.arange(1, len(rows) + 1) + (sheet.start or (0, 0))[0])

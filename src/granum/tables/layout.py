@@ -54,7 +54,8 @@ def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str])
     if ragged.any():
         row = int(ragged.argmax())
         raise TableError(
-            f"row {row + 1} (line {lines[row]}) has {counted(int(lengths[row]), 'cell')}, but the table has {width} columns. "
+            f"row {row + 1} (line {lines[row]}) has {counted(int(lengths[row]), 'cell')}, "
+            f"but the table has {width} columns. "
             "Look for a separator too many or too few, or remove the line if it is not data."
         )
 

@@ -22,7 +22,8 @@ EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
 BARE = re.compile(r"[-+]?[\d.,]+")
 DRESSED = re.compile(
-    r"(?P<open>\()?(?P<sign>[-+]?)(?P<currency>[$€£¥₹]?) ?(?P<digits>[-+]?[\d.,][\d., ']*?(?:[eE][-+]?\d+)?)(?P<minus>-?)"
+    r"(?P<open>\()?(?P<sign>[-+]?)(?P<currency>[$€£¥₹]?) ?"
+    r"(?P<digits>[-+]?[\d.,][\d., ']*?(?:[eE][-+]?\d+)?)(?P<minus>-?)"
     r" ?(?P<unit>[$€£¥₹%]|(?:[^\W\d_]|°)[\w/°%]{0,11})?(?(open)\))"
 )
 

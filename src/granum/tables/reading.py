@@ -124,7 +124,8 @@ def _refuse_totals(table: Table, body: pl.DataFrame) -> None:
             )
         if summary:
             raise TableError(
-                f"{table.locate(label, row)}: {quote(cells[label])} begins what looks like a row of totals. Remove that row."
+                f"{table.locate(label, row)}: {quote(cells[label])} begins what looks like a row of totals. "
+                "Remove that row."
             )
 
 

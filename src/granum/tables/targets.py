@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,15 +31,23 @@ class Target:
     def read(self, y: Any) -> NDArray[Any]:
         """Numbers as floats, and labels as their positions in `classes`, or -1."""
         if self.classes is None:
-            return read_quantities(y)[1]
+            return read_quantities(y).values
         found, codes = read_labels(y)
         assert found.classes is not None
         known = {label: code for code, label in enumerate(self.classes.tolist())}
         return np.array([known.get(label, -1) for label in found.classes.tolist()])[codes]
 
 
-def read_labels(y: Any) -> tuple[Target, NDArray[np.intp]]:
-    """The classes in `y`, and the position among them of each row's."""
+class Labels(NamedTuple):
+    """A target that is already read. Estimators take it as `y`, so that every fold knows every class."""
+
+    target: Target
+    values: NDArray[Any]  # Positions among the classes, or numbers.
+
+
+def read_labels(y: Any) -> Labels:
+    if isinstance(y, Labels):
+        return y
     labels = _as_vector(y)
     if labels.dtype == object:
         positions: dict[Any, int] = {}
@@ -60,12 +68,15 @@ def read_labels(y: Any) -> tuple[Target, NDArray[np.intp]]:
         )
     if len(classes) > MOST_CLASSES:
         raise TableError(
-            f"The target has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. Is it a number or an identifier?"
+            f"The target has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
+            "Is it a number or an identifier?"
         )
-    return Target(_name_of(y), classes), codes
+    return Labels(Target(_name_of(y), classes), codes)
 
 
-def read_quantities(y: Any) -> tuple[Target, NDArray[np.float64]]:
+def read_quantities(y: Any) -> Labels:
+    if isinstance(y, Labels):
+        return y
     vector = _as_vector(y)
     try:
         values = vector.astype(np.float64)
@@ -75,7 +86,7 @@ def read_quantities(y: Any) -> tuple[Target, NDArray[np.float64]]:
     if (np.abs(values) > 1e150).any():
         row = int(np.abs(values).argmax())
         raise TableError(f"y is {quote(values[row])} in row {row + 1}: infinity or a value too large.")
-    return Target(_name_of(y)), values
+    return Labels(Target(_name_of(y)), values)
 
 
 def _as_vector(y: Any) -> NDArray[Any]:
@@ -92,7 +103,8 @@ def _as_vector(y: Any) -> NDArray[Any]:
 def _refuse_gaps(gaps: NDArray[np.bool_]) -> None:
     if gaps.any():
         raise TableError(
-            f"y is empty or NaN in {counted(int(gaps.sum()), 'row')}, first in row {gaps.argmax() + 1}. Leave those out."
+            f"y is empty or NaN in {counted(int(gaps.sum()), 'row')}, first in row {gaps.argmax() + 1}. "
+            "Leave those out."
         )
 
 

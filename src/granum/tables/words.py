@@ -40,7 +40,7 @@ def unify(words: Sequence[str], counts: Iterable[int]) -> dict[str, str]:
         len(group) > 1 and len(key) < 3 and key.isalpha() and key not in SHORT_WORDS for key, group in spellings.items()
     ):
         return {word: word for word in words}
-    usual = {key: max(sorted(group), key=group.__getitem__) for key, group in spellings.items()}
+    usual = {key: max(group, key=lambda word: (group[word], word)) for key, group in spellings.items()}
     return {word: usual[key] for key, group in spellings.items() for word in group}
 
 

@@ -1,0 +1,109 @@
+"""Results go to standard output. Notices, progress and errors go to standard error."""
+
+import io
+import json
+import shutil
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from textwrap import fill
+from typing import Any
+
+QUIET_SECONDS = 10  # Between lines of progress in a log.
+
+
+def say(message: str) -> None:
+    if sys.stderr.isatty():
+        width = min(shutil.get_terminal_size().columns, 100)
+        message = fill(message, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
+    print(message, file=sys.stderr, flush=True)
+
+
+def print_json(result: Any) -> None:
+    print(json.dumps(result, indent=1, default=str))
+
+
+@contextmanager
+def reporting() -> Iterator[None]:
+    """Show each distinct warning once, as a notice, and end on bad input with a message instead of a traceback."""
+    shown: set[str] = set()
+
+    def show(message: Warning | str, *_: Any, **__: Any) -> None:
+        if str(message) not in shown:
+            shown.add(str(message))
+            say(f"Note: {message}")
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    with warnings.catch_warnings():
+        warnings.simplefilter("always", UserWarning)
+        warnings.showwarning = show
+        try:
+            yield
+        except BrokenPipeError:
+            raise  # The reader has seen enough, and Typer ends quietly.
+        except (OSError, ValueError, TypeError, MemoryError) as error:
+            named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}."
+            say(f"Error: {named or str(error) or 'there is not enough memory.'}")
+            raise SystemExit(1) from None
+
+
+def check_output(output: Path | None, *inputs: Path) -> None:
+    """Refuse, before any long work, an output that would destroy an input or cannot be written."""
+    if output is None:
+        return
+    output = output.expanduser()
+    if output.is_dir():
+        raise ValueError(f"{output} is a folder. Give --output a file's name.")
+    if not output.parent.is_dir():
+        raise ValueError(f"There is no folder {output.parent} to write {output.name} in.")
+    if output.exists() and any(path.expanduser().exists() and output.samefile(path.expanduser()) for path in inputs):
+        raise ValueError(f"{output} is also an input. Give --output another name.")
+
+
+@contextmanager
+def progress() -> Iterator[Callable[[str, float], None]]:
+    """Gives a function to call with what is being done and the share of all work that is done."""
+    with _announcing_compilation():
+        if not sys.stderr.isatty():
+            yield _Log().update
+            return
+        from rich.console import Console
+        from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+
+        columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), "{task.description}"
+        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
+            task = bar.add_task("", total=1)
+            yield lambda doing, share: bar.update(task, description=doing, completed=share)
+
+
+class _Log:
+    def __init__(self) -> None:
+        self.last = time.monotonic()
+
+    def update(self, doing: str, share: float) -> None:
+        if time.monotonic() - self.last > QUIET_SECONDS:
+            self.last = time.monotonic()
+            say(f"{share:.0%} done. {doing}.")
+
+
+@contextmanager
+def _announcing_compilation() -> Iterator[None]:
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        announced = False
+
+        def on_start(self, _: Any) -> None:
+            if not self.announced:
+                self.announced = True
+                say("Compiling the learner for this machine. That takes some seconds, once.")
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    with event.install_listener("numba:compile", Announcer()):
+        yield

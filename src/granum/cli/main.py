@@ -1,0 +1,141 @@
+"""The commands and their options. Each imports its work when it runs, so that `--help` is instant."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+import granum
+from granum.cli.console import reporting
+from granum.cli.source import Source
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+READING = "Reading the table, where the file does not show it"
+Data = Annotated[Path, Argument(metavar="DATA", help="A table: CSV or other delimited text, xlsx, Parquet or ARFF.")]
+Model = Annotated[Path, Argument(metavar="MODEL", help="A file saved by 'granum fit --output'.")]
+ModelOutput = Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")]
+Json = Annotated[bool, Option("--json", help="Give the result as JSON.")]
+Header = Annotated[
+    bool | None, Option("--header/--no-header", help="Whether a row names the columns.", rich_help_panel=READING)
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.", rich_help_panel=READING)]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,", rich_help_panel=READING)]
+DayFirst = Annotated[
+    bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.", rich_help_panel=READING)
+]
+Gaps = Annotated[
+    list[str] | None,
+    Option("--missing", metavar="TEXT", help="A cell that means 'no value'. Repeatable.", rich_help_panel=READING),
+]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"granum {granum.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def granum_command(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Learn models that people can read from tables as they really are."""
+
+
+@app.command()
+def demo(output: ModelOutput = None, json: Json = False) -> None:
+    """Learn rules from a built-in table of breast tumours."""
+    from granum.cli.demo import run_demo
+
+    with reporting():
+        run_demo(output, json)
+
+
+@app.command()
+def fit(
+    data: Data,
+    target: Annotated[str, Option("--target", "-t", metavar="COL", help="The column to predict.")],
+    output: ModelOutput = None,
+    task: Annotated[
+        str | None, Option("--task", metavar="KIND", help="Take the target as 'classes' or 'numbers'.")
+    ] = None,
+    drop: Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")] = None,
+    types: Annotated[
+        list[str] | None,
+        Option("--type", metavar="COL=TYPE", help="Read a column as a number, date or category. Repeatable."),
+    ] = None,
+    model: Annotated[str, Option(metavar="NAME", help="The kind of model.")] = "rules",
+    settings: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="A parameter, such as max_conditions=10. Repeatable."),
+    ] = None,
+    json: Json = False,
+    header: Header = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    missing: Gaps = None,
+) -> None:
+    """Learn a model, and score it on rows that it has not seen."""
+    from granum.cli.fit import run_fit
+
+    with reporting():
+        source = Source(data, header, sheet, decimal, day_first, missing)
+        run_fit(source, target, task, drop or [], types or [], model, settings or [], output, json)
+
+
+@app.command()
+def predict(
+    model: Model,
+    data: Data,
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Write here: CSV, or by its ending TSV or Parquet.")
+    ] = None,
+    json: Json = False,
+    header: Header = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    missing: Gaps = None,
+) -> None:
+    """Write a table as CSV, with predictions and probabilities added."""
+    from granum.cli.predict import run_predict
+
+    with reporting():
+        run_predict(model, Source(data, header, sheet, decimal, day_first, missing), output, json)
+
+
+@app.command()
+def explain(
+    model: Model,
+    data: Data,
+    row: Annotated[int, Option(metavar="N", help="The row, where 1 is the first under the header.")],
+    json: Json = False,
+    header: Header = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    missing: Gaps = None,
+) -> None:
+    """Show why one row gets its prediction."""
+    from granum.cli.inspect import run_explain
+
+    with reporting():
+        run_explain(model, Source(data, header, sheet, decimal, day_first, missing), row, json)
+
+
+@app.command()
+def rules(model: Model, json: Json = False) -> None:
+    """Print a saved model's rules."""
+    from granum.cli.inspect import run_rules
+
+    with reporting():
+        run_rules(model, json)
+
+
+def main() -> None:
+    app(prog_name="granum")

@@ -1,0 +1,134 @@
+"""Split a table into what to predict, as classes or as numbers, and the columns to learn from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.models.conditions import show_name
+from granum.tables import words
+from granum.tables.columns import Column, show_number, type_column
+from granum.tables.encoder import Encoded, encode, find_columns
+from granum.tables.leaks import point_out_leaks
+from granum.tables.messages import TableError, counted, notice, quote
+from granum.tables.table import Table
+from granum.tables.targets import MOST_CLASSES, Target
+
+FEW_VALUES = 10  # A target of up to this many whole numbers is taken as classes.
+CLASS_NAMES = frozenset({"class", "classes", "label", "category", "cluster", "type"})
+KINDS_OF_TASK = {"class": "category", "num": "number", "regress": "number"}
+
+
+@dataclass(frozen=True)
+class Task:
+    """The rows that have a target. `y` holds positions among the target's classes, or numbers."""
+
+    source: str
+    data: Encoded
+    target: Target
+    y: NDArray[Any]
+    n_unlabelled: int
+
+    @property
+    def numeric(self) -> bool:
+        return self.target.classes is None
+
+    @property
+    def used(self) -> list[str]:
+        return [column.name for column in self.data.encoder.columns if column.kind != "ignore"]
+
+    def summarise(self) -> dict[str, Any]:
+        counts = None if self.numeric else dict(zip(self.target.labels, np.bincount(self.y).tolist(), strict=True))
+        return {
+            "target": self.target.name,
+            "task": "numbers" if self.numeric else "classes",
+            "rows": len(self.y),
+            "rows_without_target": self.n_unlabelled,
+            "classes": counts,
+            "columns": {column.name: column.kind for column in self.data.encoder.columns},
+        }
+
+    def describe(self) -> list[str]:
+        skipped = f" Left out: {counted(self.n_unlabelled, 'row')} with an empty target." * bool(self.n_unlabelled)
+        if self.numeric:
+            taken = f"numbers, from {show_number(self.y.min())} to {show_number(self.y.max())}"
+        else:
+            counts = np.bincount(self.y)
+            listed = [
+                f"{show_name(self.target.labels[at])} ({counts[at]:,})" for at in np.argsort(-counts, kind="stable")
+            ]
+            taken = f"{len(counts)} classes: {', '.join(listed[:12])}{' and others' * (len(listed) > 12)}"
+        return [
+            f"Learned from {counted(len(self.y), 'row')} and {counted(len(self.used), 'column')}.{skipped}",
+            f"The target {quote(self.target.name)} is taken as {taken}.",
+        ]
+
+
+def set_task(table: Table, target_name: str, wanted: str | None, column_types: Mapping[str, str]) -> Task:
+    """`wanted` is the user's word for classes or numbers, if there is one."""
+    (position,) = find_columns(table, [words.tidy(target_name)])
+    kinds = dict(zip(find_columns(table, list(column_types)), column_types.values(), strict=True))
+    kind = _kind_of_task(wanted) or kinds.get(position)
+    if kinds.pop(position, None) == "ignore":
+        raise TableError(f"{table.locate(position)} is the target, so it cannot be dropped.")
+    if len(table.names) == 1:
+        raise TableError(f"{table.locate(position)} is the only column, so there is nothing to learn from.")
+
+    column, values = _read_target(table, position, kind)
+    labelled = np.flatnonzero(~np.isnan(values))
+    target, y = _as_target(table.locate(position), column, values[labelled], kind)
+    features = table.drop(position) if len(labelled) == len(table) else table.drop(position).take(labelled)
+    data = encode(features, {at - (at > position): own for at, own in kinds.items()})
+    point_out_leaks(data, y, target.classes is None)
+    return Task(table.source, data, target, y, len(table) - len(labelled))
+
+
+def _kind_of_task(wanted: str | None) -> str | None:
+    if wanted is None:
+        return None
+    for start, kind in KINDS_OF_TASK.items():
+        if wanted.lower().startswith(start):
+            return kind
+    raise ValueError(f"--task is 'classes' or 'numbers', not {quote(wanted)}.")
+
+
+def _read_target(table: Table, position: int, kind: str | None) -> tuple[Column, NDArray[np.float64]]:
+    if kind != "category":
+        return type_column(table, position, kind)
+    try:  # Classes that are all numbers keep their order, and "NA" among them is a gap.
+        return type_column(table, position, "number")
+    except TableError:
+        return type_column(table, position, kind)
+
+
+def _as_target(
+    place: str, column: Column, values: NDArray[np.float64], kind: str | None
+) -> tuple[Target, NDArray[Any]]:
+    distinct, codes = np.unique(values, return_inverse=True)
+    if len(distinct) < 2:
+        found = f"is always {quote(column.show(distinct[0]))}" if len(distinct) else "is empty"
+        raise TableError(f"{place}: the target {found}, so there is nothing to learn.")
+    if column.kind == "date":
+        raise TableError(f"{place}: the target is a date. Make it a number, such as days since a start.")
+
+    whole = bool((distinct % 1 == 0).all() and np.abs(distinct).max() < 2**53)
+    repeated = len(distinct) <= max(len(values) / 2, 2)
+    few = len(distinct) <= (100 if column.name.lower() in CLASS_NAMES else FEW_VALUES)
+    if kind == "number" or (
+        kind is None and column.kind == "number" and len(distinct) > 2 and not (whole and few and repeated)
+    ):
+        return Target(column.name), values
+    if len(distinct) > MOST_CLASSES or (len(distinct) > 20 and not repeated):
+        raise TableError(
+            f"{place}: {len(distinct):,} different values in {len(values):,} rows are too many for classes."
+        )
+
+    if column.kind == "number" and whole:
+        return Target(column.name, distinct.astype(np.int64)), codes
+    classes, order = np.unique(np.array([column.show(value) for value in distinct], object), return_inverse=True)
+    for label in classes:
+        if label.lower() in words.ABSENT - {"-", "none"}:
+            notice(f"{place}: {quote(label)} is taken as a class. If it means no value, give it to --missing.")
+    return Target(column.name, classes), order[codes]
