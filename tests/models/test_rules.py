@@ -57,7 +57,11 @@ def score_from_text(text, row):
         unknowns, firing = iter(listed[1].split(", ") if listed else []), 1.0
         for condition in conditions.split(" AND "):
             name, says = condition.split(" is ")
-            cell, negated, ends = row[name], says.startswith("not "), list(map(float, re.findall(r"(?:at|from|to) (-?[\d.]+)", says)))
+            cell, negated, ends = (
+                row[name],
+                says.startswith("not "),
+                list(map(float, re.findall(r"(?:at|from|to) (-?[\d.]+)", says))),
+            )
             if says.endswith("missing"):
                 firing *= pd.isna(cell) != negated
                 continue

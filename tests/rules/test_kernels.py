@@ -7,9 +7,9 @@ from numpy.testing import assert_allclose
 from granum.rules.draft import Choice, Clause, Score, Slope
 from granum.rules.evaluation import Program, fire
 from granum.rules.grid import Grid
+from granum.rules.priors import LOG_WIDTH, prior_cost
 from granum.rules.rounding import precision_of, round_ramp, round_step, to_step
 from granum.rules.scanning import RIDGE, Scanner
-from granum.rules.tuning import WIDTH_PRIOR
 
 
 @pytest.fixture
@@ -65,7 +65,7 @@ def test_histograms_price_a_term_as_its_rows_do(table):
         f = firing * fire((term,), grid, placed)
         net = f @ residual - f @ curvature * residual.sum() / curvature.sum()
         plain = net**2 / (f * f @ curvature - (f @ curvature) ** 2 / curvature.sum() + RIDGE) / 2
-        assert gain == pytest.approx(plain - WIDTH_PRIOR * getattr(term, "log_width", 0) ** 2, rel=1e-3)
+        assert gain == pytest.approx(plain - prior_cost(getattr(term, "log_width", 0), LOG_WIDTH), rel=1e-3)
 
 
 def test_rounding():

@@ -47,7 +47,7 @@ class Scores(NamedTuple):
 
 
 def draw_folds(task: Task) -> list[Rows]:
-    """The test rows of each fold, stratified. Copies of a row share a fold, or a model would be tested on its memory."""
+    """The test rows of each fold, stratified. Copies of a row share a fold, or memory would pass for skill."""
     if len(task.y) < FEWEST_ROWS:
         return []
     originals = _find_originals(task.data.matrix)

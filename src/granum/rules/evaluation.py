@@ -6,9 +6,9 @@ from numpy.typing import NDArray
 from granum.rules.draft import Choice, Clause, Score, Slope, Term
 from granum.rules.grid import Grid
 from granum.rules.losses import Floats
+from granum.rules.priors import BASE, LOG_WIDTH, MIDDLE, POINTS
 from granum.runtime import kernel
 
-BASE, POINTS, MIDDLE, LOG_WIDTH = range(4)
 CRISP, GAP = 0, 2  # Kinds of term, beside a slope's direction of -1 or +1.
 STRIP = 512  # Rows evaluated at a time, so that the scratch arrays stay in the first-level cache.
 

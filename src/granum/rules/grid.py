@@ -5,6 +5,8 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.rules.priors import LOG_WIDTH, prior_cost
+
 MAX_CATEGORIES = 254  # A bin is one byte, and "rare" and "missing" need one each.
 N_KNOTS = 32
 N_CANDIDATES = 96
@@ -79,6 +81,7 @@ class Grid:
         start, stop = (np.take_along_axis(self.knots, pairs[:, side], axis=1) for side in (0, 1))
         widths = np.maximum(stop - start, 1e-5)
         self.middles, self.log_widths = (start + stop) / 2, np.log(widths)
+        self.priors = prior_cost(self.log_widths, LOG_WIDTH).astype(np.float32)
         self.degrees = np.empty((len(self.knots), N_KNOTS + 1, N_CANDIDATES), np.float32)
         np.clip((self.knots[:, :, None] - start[:, None]) / widths[:, None], 0, 1, out=self.degrees[:, :-1])
         used = min(N_KNOTS, self.missing_bin)

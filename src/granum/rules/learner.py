@@ -14,14 +14,13 @@ from granum.rules.grid import Grid
 from granum.rules.losses import Logistic, Loss, Softmax, Squares
 from granum.rules.search import Search
 from granum.rules.teacher import add_teacher_rows
-from granum.rules.tuning import Block, Objective
+from granum.rules.tuning import BLOCK_ROWS, Block, Objective
 from granum.runtime import row_blocks, serial_blas
 from granum.tables.encoder import Encoded
 
 CHARGE = 0.3  # For a condition, times the logarithm of the rows.
 SEARCH_ROWS = 40_000
 FEWEST_OF_A_CLASS = 500  # In the search's sample, so that a rare class still earns its rules.
-BLOCK_ROWS = 8192
 
 
 def learn_rules(
@@ -49,7 +48,8 @@ def learn_rules(
         grid = Grid(sample, data.categorical, weights[rows])
         block = add_teacher_rows(Block(grid.place(sample), loss.on(rows)), grid, rng)
         objective = Objective(grid, [block], signed=n_classes <= 2)
-        scores = Search(objective, budget, longest, CHARGE * np.log(len(rows) + 1), n_threads).run()
+        search = Search(objective, budget, longest, CHARGE * np.log(len(rows) + 1), n_threads)
+        scores, objective = search.run(), search.objective
         if len(rows) < len(y):
             objective = _on_all_rows(objective, scores, data.matrix, loss, n_threads)
             scores = objective.tune(_undo_sampling(scores, strata, rows), 8, len(y) * 2e-5).scores

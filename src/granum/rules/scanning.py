@@ -8,7 +8,6 @@ from numpy.typing import NDArray
 from granum.rules.draft import Choice, Slope, Term
 from granum.rules.grid import N_CANDIDATES, Grid
 from granum.rules.losses import Floats
-from granum.rules.tuning import WIDTH_PRIOR
 from granum.runtime import kernel
 
 MAX_SET = 4  # A longer list of categories would no longer read as one condition.
@@ -46,7 +45,7 @@ class Scanner:
             grid.n_levels,
             grid.has_gaps,
             grid.degrees,
-            grid.log_widths,
+            grid.priors,
             grid.shares,
             sums,
             order,
@@ -113,7 +112,7 @@ def _price(
     n_levels: NDArray[np.intp],
     has_gaps: NDArray[np.bool_],
     degrees: Floats,
-    log_widths: Floats,
+    priors: Floats,
     shares: Floats,
     sums: Floats,
     order: NDArray[np.intp],
@@ -152,7 +151,7 @@ def _price(
             _gather_sets(histogram, count, shares[column], drift, order[column], sums)
         for step in range(n_candidates + has_gaps[column]):
             candidate = step if step < n_candidates else N_CANDIDATES
-            prior = WIDTH_PRIOR * log_widths[column, candidate] ** 2 if graded[column] and step < n_candidates else 0.0
+            prior = priors[column, candidate] if graded[column] and step < n_candidates else 0.0
             pull, square, cross = pulls[candidate], squares[candidate], crosses[candidate]
             if square <= 0:
                 continue

@@ -106,8 +106,6 @@ def _blend(trees: Floats, linear: Floats, loss: Loss) -> Floats:
     return loss.expect(guess + np.tensordot(shares.astype(np.float32), members, 1))
 
 
-
-
 def _as_scores(answers: Floats, loss: Loss) -> Floats:
     """The floor keeps a member that is sure from overruling the other."""
     if isinstance(loss, Logistic):

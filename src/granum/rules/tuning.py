@@ -11,20 +11,27 @@ from numpy.typing import NDArray
 from scipy.linalg.lapack import dposv
 
 from granum.rules.draft import Score
-from granum.rules.evaluation import MIDDLE, Program
+from granum.rules.evaluation import Program
 from granum.rules.grid import Grid
 from granum.rules.losses import Floats, Loss
-from granum.runtime import map_threads
+from granum.rules.priors import MIDDLE, prior_cost, prior_stiffness
+from granum.runtime import map_threads, row_blocks
 
-# By role: base, points, middle, log width.
-WIDTH_PRIOR = 0.5
-PRIOR = np.array([1e-4, 0.05, 0.0, WIDTH_PRIOR])
-LONGEST_STEP = np.array([8.0, 8.0, 1.0, 1.0])  # For a middle, in ramp widths.
+Vector = NDArray[np.float64]
+LONGEST_STEP = np.array([8.0, 8.0, 1.0, 1.0])  # By role; for a middle, in ramp widths.
+MOST_COUPLED = 200  # With more parameters, the curvature between outputs costs more than it is worth.
+BLOCK_ROWS = 8192
 
 
 class Block(NamedTuple):
     placed: Floats
     loss: Loss
+
+    def split(self) -> list["Block"]:
+        """Into parts that suit the processor's cache, and that threads can share out."""
+        n_rows = self.placed.shape[1]
+        size = -(-n_rows // (2 * max(round(n_rows / BLOCK_ROWS / 2), 1))) if n_rows > BLOCK_ROWS else n_rows
+        return [Block(np.ascontiguousarray(self.placed[:, at]), self.loss.on(at)) for at in row_blocks(n_rows, size)]
 
 
 class Tuned(NamedTuple):
@@ -38,8 +45,55 @@ class Tuned(NamedTuple):
 
 class Quadratic(NamedTuple):
     cost: float
-    descent: NDArray[np.float64]
-    hessian: NDArray[np.float64]
+    descent: Vector
+    hessians: list[Vector]  # One for each of a layout's groups, or none if only the cost was asked for.
+
+
+class Layout:
+    """The parameters of several scores as one vector, with each score's span in it."""
+
+    def __init__(self, programs: list[Program]) -> None:
+        self.programs = programs
+        self.spans = [slice(*pair) for pair in pairwise([0, *accumulate(len(own.roles) for own in programs)])]
+        self.roles = np.concatenate([program.roles for program in programs])
+        self.coupled = len(programs) > 1 and len(self.roles) <= MOST_COUPLED
+        self.groups = [slice(None)] if self.coupled else self.spans
+
+    def expand(self, block: Block, parameters: Vector, differentiate: bool) -> Quadratic:
+        runs = [
+            program.run(block.placed, parameters[span], differentiate)
+            for program, span in zip(self.programs, self.spans, strict=True)
+        ]
+        total, residual, curvature, coupling = block.loss.derive(np.array([scores for scores, _ in runs]))
+        if not differentiate:
+            return Quadratic(total, np.zeros(0), [])
+        jacobians = [jacobian for _, jacobian in runs]
+        descent = np.concatenate(list(map(np.matmul, jacobians, residual)), dtype=np.float64)
+        linked = (
+            np.concatenate(list(map(np.multiply, jacobians, coupling)))
+            if self.coupled and coupling is not None
+            else None
+        )
+        for jacobian, weights in zip(jacobians, np.sqrt(curvature), strict=True):
+            jacobian *= weights
+        hessians = [(jacobian @ jacobian.T).astype(np.float64) for jacobian in jacobians]
+        if linked is None:
+            return Quadratic(total, descent, hessians)
+        whole = -(linked @ linked.T).astype(np.float64)
+        for span, hessian in zip(self.spans, hessians, strict=True):
+            whole[span, span] = hessian
+        return Quadratic(total, descent, [whole])
+
+    def solve(self, here: Quadratic, damping: float, stiffness: Vector) -> Vector | None:
+        """The step under a curvature raised by the share `damping`, and then by `stiffness`."""
+        step = np.empty(len(self.roles))
+        for group, hessian in zip(self.groups, here.hessians, strict=True):
+            damped = hessian.copy()
+            damped.flat[:: len(damped) + 1] += damping * hessian.diagonal() + stiffness[group]
+            _, step[group], failed = dposv(damped, here.descent[group], overwrite_a=True)
+            if failed:
+                return None
+        return step
 
 
 @dataclass
@@ -61,74 +115,35 @@ class Objective:
 
         Without `shapes`, the ramps stay as they are.
         """
-        programs = [Program(score, self.grid, self.rows_of_columns) for score in scores]
-        edges = [0, *accumulate(len(program.roles) for program in programs)]
-        spans = [slice(*pair) for pair in pairwise(edges)]
-        parameters = np.concatenate([program.parameters for program in programs])
-        roles = np.concatenate([program.roles for program in programs])
-        prior, middles = PRIOR[roles], np.flatnonzero(roles == MIDDLE)
+        layout = Layout([Program(score, self.grid, self.rows_of_columns) for score in scores])
+        parameters, roles = np.concatenate([program.parameters for program in layout.programs]), layout.roles
+        middles, held = np.flatnonzero(roles == MIDDLE), 0 if shapes else 1e30 * (roles >= MIDDLE)
         floor = np.array([-np.inf, -np.inf if self.signed else 0, -np.inf, -12])[roles]
-        here = self._expand(programs, spans, parameters, prior, steps > 0)
-        held = np.flatnonzero((roles >= MIDDLE) & (not shapes))
-        damping = 0.03
+        here, damping = self._expand(layout, parameters, steps > 0), 0.03
         for remaining in reversed(range(steps)):
             reach = LONGEST_STEP[roles]
             reach[middles] = np.exp(parameters[middles + 1])
-            damped = here.hessian.copy()
-            damped.flat[:: len(roles) + 1] += damping * (damped.diagonal() + 30 / reach**2)
-            damped[held, held] = 1e30
-            _, step, failed = dposv(damped, here.descent, overwrite_a=True)
-            if failed:
-                damping *= 8
-                continue
-            if step @ here.descent < 2 * tolerance:
-                break
-            trial = np.maximum(parameters + np.maximum(np.minimum(step, reach), -reach), floor)
-            there = self._expand(programs, spans, trial, prior, remaining > 0)
-            if there.cost < here.cost:
-                parameters, here, damping = trial, there, damping / 4
-            else:
-                damping *= 8
-        tuned = [program.with_parameters(parameters[span]) for program, span in zip(programs, spans, strict=True)]
-        return Tuned(tuned, here.cost)
+            step = layout.solve(here, damping, prior_stiffness(parameters, roles) + 30 * damping / reach**2 + held)
+            if step is not None:
+                if step @ here.descent < 2 * tolerance:
+                    break
+                trial = np.maximum(parameters + np.maximum(np.minimum(step, reach), -reach), floor)
+                there = self._expand(layout, trial, remaining > 0)
+                if there.cost < here.cost:
+                    parameters, here, damping = trial, there, damping / 4
+                    continue
+            damping *= 8
+        pairs = zip(layout.programs, layout.spans, strict=True)
+        return Tuned([program.with_parameters(parameters[span]) for program, span in pairs], here.cost)
 
-    def _expand(
-        self,
-        programs: list[Program],
-        spans: list[slice],
-        parameters: NDArray[np.float64],
-        prior: NDArray[np.float64],
-        differentiate: bool,
-    ) -> Quadratic:
-        total, descent, hessian = 0.0, np.zeros(len(prior)), np.zeros((len(prior), len(prior)))
-        for part in map_threads(
-            lambda block: _expand_block(block, programs, spans, parameters, differentiate), self.blocks, self.n_threads
-        ):
-            total += part.cost
-            if differentiate:
-                descent += part.descent
-                hessian += part.hessian
+    def _expand(self, layout: Layout, parameters: Vector, differentiate: bool) -> Quadratic:
+        parts = map_threads(lambda block: layout.expand(block, parameters, differentiate), self.blocks, self.n_threads)
+        total, descent, hessians = next(parts)
+        for part in parts:
+            total, descent = total + part.cost, descent + part.descent
+            hessians = list(map(np.add, hessians, part.hessians))
         cost, precision = self.blocks[0].loss.likelihood(total, self.weight)
-        pull = prior * parameters
         if differentiate:
-            descent = precision * descent - 2 * pull
-            hessian *= precision
-            hessian.flat[:: len(prior) + 1] += 2 * prior
-        return Quadratic(cost + float(pull @ parameters), descent, hessian)
-
-
-def _expand_block(
-    block: Block, programs: list[Program], spans: list[slice], parameters: NDArray[np.float64], differentiate: bool
-) -> Quadratic:
-    runs = [p.run(block.placed, parameters[span], differentiate) for p, span in zip(programs, spans, strict=True)]
-    total, residual, curvature, coupling = block.loss.derive(np.array([scores for scores, _ in runs]))
-    descent, hessian = np.empty(len(parameters)), np.empty((len(parameters), len(parameters)))
-    if differentiate:
-        if coupling is not None:
-            coupled = np.concatenate([jacobian * link for (_, jacobian), link in zip(runs, coupling, strict=True)])
-            hessian[:] = -(coupled @ coupled.T)
-        for output, (span, (_, jacobian)) in enumerate(zip(spans, runs, strict=True)):
-            descent[span] = jacobian @ residual[output]
-            jacobian *= np.sqrt(curvature[output])
-            hessian[span, span] = jacobian @ jacobian.T
-    return Quadratic(total, descent, hessian)
+            descent = precision * descent - prior_stiffness(parameters, layout.roles) * parameters
+        cost += float(prior_cost(parameters, layout.roles).sum())
+        return Quadratic(cost, descent, [precision * hessian for hessian in hessians])
