@@ -59,7 +59,7 @@ def score_from_text(text, row):
             name, says = condition.split(" is ")
             cell, negated, ends = (
                 row[name],
-                says.startswith("not "),
+                says.startswith(("not ", "neither ")),
                 list(map(float, re.findall(r"(?:at|from|to) (-?[\d.]+)", says))),
             )
             if says.endswith("missing"):

@@ -161,6 +161,18 @@ def test_any_scale(scale, shift):
     )
 
 
+def test_one_wild_cell_does_not_spoil_its_column(model):
+    X, y = patients()
+    X.loc[0, "bmi"] = 99_999_999
+    unseen = patients(3000, seed=1)
+    assert FuzzyRuleClassifier().fit(X, y).score(*unseen) > model.score(*unseen) - 0.02
+
+
+def test_a_constant_target():
+    assert FuzzyRuleRegressor().fit([[1], [2], [3]], [np.pi] * 3).predict([[5]]) == [np.pi]
+    assert FuzzyRuleClassifier().fit([[1], [2], [3]], ["a"] * 3).predict_proba([[5]]).tolist() == [[1]]
+
+
 def test_regression_beats_a_tree_of_its_size():
     X, y = make_friedman1(600, noise=1, random_state=0)
     tree = cross_val_score(DecisionTreeRegressor(max_leaf_nodes=25, random_state=0), X, y, cv=3).mean()

@@ -52,6 +52,15 @@ def test_columns_that_describe_nothing_are_left_out(name, cells, reason):
         assert encode(as_table(X)).encoder[name].kind == "ignore"
 
 
+def test_intervals_are_categories_and_lists_are_refused():
+    assert encode(as_table(pd.DataFrame({"band": pd.cut([1, 7], [0, 5, 9])}))).encoder["band"].categories == (
+        "(0, 5]",
+        "(5, 9]",
+    )
+    with pytest.raises(TypeError, match="column 'tags'"):
+        encode(as_table(pd.DataFrame({"tags": [["a"], []]})))
+
+
 def test_distinct_whole_measurements_are_kept():
     X = pd.DataFrame({"income": np.random.default_rng(0).permutation(400) * 131, "lipid": np.arange(400)})
     assert [column.kind for column in encode(as_table(X)).encoder.columns] == ["number", "number"]

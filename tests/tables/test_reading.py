@@ -44,6 +44,7 @@ FORMS = {
     "Windows-1252": CLEAN.encode("cp1252"),
     "title": "Clinic visits\nExported in May\n\n" + CLEAN,
     "padded title": "Clinic visits,,,,\n,,,,\n" + CLEAN,
+    "underlined header": CLEAN.replace("smoker\n", "smoker\n,-,-,[-],\n"),
     "blank rows": CLEAN.replace("\n", "\n\n") + ",,,,\n",
     "stray spaces": CLEAN.replace(",", " , "),
     "trailing separators": CLEAN.replace("\n", ",\n"),

@@ -10,24 +10,19 @@ import granum
 from granum.cli.console import reporting
 from granum.cli.source import Source
 
-app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
-READING = "Reading the table, where the file does not show it"
 Data = Annotated[Path, Argument(metavar="DATA", help="A table: CSV or other delimited text, xlsx, Parquet or ARFF.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file saved by 'granum fit --output'.")]
 ModelOutput = Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")]
 Json = Annotated[bool, Option("--json", help="Give the result as JSON.")]
-Header = Annotated[
-    bool | None, Option("--header/--no-header", help="Whether a row names the columns.", rich_help_panel=READING)
-]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.", rich_help_panel=READING)]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,", rich_help_panel=READING)]
-DayFirst = Annotated[
-    bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.", rich_help_panel=READING)
-]
+Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a row names the columns.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")]
+DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")]
 Gaps = Annotated[
     list[str] | None,
-    Option("--missing", metavar="TEXT", help="A cell that means 'no value'. Repeatable.", rich_help_panel=READING),
+    Option("--missing", metavar="TEXT", help="A cell that means 'no value'. Repeatable."),
 ]
 
 

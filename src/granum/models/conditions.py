@@ -11,7 +11,7 @@ from granum.tables.columns import Column
 
 Values = NDArray[np.float64]
 # Text that would read as part of the sentence around it.
-CONFUSING = re.compile(r"""(?i)\b(or|and|is|not) | (or|and|is)\b|, |^missing$|^['"]|^$""")
+CONFUSING = re.compile(r"""(?i)\b(or|nor|neither|and|is|not) | (or|and|is)\b|, |^missing$|^['"]|^$""")
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,10 @@ class OneOf:
 
     def describe(self, column: Column) -> str:
         *others, last = map(show_name, self.categories)
-        listed = f"{', '.join(others)} or {last}" if others else last
-        return f"{show_name(self.column)} is {'not ' * self.negated}{listed}"
+        if not others:
+            return f"{show_name(self.column)} is {'not ' * self.negated}{last}"
+        opening, joint = ("neither ", "nor") if self.negated else ("", "or")
+        return f"{show_name(self.column)} is {opening}{', '.join(others)} {joint} {last}"
 
 
 @dataclass(frozen=True)

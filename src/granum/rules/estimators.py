@@ -74,9 +74,9 @@ class _FuzzyRules(TableEstimator):
         budget = max(24, 10 * n_classes) if self.max_conditions == "auto" else self.max_conditions
         budget = check_scalar(budget, "max_conditions", Integral, min_val=1)
         longest = check_scalar(self.max_rule_length, "max_rule_length", Integral, min_val=1)
-        base: list[float] = [0.0]
+        base = [0.0 if n_classes else float(y[0])]
         rules: list[Rule] = []
-        if n_classes != 1:
+        if n_classes > 1 or y.min() < y.max():
             n_threads, rng = count_threads(self.n_jobs), self._generator()
             base, rules = learn_rules(data, y, weights, n_classes, budget, longest, favoured, rng, n_threads)
         found = RuleSet(tuple(map(_in_reading_order, rules)), tuple(base), target, data.encoder)

@@ -93,8 +93,10 @@ class Finisher:
             return slope
         step = max(round_step(share * abs(full - zero)), precision_of(values))
         if self.data.encoder.columns[column].kind == "date":
-            step = min(step, 1.0)
-        zero, full = round_ramp(zero, full, step, values)
+            per_day = next((parts for parts in (1, 24, 1440) if step * parts >= 1), 86_400)
+            zero, full = (end / per_day for end in round_ramp(zero * per_day, full * per_day, 1, values * per_day))
+        else:
+            zero, full = round_ramp(zero, full, step, values)
         rounded = Slope(column, direction, ((zero + full) / 2 - centre) / scale, log(abs(full - zero) / scale))
         self.ends[rounded], self.ends[opposite(rounded)] = (zero, full), (full, zero)
         return rounded

@@ -11,6 +11,7 @@ MAX_CATEGORIES = 254  # A bin is one byte, and "rare" and "missing" need one eac
 N_KNOTS = 32
 N_CANDIDATES = 96
 FEWEST_IN_TAIL = 6
+OUTLYING = 20  # Times the median deviation.
 FAR = 1e6  # Standardised values are cut off here, so that single precision can square them.
 
 
@@ -32,9 +33,7 @@ class Grid:
                 self.levels.append(values[np.sort(np.argsort(-counts, kind="stable")[:MAX_CATEGORIES])])
                 continue
             self.graded[index] = True
-            self.centre[index] = values[np.searchsorted(np.cumsum(counts), counts.sum() / 2)]
-            # The standard deviation of a normal column, and much less than that of one with outliers.
-            self.scale[index] = 1.25 * (np.abs(values - self.centre[index]) @ (counts / counts.sum()))
+            self.centre[index], self.scale[index] = _centre_and_scale(values, counts)
             self.levels.append(_pick_knots(values, counts))
 
         self.n_levels = np.array([len(levels) for levels in self.levels])
@@ -68,7 +67,8 @@ class Grid:
         for index, row in enumerate(placed):
             if self.graded[index]:
                 knots = self.knots[index, : self.n_levels[index]]
-                nearest = np.searchsorted((knots[1:] + knots[:-1]) / 2, row)
+                # Comparing with every edge is several times faster than a binary search.
+                nearest = (row > (knots[1:, None] + knots[:-1, None]) / 2).sum(axis=0, dtype=np.uint8)
                 row = np.where(np.isnan(row), self.missing_bin, nearest)
             bins[:, index] = row
         return bins
@@ -87,6 +87,14 @@ class Grid:
         np.clip((self.knots[:, :, None] - start[:, None]) / widths[:, None], 0, 1, out=self.degrees[:, :-1])
         used = min(N_KNOTS, self.missing_bin)
         self.degrees[:, -1] = np.einsum("cb,cbr->cr", self.shares[:, :used], self.degrees[:, :used])
+
+
+def _centre_and_scale(values: NDArray[np.float64], counts: NDArray[np.intp]) -> tuple[float, float]:
+    """The median, and a spread that is the standard deviation of a normal column but that no outlier can inflate."""
+    centre = values[np.searchsorted(np.cumsum(counts), counts.sum() / 2)]
+    deviations = np.abs(values - centre)
+    typical = np.median(np.repeat(deviations, np.where(deviations > 0, counts, 0)))
+    return centre, 1.25 * (np.minimum(deviations, OUTLYING * typical) @ (counts / counts.sum()))
 
 
 def _pick_knots(values: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArray[np.float64]:

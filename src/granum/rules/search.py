@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 
 import numpy as np
 
@@ -13,6 +13,7 @@ from granum.rules.scanning import Scanner
 from granum.rules.tuning import Block, Objective, Tuned
 from granum.runtime import map_threads, progress_listener
 
+Proposal = Callable[[Mover], Iterable[Move]]
 N_AUDITIONS = 3
 PATIENCE = 3  # Rounds in a row that may fail to pay.
 WIDE_ROOTS = 6  # Columns that new rules start from once the best one has failed, which finds pure interactions.
@@ -50,38 +51,40 @@ class Search:
             best, misses = (current, 0) if self._price(current) < self._price(best) else (best, misses + 1)
         return best
 
-    def _growth(self, room: int, n_roots: int) -> Callable[[Mover], Iterable[Move]]:
-        return lambda mover: chain(
-            mover.new_rules(min(self.longest, room), n_roots, self.objective.signed), mover.narrowings(self.longest)
-        )
+    def _growth(self, room: int, n_roots: int) -> list[Proposal]:
+        return [
+            lambda mover: mover.new_rules(min(self.longest, room), n_roots, self.objective.signed),
+            lambda mover: mover.narrowings(self.longest),
+        ]
 
     def _prune(self, current: Tuned) -> Tuned:
-        while (smaller := self._round(current, Mover.removals)) and self._price(smaller) < self._price(current):
+        while (smaller := self._round(current, [Mover.removals])) and self._price(smaller) < self._price(current):
             current = smaller
         return current
 
     def _price(self, tuned: Tuned) -> float:
         return tuned.cost + self.charge * tuned.size
 
-    def _round(self, current: Tuned, propose: Callable[[Mover], Iterable[Move]]) -> Tuned | None:
+    def _round(self, current: Tuned, proposals: list[Proposal]) -> Tuned | None:
         """Make the best move per condition and, among many classes, the next best ones that pay; then tune them all."""
         n_moves = -(-len(current.scores) // OUTPUTS_PER_MOVE)
         scores, size = list(current.scores), current.size
         made: set[int] = set()
-        for gain, output, score, added in self._audition(current, propose, N_AUDITIONS * n_moves):
+        for gain, output, score, added in self._audition(current, proposals, N_AUDITIONS * n_moves):
             pays = gain > self.charge * np.sign(added) and size + added <= self.budget
             if not made or (pays and output not in made and len(made) < n_moves):
                 scores[output], size = score, size + added
                 made.add(output)
         return self.objective.tune(scores, 3) if made else None
 
-    def _audition(self, current: Tuned, propose: Callable[[Mover], Iterable[Move]], count: int) -> list[Move]:
+    def _audition(self, current: Tuned, proposals: list[Proposal], count: int) -> list[Move]:
         """Tune the most promising moves briefly, each within its own output, and rank them by gain per condition."""
         outputs = np.array([evaluate(score, self.grid, self.placed) for score in current.scores])
         total, residual, curvature, _ = self.loss.derive(outputs)
         precision = np.float32(self.loss.likelihood(total, self.objective.weight)[1])
 
-        def moves_for(output: int) -> list[Move]:
+        def moves_for(job: tuple[int, Proposal]) -> list[Move]:
+            output, propose = job
             scanner = Scanner(self.grid, self.bins, residual[output] * precision, curvature[output] * precision)
             return list(propose(Mover(output, current.scores[output], self.placed, scanner)))
 
@@ -94,7 +97,8 @@ class Search:
             tuned = alone.tune([move.score], 2)
             return move._replace(promise=(before - tuned.cost) / abs(move.added), score=tuned.scores[0])
 
-        moves = _best_first(chain.from_iterable(map_threads(moves_for, range(len(outputs)), self.n_threads)))[:count]
+        jobs = product(range(len(outputs)), proposals)
+        moves = _best_first(chain.from_iterable(map_threads(moves_for, jobs, self.n_threads)))[:count]
         moved = sorted({move.output for move in moves})
         isolated = dict(zip(moved, map_threads(isolate, moved, self.n_threads), strict=True))
         return _best_first(map_threads(try_out, moves, self.n_threads))

@@ -70,7 +70,7 @@ def _read_delimited(text: str, expected: list[str]) -> Sheet:
     if separator == " ":
         text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
     if '"' not in text:  # Then a row is a line, and polars splits those five times as fast.
-        rows = pl.Series([text]).str.split("\n").explode().str.split(separator)
+        rows = _split(text.split("\n"), separator)
         return Sheet(rows, np.arange(1, len(rows) + 1), separator)
 
     reader = csv.reader(io.StringIO(text + "\n\0"), delimiter=separator.replace("\0", "\x1f"), skipinitialspace=True)
@@ -140,4 +140,13 @@ def _read_arff(text: str) -> pl.DataFrame:
 
 def _as_rows(rows: list[list[str]]) -> pl.Series:
     """As a series of lists. Splitting joined rows is many times faster than converting nested lists."""
-    return pl.Series(["\x1e".join(row) for row in rows], dtype=pl.String).str.split("\x1e")
+    return _split(["\x1e".join(row) for row in rows], "\x1e")
+
+
+def _split(lines: list[str], separator: str) -> pl.Series:
+    return (
+        pl.LazyFrame({"cells": pl.Series(lines, dtype=pl.String)})
+        .select(pl.first().str.split(separator))
+        .collect()
+        .to_series()
+    )

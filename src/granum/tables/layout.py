@@ -1,5 +1,6 @@
 """Find the table in a sheet of rows: past any title, under its header, without blank rows."""
 
+import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ from granum.tables.messages import TableError, counted, notice
 
 TOP = 200  # Rows looked at.
 LONGEST_TITLE = 30
+DASHES = re.compile(r"[(\[]?[-=\N{EN DASH}]*[)\]]?")  # Under a header: an underline, or "no unit".
 
 
 class Layout(NamedTuple):
@@ -32,7 +34,11 @@ def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str])
     if start:
         notice(f"{source}: skipped {counted(start, 'line')} of title above line {lines[start]}.")
     names = top[start] if has_header else None
-    rows, lines = rows[start + has_header :], lines[start + has_header :]
+    start += has_header
+    if has_header and start < len(top) and all(map(DASHES.fullmatch, top[start])):
+        notice(f"{source}: skipped line {lines[start]}, which only has dashes.")
+        start += 1
+    rows, lines = rows[start:], lines[start:]
     if not len(rows):
         raise TableError("it has a header but no rows.")
 

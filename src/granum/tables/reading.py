@@ -16,7 +16,7 @@ from granum.tables.encoder import stated_kinds
 from granum.tables.files import read_file
 from granum.tables.layout import lay_out
 from granum.tables.messages import TableError, notice, quote
-from granum.tables.table import Conventions, Table, distinct_names
+from granum.tables.table import SAMPLE, Conventions, Table, distinct_names
 from granum.tables.words import tidy
 
 SUMMARY = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|mean|average|median):?")
@@ -130,12 +130,17 @@ def _refuse_totals(table: Table, body: pl.DataFrame) -> None:
 
 
 def _is_sum(cells: pl.Series) -> bool:
-    values = cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_null(0).to_numpy()
-    return bool(
-        np.count_nonzero(values) > 5
-        and values[-1] > values[:-1].max()
-        and np.isclose(values[:-1].sum(), values[-1], rtol=1e-4)
-    )
+    if len(cells) > 2 * SAMPLE:  # A total stands out from a few rows already, and those are quick to read.
+        top = _loosely(pl.concat([cells.head(SAMPLE), cells.tail(1)]))
+        if top[-1] <= top[:-1].max():
+            return False
+    values = _loosely(cells)
+    stands_out = np.count_nonzero(values) > 5 and values[-1] > values[:-1].max()
+    return bool(stands_out and np.isclose(values[:-1].sum(), values[-1], rtol=1e-4))
+
+
+def _loosely(cells: pl.Series) -> NDArray[np.float64]:
+    return cells.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).fill_nan(0).fill_null(0).to_numpy()
 
 
 def _as_series(column: Column, values: NDArray[np.float64], stored: pl.Series, declared: bool) -> pl.Series:

@@ -3,11 +3,10 @@
 Only polars' own series are worked on with polars, whose threads do not survive a fork.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date, time, timedelta
+from datetime import timedelta
 from functools import cached_property
-from numbers import Number
 from typing import Any, NamedTuple
 
 import narwhals.stable.v2 as nw
@@ -122,19 +121,22 @@ class Table:
         if not self.data.implementation.is_polars() or self._series(position).dtype != nw.String:
             return None
         parsed = series.cast(float, strict=False)
-        if not series.filter(parsed.is_null()).drop_nulls().is_in(["", "?", "NA"]).all():
+        if parsed.has_nulls() and not series.filter(parsed.is_null()).drop_nulls().is_in(["", "?", "NA"]).all():
             return None
-        either_way = series.head(SAMPLE).str.contains(f"^{numbers.EITHER_WAY.pattern}$")
-        pointed = series.head(SAMPLE).str.contains(".", literal=True)
-        if not (pointed & ~either_way).any() and series.str.contains(".", literal=True).any():
+        evident = any(c and "." in c and not numbers.EITHER_WAY.fullmatch(c) for c in series.head(SAMPLE).to_list())
+        if not evident and series.str.contains(".", literal=True).any():
             return None
         return np.asarray(parsed.to_numpy())
 
     def text(self, position: int) -> Text:
         """Any column as text."""
-        distinct, codes = self._factorise(position)
         positions: dict[str, int] = {}
-        merged = [positions.setdefault(as_word(cell), len(positions)) for cell in distinct]
+        try:
+            distinct, codes = self._factorise(position)
+            merged = [positions.setdefault(as_word(cell), len(positions)) for cell in distinct]
+        except TypeError as error:
+            problem = f"each cell of the argument must be a string, a number or a date ({error})"
+            raise TypeError(f"{self.locate(position)}: {problem}. Leave the column out.") from error
         text = Text(list(positions), np.array([*merged, -1], np.intp)[codes])
         return text.without(BLANKS | {mark.lower() for mark in self.conventions.missing})
 
@@ -212,6 +214,6 @@ def as_word(cell: Any) -> str:
         return word + "0" * bool(numbers.EITHER_WAY.fullmatch(word))  # A stored number's point is never for thousands.
     if isinstance(cell, timedelta):
         return as_word(cell.total_seconds())
-    if isinstance(cell, Number | np.generic | date | time):
-        return str(cell)
-    raise TypeError(f"Each cell of the argument must be a string, a number or a date, not {type(cell).__name__!r}.")
+    if isinstance(cell, Collection):
+        raise TypeError(f"found a {type(cell).__name__}")
+    return tidy(str(cell))
