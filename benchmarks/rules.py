@@ -62,7 +62,7 @@ def warm_up(names):
 def contest(names, train, y, test, truth):
     """One record for each contender on one split. granum gets the raw table."""
     classes, codes = np.unique(y, return_inverse=True)
-    flat = flatten(train, test)
+    flat, seen = flatten(train, test), np.isin(truth, classes)
     for name in names:
         known, unseen = (train, test) if name == "granum" else flat
         model, seconds = timed(CLASSIFIERS[name](budget_for(y)).fit, known, codes)
@@ -70,7 +70,7 @@ def contest(names, train, y, test, truth):
         yield {
             "model": name,
             "accuracy": 100 * np.mean(classes[predictor.predict(unseen)] == truth),
-            "log loss": log_loss(truth, predictor.predict_proba(unseen), labels=classes),
+            "log loss": log_loss(truth[seen], predictor.predict_proba(unseen)[seen], labels=classes),
             "conditions": model.rules_.n_conditions if name == "granum" else np.nan,
             "seconds": seconds,
         }

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
+from pathlib import Path
 from threading import Lock
 from typing import Any, TypeVar
+from zlib import crc32
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -18,27 +20,42 @@ FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 progress_listener: ContextVar[Callable[[float], None]] = ContextVar("progress_listener", default=lambda share: None)
 
 
-def kernel(function: Callable[..., Result]) -> Callable[..., Result]:
+def kernel(function: Callable[..., Result], **options: Any) -> Callable[..., Result]:
     """Compile `function` at its first call, to run without the GIL and be cached on disk.
 
-    Numba does not notice an edit to a callee in another file, so kernels that call each other share a file.
+    It may call compiled functions from any file in its own folder.
     """
     import numba
 
-    options: dict[str, Any] = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True}
+    options = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True} | options
     try:
-        return numba.njit(cache=True, **options)(function)
+        compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No cache folder is writable.
         return numba.njit(**options)(function)
+    # Numba stamps its cache with the kernel's own file only, and would run old code after a callee's file changed.
+    with suppress(AttributeError):
+        index = compiled._cache._cache_file
+        index._source_stamp = index._source_stamp, _hash_sources(Path(function.__code__.co_filename).parent)
+    return compiled
+
+
+@cache
+def _hash_sources(folder: Path) -> int:
+    return crc32(b"".join(path.read_bytes() for path in sorted(folder.glob("*.py"))))
 
 
 def count_threads(n_jobs: int | None) -> int:
     """The threads that `n_jobs` allows, where None means every core."""
-    from joblib import cpu_count
-
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
-    return max(1, int(cpu_count()) + 1 + (n_jobs or -1))
+    return max(1, _count_cores() + 1 + (n_jobs or -1))
+
+
+@cache
+def _count_cores() -> int:
+    from joblib import cpu_count
+
+    return int(cpu_count())
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> Iterator[Result]:

@@ -120,6 +120,11 @@ def test_weights_are_relative_and_a_zero_removes_the_row(model):
     assert weighted.rules_ == model.rules_
 
 
+def test_the_order_of_columns_does_not_matter(model):
+    X, y = patients()
+    assert FuzzyRuleClassifier().fit(X.iloc[:, ::-1], y).rules_.rules == model.rules_.rules
+
+
 def test_a_second_fit_starts_afresh_and_changes_no_input(model):
     X, y = patients()
     again = FuzzyRuleClassifier().fit(X, y[::-1]).fit(X, y)

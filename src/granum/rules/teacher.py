@@ -24,13 +24,18 @@ def add_teacher_rows(block: Block, grid: Grid, rng: np.random.Generator) -> Bloc
     n_rows = placed.shape[1]
     if not FEWEST_ROWS <= n_rows <= MOST_ROWS:
         return block
-    features, origins = _flatten(placed, grid)
-    sources = _mix_neighbours(features, len(placed), min(20 * n_rows, MOST_EXTRA), rng)
+    # Columns draw their random numbers in an order of their own, so that moving one or adding a blank changes nothing.
+    columns = sorted(np.flatnonzero(grid.n_levels).tolist(), key=lambda column: placed[column].tobytes())
+    if not columns:
+        return block
+    features, origins = _flatten(placed, grid, columns)
+    sources = np.zeros((len(placed), min(20 * n_rows, MOST_EXTRA)), np.intp)
+    sources[columns] = _mix_neighbours(features, len(columns), sources.shape[1], rng)
     features = np.concatenate([features, np.take_along_axis(features, sources[origins], axis=1)], axis=1)
     answers = _blend(ask_trees(features, loss, rng), _ask_linear(np.clip(features, -5, 5), loss, rng), loss)
 
     # An extra row weighs as its sources do, so that class and sample weights carry over.
-    weights = loss.weights[sources].mean(axis=0)
+    weights = loss.weights[sources[columns]].mean(axis=0)
     weights *= min(WEIGHT_PER_ROW * n_rows, MOST_WEIGHT) / weights.sum()
     taught = type(loss)(np.hstack([loss.targets, answers[:, n_rows:]]), np.concatenate([loss.weights, weights]))
     if isinstance(taught, Squares):
@@ -38,10 +43,11 @@ def add_teacher_rows(block: Block, grid: Grid, rng: np.random.Generator) -> Bloc
     return Block(np.hstack([placed, np.take_along_axis(placed, sources, axis=1)]), taught)
 
 
-def _flatten(placed: Floats, grid: Grid) -> tuple[Floats, NDArray[np.intp]]:
+def _flatten(placed: Floats, grid: Grid, columns: list[int]) -> tuple[Floats, NDArray[np.intp]]:
     """Gapless numbers and indicators, one to a row, and the column that each came from."""
     features, origins = [], []
-    for column, cells in enumerate(placed):
+    for column in columns:
+        cells = placed[column]
         if grid.graded[column]:
             gaps = np.isnan(cells)
             made = [np.where(gaps, 0, cells)] + [gaps] * int(grid.has_gaps[column])

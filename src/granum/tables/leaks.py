@@ -6,30 +6,45 @@ from numpy.typing import NDArray
 from granum.tables.encoder import Encoded
 from granum.tables.messages import notice, quote
 
-FEWEST_ROWS, MOST_ROWS = 30, 5000
+FEWEST_ROWS, FIRST_LOOK, MOST_ROWS = 30, 400, 5000
+TOLERATED = {False: 0.03, True: 0.004}  # For classes and for numbers, as a share of the changes due by chance.
 
 
 def point_out_leaks(encoded: Encoded, target: NDArray[np.generic], numeric: bool) -> None:
-    """Sort the rows by each column. If neighbours then nearly always share their target, the column gives it away."""
     if len(target) < FEWEST_ROWS:
         return
-    rows = np.random.default_rng(0).permutation(len(target))[:MOST_ROWS]  # Shuffled, since files are often sorted.
-    _, codes, counts = np.unique(target[rows], return_inverse=True, return_counts=True)
-    if numeric:
-        ranks = (np.cumsum(counts) - counts / 2)[codes]
-        by_chance, tolerated = 2 * ranks.var(), 0.004
-    else:
-        by_chance, tolerated = 1 - ((counts / len(rows)) ** 2).sum(), 0.03
-    for column, values in zip(encoded.encoder.columns, encoded.matrix[rows].T, strict=True):
-        order = np.argsort(values, kind="stable")
-        changes = np.diff(ranks[order]) ** 2 if numeric else np.diff(codes[order]) != 0
-        steps = np.diff(np.nan_to_num(values[order], nan=np.finfo(float).max / 2)) != 0
-        if column.kind == "category":
-            changes = changes[~steps]
-        elif not numeric:
-            changes[np.flatnonzero(changes & steps)[: len(counts) - 1]] = False  # Classes must meet somewhere.
-        if 2 * len(changes) > len(rows) and changes.mean() < tolerated * by_chance:
+    # Shuffled, since files are often sorted.
+    rows = np.random.default_rng(0).choice(len(target), min(len(target), MOST_ROWS), replace=False)
+    codes = np.unique(target[rows], return_inverse=True)[1]
+    for column, values in zip(encoded.encoder.columns, encoded.matrix.T, strict=True):
+        categorical = column.kind == "category"
+        if (
+            len(rows) > FIRST_LOOK
+            and _disorder(values[rows[:FIRST_LOOK]], codes[:FIRST_LOOK], categorical, numeric) > 0.3
+        ):
+            continue
+        if _disorder(values[rows], codes, categorical, numeric) < TOLERATED[numeric]:
             notice(
                 f"Column {quote(column.name)} gives the target away almost by itself. "
                 "Leave it out if it will not be known when a prediction is needed."
             )
+
+
+def _disorder(values: NDArray[np.float64], codes: NDArray[np.intp], categorical: bool, numeric: bool) -> float:
+    """How much the target changes between neighbours when rows are sorted by `values`, as a share of chance.
+
+    It is NaN where the rows are no evidence.
+    """
+    order, counts = np.argsort(values, kind="stable"), np.bincount(codes)
+    if numeric:
+        ranks = (np.cumsum(counts) - counts / 2)[codes[order]]
+        changes, by_chance = np.diff(ranks) ** 2, 2 * ranks.var()
+    else:
+        changes, by_chance = np.diff(codes[order]) != 0, 1 - ((counts / len(codes)) ** 2).sum()
+    values = np.fmin(values[order], np.inf)
+    steps = values[1:] != values[:-1]
+    if categorical:
+        changes = changes[~steps]
+    elif not numeric:
+        changes[np.flatnonzero(changes & steps)[: len(counts) - 1]] = False  # Classes must meet somewhere.
+    return float(changes.mean() / by_chance) if by_chance and 2 * len(changes) > len(codes) else np.nan
