@@ -15,6 +15,10 @@ def shared_file(name):
     return SHARED / name
 
 
+def true_risk(X):
+    return (X.age - 55) / 7 + (X.bmi - 27) / 2.5 + 3 * (X.smoker == "current") - 1.5
+
+
 def patients(n_rows=400, seed=0, gaps=0.0):
     """Invented patients, whose risk rises with age, with BMI and with smoking. Their pet does not matter."""
     rng = np.random.default_rng(seed)
@@ -26,6 +30,5 @@ def patients(n_rows=400, seed=0, gaps=0.0):
             "pet": rng.choice(["cat", "dog", "fish"], n_rows),
         }
     )
-    risk = (X.age - 55) / 7 + (X.bmi - 27) / 2.5 + 3 * (X.smoker == "current") - 1.5
-    y = pd.Series(np.where(risk + rng.logistic(size=n_rows) > 0, "ill", "well"), name="status")
+    y = pd.Series(np.where(true_risk(X) + rng.logistic(size=n_rows) > 0, "ill", "well"), name="status")
     return (X.mask(rng.random(X.shape) < gaps) if gaps else X), y

@@ -27,7 +27,7 @@ def kernel(function: Callable[..., Result], **options: Any) -> Callable[..., Res
     """
     import numba
 
-    options = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True} | options
+    options = {"nogil": True, "fastmath": FAST_MATH, "error_model": "numpy", "no_cfunc_wrapper": True, **options}
     try:
         compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No cache folder is writable.

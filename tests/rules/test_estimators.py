@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from granum import FuzzyRuleClassifier, FuzzyRuleRegressor, TableError, TableNotice
 from granum.models.conditions import Missing, Ramp
-from tests.helpers import patients
+from tests.helpers import patients, true_risk
 
 REPEATED_ROWS = "Weights are relative, and the number of rows sets the price of a condition and the teacher's draws."
 
@@ -34,7 +34,8 @@ def model():
 def test_it_finds_the_true_causes(model):
     assert {own.column for rule in model.rules_.rules[:3] for own in rule.conditions} == {"age", "bmi", "smoker"}
     assert "smoker is current" in str(model.rules_)
-    assert model.score(*patients(5000, seed=1)) > 0.86  # The true risk gets 0.88.
+    X, y = patients(5000, seed=1)
+    assert model.score(X, y) > np.mean((true_risk(X) > 0) == (y == "ill")) - 0.025
 
 
 @pytest.mark.parametrize("labels", [("ill", "well"), (-1, 1), (False, True), (2.0, 7.0)])
