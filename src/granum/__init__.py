@@ -4,6 +4,14 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from granum import geometry
+    from granum.boxes.agglomerative import AgglomerativeGFMM
+    from granum.boxes.incremental import EFMNN, FMNN, KNEFMNN, RFMNN, ImprovedOnlineGFMM, OnlineGFMM
+    from granum.boxes.mixed import EntropyGFMM, FrequencyGFMM, OneHotGFMM
+    from granum.boxes.multiresolution import MultiResolutionGFMM
+    from granum.boxes.overlapping import DCFMN, FMCN
+    from granum.boxes.recommended import HyperboxClassifier
+    from granum.models.boxes import BoxSet
     from granum.models.explanation import Explanation
     from granum.models.rules import RuleSet
     from granum.rules.estimators import FuzzyRuleClassifier, FuzzyRuleRegressor
@@ -13,13 +21,29 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "DCFMN",
+    "EFMNN",
+    "FMCN",
+    "FMNN",
+    "KNEFMNN",
+    "RFMNN",
+    "AgglomerativeGFMM",
+    "BoxSet",
+    "EntropyGFMM",
     "Explanation",
+    "FrequencyGFMM",
     "FuzzyRuleClassifier",
     "FuzzyRuleRegressor",
+    "HyperboxClassifier",
+    "ImprovedOnlineGFMM",
     "ModelFileError",
+    "MultiResolutionGFMM",
+    "OneHotGFMM",
+    "OnlineGFMM",
     "RuleSet",
     "TableError",
     "TableNotice",
+    "geometry",
     "load",
     "read_table",
     "save",
@@ -27,6 +51,13 @@ __all__ = [
 
 # A name's module is imported at its first use, so that `import granum` and `granum --help` are instant.
 _MODULES = {
+    "boxes.agglomerative": ["AgglomerativeGFMM"],
+    "boxes.incremental": ["EFMNN", "FMNN", "KNEFMNN", "RFMNN", "ImprovedOnlineGFMM", "OnlineGFMM"],
+    "boxes.mixed": ["EntropyGFMM", "FrequencyGFMM", "OneHotGFMM"],
+    "boxes.multiresolution": ["MultiResolutionGFMM"],
+    "boxes.overlapping": ["DCFMN", "FMCN"],
+    "boxes.recommended": ["HyperboxClassifier"],
+    "models.boxes": ["BoxSet"],
     "models.explanation": ["Explanation"],
     "models.rules": ["RuleSet"],
     "rules.estimators": ["FuzzyRuleClassifier", "FuzzyRuleRegressor"],
@@ -37,6 +68,8 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    if name == "geometry":
+        return import_module(f"granum.{name}")
     for module, names in _MODULES.items():
         if name in names:
             return getattr(import_module(f"granum.{module}"), name)

@@ -22,6 +22,7 @@ class Training(NamedTuple):
     target: Target
     y: NDArray[Any]
     weights: NDArray[np.float64]
+    kept: Any  # Their positions in the table, or a slice.
 
 
 class TableEstimator(BaseEstimator):
@@ -64,23 +65,26 @@ class TableEstimator(BaseEstimator):
         target, values = read_target(y)
         if len(values) != len(table):
             raise TableError(f"X has {len(table):,} rows, but y has {len(values):,}.")
-        weights = _check_weights(sample_weight, len(table))
+        weights = check_weights(sample_weight, len(table))
         if class_weight is not None:
-            weights = weights * _weigh_classes(class_weight, target, values, weights)[values]
+            weights = (
+                weights * weigh_classes(class_weight, target, np.bincount(values, weights, len(target.labels)))[values]
+            )
         if not weights.any():
             raise ValueError("The weights are zero for every row.")
+        kept: Any = slice(None)
         if not weights.all():
             kept = np.flatnonzero(weights)
             table, values, weights = table.take(kept), values[kept], weights[kept]
         if isinstance(table, Encoded):
-            return Training(table, target, values, weights)
+            return Training(table, target, values, weights, kept)
         data = encode(table, self.column_types)
         if table.named:
             point_out_leaks(data, values, target.classes is None)
-        return Training(data, target, values, weights)
+        return Training(data, target, values, weights, kept)
 
 
-def _check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
+def check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
     if sample_weight is None:
         return np.ones(n_rows)
     weights = np.full(n_rows, sample_weight) if np.isscalar(sample_weight) else sample_weight
@@ -92,13 +96,12 @@ def _check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
     return weights
 
 
-def _weigh_classes(
-    class_weight: Any, target: Target, codes: NDArray[np.intp], weights: NDArray[np.float64]
-) -> NDArray[np.float64]:
+def weigh_classes(class_weight: Any, target: Target, totals: NDArray[Any]) -> NDArray[np.float64]:
     """As scikit-learn's `compute_class_weight`, which cannot take a class without rows."""
     classes = np.asarray(target.classes).tolist()
+    if class_weight is None:
+        return np.ones(len(classes))
     if class_weight == "balanced":
-        totals = np.bincount(codes, weights, len(classes))
         return 1 / np.where(totals > 0, totals, np.inf)
     if not isinstance(class_weight, Mapping):
         raise ValueError(f"class_weight is 'balanced' or a weight for each class, not {quote(class_weight)}.")

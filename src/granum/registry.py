@@ -12,7 +12,23 @@ class Family(NamedTuple):
     regressor: str | None = None
 
 
-FAMILIES = {"rules": Family("FuzzyRuleClassifier", "FuzzyRuleRegressor")}
+FAMILIES = {
+    "rules": Family("FuzzyRuleClassifier", "FuzzyRuleRegressor"),
+    "boxes": Family("HyperboxClassifier"),
+    "online-gfmm": Family("OnlineGFMM"),
+    "improved-online-gfmm": Family("ImprovedOnlineGFMM"),
+    "fmnn": Family("FMNN"),
+    "efmnn": Family("EFMNN"),
+    "knefmnn": Family("KNEFMNN"),
+    "rfmnn": Family("RFMNN"),
+    "agglomerative-gfmm": Family("AgglomerativeGFMM"),
+    "multi-resolution-gfmm": Family("MultiResolutionGFMM"),
+    "entropy-gfmm": Family("EntropyGFMM"),
+    "frequency-gfmm": Family("FrequencyGFMM"),
+    "one-hot-gfmm": Family("OneHotGFMM"),
+    "fmcn": Family("FMCN"),
+    "dcfmn": Family("DCFMN"),
+}
 ESTIMATORS = frozenset(name for family in FAMILIES.values() for name in family if name)
 
 
@@ -25,6 +41,6 @@ def estimator_class(name: str) -> Any:
 def find_family(name: str) -> Family:
     """By its short name, or that of either class."""
     for short, family in FAMILIES.items():
-        if name.lower() in (short, *(own.lower() for own in family if own)):
+        if name.lower().replace("_", "-") in (short, *(own.lower() for own in family if own)):
             return family
     raise ValueError(f"There is no model {name!r}. Choose from: {', '.join(FAMILIES)}.")

@@ -14,13 +14,16 @@ from granum.cli.console import check_output, print_json, progress, say
 from granum.cli.inspect import summarise_rules
 from granum.cli.source import Source
 from granum.cli.task import Task, set_task
-from granum.models.text import fill
+from granum.models.text import fill, show_rules
 from granum.registry import Family, estimator_class, find_family
 from granum.runtime import progress_listener
 from granum.storage.model_file import save
 from granum.tables import words
 from granum.tables.messages import quote, quote_some
 from granum.tables.targets import Labels
+
+EXTRACTION_ROWS = 50_000
+SHOWN_RULES = 8  # Of a box model's, which may have hundreds.
 
 
 def run_fit(
@@ -65,19 +68,20 @@ def fit_and_report(task: Task, model: Any, output: Path | None, as_json: bool) -
         scores = _fit_and_score(task, model, update)
     if output:
         save(model, output)
+    boxed = hasattr(model, "boxes_")
     if as_json:
         held_out = scores and {"method": scores.method, **scores.by_contender}
-        print_json({**task.summarise(), "model": summarise_rules(model.rules_), "held_out": held_out})
+        size = {"n_boxes": len(model.boxes_), "theta": model.theta_} if boxed else {}
+        print_json({**task.summarise(), "model": size | summarise_rules(model.rules_), "held_out": held_out})
     else:
-        held_out_lines = scores.describe() if scores else ["There are too few rows for a held-out score."]
+        told = [
+            *task.describe(),
+            *([f"{type(model).__name__} with theta {model.theta_:g}: {model.boxes_}"] if boxed else []),
+        ]
+        print(*(line for text in told for line in fill(text)), sep="\n", end="\n\n")
+        print(show_rules(model.rules_, SHOWN_RULES if boxed else None), end="\n\n")
         print(
-            *(line for text in task.describe() for line in fill(text)),
-            "",
-            model.rules_,
-            "",
-            *held_out_lines,
-            sep="\n",
-            flush=True,
+            *(scores.describe() if scores else ["There are too few rows for a held-out score."]), sep="\n", flush=True
         )
     say(f"Saved the model as {output}." if output else "To keep this model, add --output model.granum.")
 
@@ -95,6 +99,10 @@ def _fit_and_score(task: Task, model: Any, update: Callable[[str, float], None])
         return context.run(estimator.fit, task.data.take(rows), Labels(task.target, task.y[rows]))
 
     fit(model, slice(None), "Learning", 0)
+    if model.rules_ is None:
+        update("Extracting rules", 1 / (len(folds) + 1))
+        rows = np.random.default_rng(0).permutation(len(task.y))[:EXTRACTION_ROWS]
+        model.rules_ = model.extract_rules(task.data.take(rows), Labels(task.target, task.y[rows]))
     own, boosted = [], []
     for step, test in enumerate(folds, 1):
         train = np.delete(np.arange(len(task.y)), test)

@@ -9,6 +9,7 @@ from typer import Argument, Option
 import granum
 from granum.cli.console import reporting
 from granum.cli.source import Source
+from granum.registry import FAMILIES
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -63,7 +64,7 @@ def fit(
         list[str] | None,
         Option("--type", metavar="COL=TYPE", help="Read a column as a number, date or category. Repeatable."),
     ] = None,
-    model: Annotated[str, Option(metavar="NAME", help="The kind of model.")] = "rules",
+    model: Annotated[str, Option(metavar="NAME", help=f"One of: {', '.join(FAMILIES)}.")] = "rules",
     settings: Annotated[
         list[str] | None,
         Option("--set", metavar="KEY=VALUE", help="A parameter, such as max_conditions=10. Repeatable."),

@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from math import isfinite
+from math import inf, isfinite
 
 import numpy as np
 from numpy.typing import NDArray
@@ -90,7 +90,46 @@ class Missing:
         return f"{show_name(self.column)} is {'not ' * self.negated}missing"
 
 
-Condition = Ramp | OneOf | Missing
+@dataclass(frozen=True)
+class Between:
+    """1 from `lower` to `upper`, one of which may be infinite, and falling to 0 over `fade` outside. A gap passes.
+
+    `words` name the linguistic levels that the bounds stand for, if they do.
+    """
+
+    column: str
+    lower: float
+    upper: float
+    fade: float
+    words: str = ""
+
+    def __post_init__(self) -> None:
+        if not (self.lower <= self.upper and self.n_bounds and 0 < self.fade < inf):
+            raise ValueError("An interval needs a finite end, its ends in order, and a positive fade.")
+
+    @property
+    def n_bounds(self) -> int:
+        return isfinite(self.lower) + isfinite(self.upper)
+
+    def degree(self, values: Values, column: Column) -> Values:
+        return 1 - np.fmin(np.fmax(np.abs(values - values.clip(self.lower, self.upper)), 0) / self.fade, 1)
+
+    def describe(self, column: Column) -> str:
+        ends = dict.fromkeys(column.show(end) for end in (self.lower, self.upper) if isfinite(end))
+        opening = "at most " if self.lower == -inf else "at least " if self.upper == inf else "from " * (len(ends) - 1)
+        bounds = opening + " to ".join(ends)
+        return f"{show_name(self.column)} is {f'{self.words} ({bounds})' if self.words else bounds}"
+
+
+Condition = Ramp | OneOf | Missing | Between
+
+
+def shorter_set(column: Column, chosen: set[int], negated: bool) -> OneOf:
+    """Say "is male" for "is not female", and otherwise name whichever side has fewer categories."""
+    n_others = len(column.categories) - len(chosen)
+    if n_others < len(chosen) or (n_others == len(chosen) and negated):
+        chosen, negated = set(range(len(column.categories))) - chosen, not negated
+    return OneOf(column.name, tuple(column.categories[code] for code in sorted(chosen)), negated)
 
 
 def ramp_degree(values: Values, zero: float, full: float) -> Values:
@@ -102,7 +141,12 @@ def ramp_degree(values: Values, zero: float, full: float) -> Values:
 
 def check_fits(condition: Condition, column: Column) -> None:
     """Refuse a condition that cannot be asked of this column."""
-    kinds = {Ramp: ("number", "date"), OneOf: ("category",), Missing: ("number", "date", "category")}
+    kinds = {
+        Ramp: ("number", "date"),
+        Between: ("number", "date"),
+        OneOf: ("category",),
+        Missing: ("number", "date", "category"),
+    }
     if column.kind not in kinds[type(condition)]:
         raise ValueError(f"{type(condition).__name__} does not suit column {column.name!r}, of type {column.kind!r}.")
     if isinstance(condition, OneOf) and not set() < set(condition.categories) <= column.codes.keys():

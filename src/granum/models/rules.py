@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.models.conditions import Condition, Values, check_fits
+from granum.models.conditions import Between, Condition, Values, check_fits
 from granum.runtime import count_threads, map_threads, row_blocks
 from granum.tables.encoder import Cells, Encoder
 from granum.tables.messages import TableError, quote, quote_some
@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from granum.models.explanation import Explanation
 
 Result = TypeVar("Result")
+TIE_BREAK = 1e-11
 BLOCK_ROWS = 16_384  # Few enough to stay in the processor's cache, and enough to hide the interpreter.
 
 
@@ -34,6 +35,7 @@ class Rule:
     conditions: tuple[Condition, ...]
     outcome: int
     points: float
+    confidence: float | None = None  # The confidence factor of the box that it came from. It decides nothing.
 
 
 class Count(NamedTuple):
@@ -45,10 +47,13 @@ class Count(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class RuleSet:
-    """Fuzzy rules that add up points.
+    """Fuzzy rules that add up points or, if they come from boxes, of which the best decides.
 
     Each class scores its base points plus, for each of its rules, the points times the product of the conditions'
     degrees. The softmax of the scores is the probability. For a number, the one score is the answer.
+
+    With the `decision` "best", a rule holds as much as its weakest condition, a class scores the points times the
+    degree of its best rule, and the earlier rule wins a tie.
 
     A rule set never changes: its editing methods return a new one. They number rules as printed, from 1.
 
@@ -61,6 +66,8 @@ class RuleSet:
         Its `name`, and its `classes` in the order of `predict_proba`.
     encoder : Encoder
         The training table's columns and their types.
+    agreement : float or None
+        For rules extracted from another model: the share of the rows given on which they answer as it does.
 
     Examples
     --------
@@ -78,10 +85,14 @@ class RuleSet:
     encoder: Encoder
     # By conditions and outcome, so that an edited rule has no count instead of a stale one.
     counts: Mapping[tuple[tuple[Condition, ...], int], Count] = field(default_factory=dict, compare=False)
+    decision: str = "sum"
+    agreement: float | None = field(default=None, compare=False)
 
     def __post_init__(self) -> None:
         if len(self.base) != max(len(self.target.labels), 1):
             raise ValueError("There must be base points for each class.")
+        if self.decision not in ("sum", "best"):
+            raise ValueError(f"decision is 'sum' or 'best', not {quote(self.decision)}.")
         if not all(map(isfinite, [*self.base, *(rule.points for rule in self.rules)])):
             raise ValueError("Points must be finite.")
         for rule in self.rules:
@@ -109,7 +120,7 @@ class RuleSet:
     @property
     def n_conditions(self) -> int:
         """The size of the model. A band counts as two."""
-        return sum(len(rule.conditions) for rule in self.rules)
+        return sum(own.n_bounds if isinstance(own, Between) else 1 for rule in self.rules for own in rule.conditions)
 
     @property
     def columns(self) -> list[str]:
@@ -129,13 +140,13 @@ class RuleSet:
 
     def explain(self, X: Any) -> "Explanation":
         """For each row, which rules fired, what they added, and which cells were unknown."""
-        from granum.models.explanation import Explanation
+        from granum.models.rule_explanation import RuleExplanation
 
         cells = self.encoder.read(X, self.columns)
-        return Explanation(self, cells, np.arange(cells.n_rows))
+        return RuleExplanation(cells, np.arange(cells.n_rows), self)
 
     def covered_rows(self, number: int, X: Any) -> NDArray[np.intp]:
-        """The positions in `X` of the rows behind a rule: those where each condition holds at least half."""
+        """The positions in `X` of the rows behind a rule: where each condition holds half, or for a box's fully."""
         rule = self.rules[self._position(number)]
         return np.flatnonzero(np.concatenate(self._map_blocks(X, lambda cells, _: self._covers(rule, cells))))
 
@@ -149,7 +160,9 @@ class RuleSet:
     def without(self, *numbers: int) -> "RuleSet":
         """With these rules removed, and the others' points as they were."""
         dropped = set(map(self._position, numbers))
-        return replace(self, rules=tuple(rule for at, rule in enumerate(self.rules) if at not in dropped))
+        return replace(
+            self, rules=tuple(rule for at, rule in enumerate(self.rules) if at not in dropped), agreement=None
+        )
 
     def edit(self, number: int, condition: int | str | None = None, **changes: Any) -> "RuleSet":
         """With one rule's `points` changed, or the fields of its `condition`, given by column or by number.
@@ -168,7 +181,9 @@ class RuleSet:
                 )
             edited = [replace(own, **changes) if at in found else own for at, own in enumerate(rule.conditions)]
             changes = {"conditions": tuple(edited)}
-        return replace(self, rules=(*self.rules[:position], replace(rule, **changes), *self.rules[position + 1 :]))
+        return replace(
+            self, rules=(*self.rules[:position], replace(rule, **changes), *self.rules[position + 1 :]), agreement=None
+        )
 
     def to_frame(self) -> "pl.DataFrame":
         """One row for each rule, as a polars frame."""
@@ -180,13 +195,17 @@ class RuleSet:
         return (own.degree(cells.columns[own.column], self.encoder[own.column]) for own in rule.conditions)
 
     def firing(self, rule: Rule, cells: Cells) -> Values:
-        return reduce(np.multiply, self.degrees(rule, cells))
+        return reduce(np.multiply if self.decision == "sum" else np.minimum, self.degrees(rule, cells))
 
     def score_cells(self, cells: Cells) -> Values:
         """The scores of encoded cells, as (outcomes, rows)."""
         scores = np.repeat(np.c_[list(self.base)].astype(np.float64), cells.n_rows, axis=1)
-        for rule in self.rules:
-            scores[rule.outcome] += rule.points * self.firing(rule, cells)
+        for position, rule in enumerate(self.rules):
+            added, own = rule.points * self.firing(rule, cells), scores[rule.outcome]
+            if self.decision == "sum":
+                own += added
+            else:
+                np.maximum(own, added + (self.base[rule.outcome] + TIE_BREAK * (len(self) - position)), out=own)
         # Classes that tie on paper must not be told apart by the last bit of a float.
         return scores if self.target.classes is None else scores.round(12)
 
@@ -210,7 +229,7 @@ class RuleSet:
         return self.counts.get((rule.conditions, rule.outcome))
 
     def _covers(self, rule: Rule, cells: Cells) -> NDArray[np.bool_]:
-        return reduce(np.minimum, self.degrees(rule, cells)) >= 0.5 - 1e-12
+        return reduce(np.minimum, self.degrees(rule, cells)) >= (0.5 if self.decision == "sum" else 1) - 1e-12
 
     def _map_blocks(
         self, X: Any, function: Callable[[Cells, slice], Result], n_jobs: int | None = None

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterator
 from html import escape
+from math import floor
 from textwrap import wrap
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from granum.models.conditions import Condition, Missing, Ramp, show_name
+from granum.models.conditions import Between, Condition, OneOf, Ramp, show_name
 from granum.models.rules import Rule, RuleSet, softmax
 from granum.tables.columns import show_number
 from granum.tables.messages import counted
@@ -19,17 +20,19 @@ WIDTH = 80
 GLUE = "\N{NO-BREAK SPACE}"  # Holds words together until the lines are wrapped.
 
 
-def show_rules(rules: RuleSet) -> str:
+def show_rules(rules: RuleSet, most: int | None = None) -> str:
     lines = [*fill(_headline(rules)), ""]
     margin = len(str(len(rules))) + 2
-    for number, rule in enumerate(rules, 1):
+    for number, rule in enumerate(rules.rules[:most], 1):
         for place, phrase in enumerate(phrases(rules, rule)):
             lead = f"{'':{margin}}AND  " if place else f"{number:<{margin}}IF   "
             lines += fill(_glue_brackets(phrase), lead)
         lines += [
-            *justify(f"{'':{margin}}THEN {show_effect(rules, rule.outcome, rule.points)}", _support(rules, rule)),
+            *justify(f"{'':{margin}}THEN {_consequence(rules, rule)}", _support(rules, rule)),
             "",
         ]
+    if most is not None and len(rules) > most:
+        lines += [f"... and {counted(len(rules) - most, 'more rule')}, which 'granum rules' prints.", ""]
     return "\n".join(lines + [line for note in _notes(rules) for line in fill(note)])
 
 
@@ -42,7 +45,7 @@ def show_rules_as_html(rules: RuleSet) -> str:
             "td",
             str(number),
             "<br><b>and</b> ".join(map(escape, phrases(rules, rule))),
-            escape(show_effect(rules, rule.outcome, rule.points)),
+            escape(_consequence(rules, rule)),
             _support(rules, rule),
         )
         for number, rule in enumerate(rules, 1)
@@ -65,7 +68,10 @@ def tabulate_rules(rules: RuleSet) -> "pl.DataFrame":
         conditions = " and ".join(phrases(rules, rule))
         records.append((number, conditions, outcome_name(rules, rule.outcome), rule.points, count and count.rows, mean))
     schema = {"rule": int, "if": str, "then": str, "points": float, "rows": int, "mean" if numeric else "right": float}
-    return pl.DataFrame(records, schema=schema, orient="row")
+    frame = pl.DataFrame(records, schema=schema, orient="row")
+    if rules.decision == "sum":
+        return frame
+    return frame.with_columns(confidence=pl.Series([rule.confidence for rule in rules], dtype=pl.Float64))
 
 
 def phrases(rules: RuleSet, rule: Rule) -> Iterator[str]:
@@ -92,9 +98,17 @@ def show_effect(rules: RuleSet, outcome: int, points: float) -> str:
 
 
 def show_outcome(rules: RuleSet, outcome: int) -> str:
-    name = outcome_name(rules, outcome)
-    coded = rules.target.classes is not None and not any(map(str.isalpha, name))
-    return f"class {show_name(name)}" if coded else show_name(name)
+    return (show_name if rules.target.classes is None else show_class)(outcome_name(rules, outcome))
+
+
+def show_class(label: str) -> str:
+    return show_name(label) if any(map(str.isalpha, label)) else f"class {show_name(label)}"
+
+
+def _consequence(rules: RuleSet, rule: Rule) -> str:
+    if rules.decision == "sum":
+        return show_effect(rules, rule.outcome, rule.points)
+    return show_outcome(rules, rule.outcome) + ("" if rule.confidence is None else f" (CF {rule.confidence:.2f})")
 
 
 def show_probability(probability: float) -> str:
@@ -132,13 +146,18 @@ def _band(first: Condition, second: Condition) -> tuple[float, float, float, flo
 
 
 def _headline(rules: RuleSet) -> str:
+    size = f"{show_name(rules.target.name)}: {counted(len(rules), 'rule')}, {counted(rules.n_conditions, 'condition')}."
+    if rules.decision == "best":
+        if rules.agreement is None:
+            return f"{size} The rule that fits best decides."
+        agreeing = f"{floor(1000 * rules.agreement) / 10:g}% of the rows that they were drawn from"
+        return f"{size} The rule that fits best decides. They answer as the model does on {agreeing}."
     if rules.target.classes is None:
         default = show_number(rules.base[0])
     else:
         probabilities = softmax(np.c_[list(rules.base)])[0]
         default = f"{show_outcome(rules, int(probabilities.argmax()))} ({show_probability(probabilities.max())})"
-    size = f"{counted(len(rules), 'rule')}, {counted(rules.n_conditions, 'condition')}"
-    return f"{show_name(rules.target.name)}: {size}. With no rule firing: {default}."
+    return f"{size} With no rule firing: {default}."
 
 
 def _support(rules: RuleSet, rule: Rule) -> str:
@@ -158,6 +177,14 @@ def _support(rules: RuleSet, rule: Rule) -> str:
 
 def _notes(rules: RuleSet) -> list[str]:
     """The rest of what a reader needs to work a prediction out by hand."""
+    if rules.decision == "best":
+        fades = {own.column: own.fade for rule in rules for own in rule.conditions if isinstance(own, Between)}
+        listed = ", ".join(f"{show_name(name)} {show_number(fades[name])}" for name in rules.columns if name in fades)
+        return [
+            "A rule fits as well as its weakest condition, unknown cells aside, and the earlier rule wins a tie. "
+            "CF, the confidence factor, is how often its box wins and is right, next to its class's best.",
+            *([f"Past a bound, the fit falls from 1 to 0 over: {listed}."] if fades else []),
+        ]
     method = "A rule adds its points times the product of its conditions' degrees (0 to 1)"
     if rules.target.classes is None:
         notes = [f"{method} to the base of {show_number(rules.base[0])}."]
@@ -167,7 +194,7 @@ def _notes(rules: RuleSet) -> list[str]:
     unknowns = [
         f"rule {number}: {', '.join(degrees)}"
         for number, rule in enumerate(rules, 1)
-        if (degrees := [show_number(own.unknown) for own in rule.conditions if not isinstance(own, Missing)])
+        if (degrees := [show_number(own.unknown) for own in rule.conditions if isinstance(own, Ramp | OneOf)])
     ]
     if unknowns:
         notes.append(f"Degrees of unknown cells, in {'; '.join(text.replace(' ', GLUE) for text in unknowns)}.")

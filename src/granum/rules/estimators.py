@@ -69,7 +69,7 @@ class _FuzzyRules(TableEstimator):
     def _learn(self, training: Training, favoured: int = 0) -> Self:
         from granum.rules.learner import learn_rules  # Loading and applying a model does not need Numba.
 
-        data, target, y, weights = training
+        data, target, y, weights, _ = training
         n_classes = len(target.labels)
         budget = max(24, 10 * n_classes) if self.max_conditions == "auto" else self.max_conditions
         budget = check_scalar(budget, "max_conditions", Integral, min_val=1)

@@ -8,9 +8,9 @@ from math import exp, floor, log, log10
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.models.conditions import Condition, Missing, OneOf, Ramp
+from granum.models.conditions import Condition, Missing, OneOf, Ramp, shorter_set
 from granum.models.rules import Rule
-from granum.rules.draft import Choice, Clause, Score, Slope, Term, opposite
+from granum.rules.draft import Clause, Score, Slope, Term, opposite
 from granum.rules.evaluation import fire
 from granum.rules.rounding import precision_of, round_ramp, round_step, to_step
 from granum.rules.tuning import Objective
@@ -136,19 +136,10 @@ class Finisher:
         elif term.bins == (self.grid.missing_bin,):
             return Missing(column.name, term.negated)
         elif column.kind == "category":
-            condition = _shorter_set(column.name, column.categories, levels, term)
+            condition = shorter_set(column, {int(levels[at]) for at in term.bins}, term.negated)
         else:
             full = term.bins[0] != term.negated
             condition = Ramp(column.name, float(levels[1 - full]), float(levels[int(full)]), two_valued=True)
         values = np.ascontiguousarray(self.data.matrix[:, term.column])
         mean = np.average(condition.degree(values, column), weights=self.weights * ~np.isnan(values))
         return replace(condition, unknown=round(float(mean), 2))
-
-
-def _shorter_set(name: str, categories: tuple[str, ...], levels: NDArray[np.float64], choice: Choice) -> OneOf:
-    """Say "is male" for "is not female", and otherwise name whichever side has fewer categories."""
-    chosen = {int(levels[at]) for at in choice.bins}
-    n_others = len(categories) - len(chosen)
-    if n_others < len(chosen) or (n_others == len(chosen) and choice.negated):
-        return OneOf(name, tuple(c for code, c in enumerate(categories) if code not in chosen), not choice.negated)
-    return OneOf(name, tuple(categories[code] for code in sorted(chosen)), choice.negated)

@@ -1,14 +1,18 @@
 """Models as JSON records. Every key here belongs to the format (docs/model-file.md), whatever the code calls it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.models.conditions import Condition, Missing, OneOf, Ramp
+from granum.models.boxes import BoxSet, MixedPart
+from granum.models.calibration import Calibration
+from granum.models.conditions import Between, Condition, Missing, OneOf, Ramp
 from granum.models.rules import Count, Rule, RuleSet
+from granum.models.space import Space
+from granum.models.voting import Voting
 from granum.registry import ESTIMATORS, estimator_class
 from granum.tables.columns import KINDS, Column
 from granum.tables.encoder import Encoder
@@ -16,6 +20,29 @@ from granum.tables.targets import Target
 
 Record = dict[str, Any]
 Kind = TypeVar("Kind")
+
+
+def _keys(same: str, **renamed: str) -> dict[str, str]:
+    return {name: name for name in same.split()} | renamed
+
+
+# Types that are just their fields: the class, and for each key of the format the field that holds it.
+PLAIN: dict[str, tuple[Any, dict[str, str]]] = {
+    "target": (Target, _keys("name classes")),
+    "space": (Space, _keys("origin span fills positions mixed", table="encoder", features="names")),
+    "mixed part": (MixedPart, _keys("kind held settings distances seen")),
+    "boxes": (
+        BoxSet,
+        _keys(
+            "space target ties slopes corners counts cores mixed",
+            membership="measure",
+            labels="codes",
+            unlabelled="marker",
+        ),
+    ),
+    "calibration": (Calibration, _keys("memberships labels totals chosen", fresh="n_fresh")),
+    "voting": (Voting, _keys("sharpness offset floor power")),
+}
 
 
 @dataclass
@@ -33,7 +60,12 @@ class Writer:
             return value
         if isinstance(value, np.random.RandomState):
             return None
-        if isinstance(value, list | tuple):
+        for name, (kind, keys) in PLAIN.items():
+            if type(value) is kind:
+                return {"type": name, **{key: self.write(getattr(value, own)) for key, own in keys.items()}}
+        if isinstance(value, Encoder):
+            return {"type": "table", **_write_encoder(value)}
+        if isinstance(value, list | tuple | range):
             return [self.write(item) for item in value]
         if isinstance(value, Mapping):
             return {"type": "mapping", "pairs": self.write(list(value.items()))}
@@ -69,11 +101,14 @@ class Writer:
             "table": _write_encoder(rules.encoder),
             "target": {"name": rules.target.name, "classes": self.write(rules.target.classes)},
             "base": [float(base) for base in rules.base],
+            "decision": rules.decision,
+            "agreement": rules.agreement,
             "rules": [
                 {
                     "if": [write_condition(condition) for condition in rule.conditions],
                     "then": int(rule.outcome),
                     "points": float(rule.points),
+                    "confidence": rule.confidence,
                     "count": (count := rules.count_of(rule)) and {"rows": count.rows, "total": count.total},
                 }
                 for rule in rules
@@ -92,7 +127,19 @@ class Reader:
             return [self.read(item) for item in data]
         if not isinstance(data, dict):
             return data
+        if data["type"] in PLAIN:
+            kind, keys = PLAIN[data["type"]]
+            values = {own: self.read(data[key]) for key, own in keys.items()}
+            value = kind(
+                **{
+                    own: tuple(part) if kind is Space and isinstance(part, list) else part
+                    for own, part in values.items()
+                }
+            )
+            return value.check() if isinstance(value, BoxSet) else value
         match data["type"]:
+            case "table":
+                return _read_encoder(data)
             case "float":
                 return float(data["text"])
             case "mapping":
@@ -118,6 +165,7 @@ class Reader:
         rules, counts = [], {}
         for record in data["rules"]:
             rule = Rule(tuple(map(_read_condition, record["if"])), _typed(record["then"], int), float(record["points"]))
+            rule = rule if record.get("confidence") is None else replace(rule, confidence=float(record["confidence"]))
             rules.append(rule)
             if count := record["count"]:
                 counts[rule.conditions, rule.outcome] = Count(_typed(count["rows"], int), float(count["total"]))
@@ -125,7 +173,15 @@ class Reader:
         if classes is not None and _typed(classes, np.ndarray).shape != (len(data["base"]),):
             raise ValueError("the classes do not match the base points")
         target = Target(_typed(data["target"]["name"], str), classes)
-        return RuleSet(tuple(rules), tuple(map(float, data["base"])), target, _read_encoder(data["table"]), counts)
+        return RuleSet(
+            tuple(rules),
+            tuple(map(float, data["base"])),
+            target,
+            _read_encoder(data["table"]),
+            counts,
+            data.get("decision", "sum"),
+            data.get("agreement") and float(data["agreement"]),
+        )
 
 
 def _write_encoder(encoder: Encoder) -> Record:
@@ -172,6 +228,9 @@ def write_condition(condition: Condition) -> Record:
             }
         case OneOf(column, categories, negated, unknown):
             own = {"is": "one of", "categories": categories, "negated": negated, "unknown": float(unknown)}
+        case Between(column, lower, upper, fade, words):
+            ends = {key: float(end) if np.isfinite(end) else None for key, end in (("lower", lower), ("upper", upper))}
+            own = {"is": "between", **ends, "fade": float(fade), "words": words}
         case Missing(column, negated):
             own = {"is": "missing", "negated": negated}
     return {"column": column, **own}
@@ -185,6 +244,11 @@ def _read_condition(data: Record) -> Condition:
             return Ramp(column, *ends, float(data["unknown"]), _typed(data["two_valued"], bool))
         case "one of":
             return OneOf(column, _texts(data["categories"]), _typed(data["negated"], bool), float(data["unknown"]))
+        case "between":
+            lower, upper = (
+                float(far if data[key] is None else data[key]) for key, far in (("lower", "-inf"), ("upper", "inf"))
+            )
+            return Between(column, lower, upper, float(data["fade"]), _typed(data["words"], str))
         case "missing":
             return Missing(column, _typed(data["negated"], bool))
     raise ValueError(f"unknown condition {data['is']!r}")
@@ -192,7 +256,7 @@ def _read_condition(data: Record) -> Condition:
 
 def _typed(value: Any, kind: type[Kind]) -> Kind:
     if not isinstance(value, kind):
-        raise TypeError(f"found {type(value).__name__} in place of {kind.__name__}")
+        raise TypeError(f"found {type(value).__name__} in place of {kind}")
     return value
 
 

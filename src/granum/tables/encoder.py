@@ -22,9 +22,9 @@ class Cells:
     n_rows: int
     columns: dict[str, NDArray[np.float64]]
 
-    def take(self, rows: slice) -> "Cells":
+    def take(self, rows: slice | NDArray[np.intp]) -> "Cells":
         taken = {name: np.ascontiguousarray(values[rows]) for name, values in self.columns.items()}
-        return Cells(len(range(self.n_rows)[rows]), taken)
+        return Cells(len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows), taken)
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,30 @@ class Encoder:
             )
         positions = self._match(table, names, reader)
         return Cells(len(table), {name: self[name].read(table, at) for name, at in zip(names, positions, strict=True)})
+
+    def read_matrix(self, X: Any, names: list[str], reader: str = "the model") -> NDArray[np.float64]:
+        """As `read`, with the columns side by side. It may be `X` itself, so it must not be changed."""
+        if isinstance(X, Encoded):
+            return self.select(X.matrix, names)
+        plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (len(self.columns),) and len(X)
+        if plain and self._all_numbers and not np.isinf(X).any():
+            return self.select(X, names)
+        cells = self.read(X, names, reader)
+        return np.stack([cells.columns[name] for name in names], axis=1) if names else np.empty((cells.n_rows, 0))
+
+    def read_all(self, X: Any, names: list[str]) -> NDArray[np.float64]:
+        """As `read_matrix`, but laid out as the training table was, with NaN in the other columns."""
+        part = self.read_matrix(X, names)
+        whole = np.full((len(part), len(self.columns)), np.nan)
+        whole[:, [self.positions[name] for name in names]] = part
+        return whole
+
+    def select(self, matrix: NDArray[np.float64], names: list[str]) -> NDArray[np.float64]:
+        return matrix if names == list(self.positions) else matrix[:, [self.positions[name] for name in names]]
+
+    @cached_property
+    def _all_numbers(self) -> bool:
+        return not self.missing and all(column.kind == "number" for column in self.columns)
 
     def _match(self, table: Table, names: list[str], reader: str) -> list[int]:
         width = len(self.columns)
@@ -107,7 +131,7 @@ def encode(table: Table, column_types: Mapping[str | int, str] | None = None) ->
     kinds = stated_kinds(table, column_types)
     floats = isinstance(table.data, np.ndarray) and table.data.dtype == np.float64
     if floats and not kinds and not np.isinf(table.data).any():
-        return Encoded(Encoder(tuple(Column(name, "number") for name in table.names), named=False), table.data)
+        return Encoded(Encoder(tuple(Column(name, "number") for name in table.names), table.named), table.data)
 
     columns, matrix = [], np.empty((len(table), len(table.names)), order="F")
     for position, name in enumerate(table.names):

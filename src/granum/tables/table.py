@@ -14,8 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.tables import dates, numbers
-from granum.tables.messages import TableError, quote
-from granum.tables.words import BLANKS, tidy
+from granum.tables.messages import TableError, quote, quote_some
+from granum.tables.words import BLANKS, find, tidy
 
 SAMPLE = 1000  # Rows that are enough to show how a column is written.
 
@@ -64,6 +64,7 @@ class Table:
     separator: str = ""
     rows: NDArray[np.intp] | None = None  # Each row's position in the whole table, if this is a part of it.
     lines: NDArray[np.intp] | None = None  # The line of the file for each row of the whole table.
+    declared: frozenset[str] = frozenset()  # Columns of an array that a frame had declared categorical.
 
     def __len__(self) -> int:
         return len(self.data)
@@ -87,6 +88,8 @@ class Table:
 
     def holds(self, position: int) -> str:
         """How a column is stored: as "number", "date", "category" or "text"."""
+        if self.names[position] in self.declared:
+            return "category"
         if isinstance(self.data, np.ndarray):
             return {"b": "category", "i": "number", "u": "number", "f": "number", "M": "date"}.get(
                 self.data.dtype.kind, "text"
@@ -187,10 +190,33 @@ def as_table(X: Any) -> Table:
 
     from sklearn.utils import check_array
 
-    array = check_array(X, dtype=None, ensure_all_finite=False)
+    plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiu"
+    array = X if plain else check_array(X, dtype=None, ensure_all_finite=False)
     if array.dtype.kind == "U" and isinstance(X, list | tuple):
         array = np.array(X, dtype=object)  # NumPy would spell a gap "nan".
     return Table([f"x{index}" for index in range(array.shape[1])], array, named=False)
+
+
+def stack_tables(tables: list[Table]) -> Table:
+    """A copy of the rows of several small tables, with the first's columns, matched by name where they have names."""
+    first, parts, declared = tables[0], [], set(tables[0].declared)
+    for table in tables:
+        order = find(first.names, table.names) if first.named and table.named else list(range(len(table.names)))
+        if len(order) != len(first.names) or -1 in order:
+            raise TableError(f"The rows so far have the columns {quote_some(first.names, 30)}, but these do not.")
+        if isinstance(table.data, np.ndarray) and table.data.dtype.kind in "fiuO":
+            parts.append(table.data[:, order].astype(object if table.data.dtype == object else np.float64))
+            continue
+        part = np.empty((len(table), len(order)), object)
+        for place, position in enumerate(order):
+            stored = table.holds(position)
+            declared |= {first.names[place]} if stored == "category" else set()
+            text = table.text(position)
+            part[:, place] = (
+                table.values(position) if stored == "number" else text.spread(np.array(text.words, object), None)
+            )
+        parts.append(part)
+    return replace(first, data=np.concatenate(parts), rows=None, lines=None, declared=frozenset(declared))
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

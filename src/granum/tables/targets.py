@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.tables.messages import TableError, counted, quote
+from granum.tables.messages import TableError, counted, quote, quote_some
 from granum.tables.table import as_word
 
 MOST_CLASSES = 1000
@@ -33,9 +33,20 @@ class Target:
         if self.classes is None:
             return read_quantities(y).values
         found, codes = read_labels(y)
-        assert found.classes is not None
-        known = {label: code for code, label in enumerate(self.classes.tolist())}
-        return np.array([known.get(label, -1) for label in found.classes.tolist()])[codes]
+        return np.array([*(self._codes.get(label, -1) for label in found._codes), -1])[codes]
+
+    def including(self, other: "Target") -> "Target":
+        """With the other's classes too. It is this very target if it has them all."""
+        if other._codes.keys() <= self._codes.keys():
+            return self
+        parts = [np.asarray(target.classes) for target in (self, other) if target.labels]
+        if len({part.dtype.kind in "OUS" for part in parts}) > 1:
+            raise TableError(f"The labels {quote_some(other.labels)} are not of the type of {quote_some(self.labels)}.")
+        return Target(self.name, np.unique(np.concatenate(parts)))
+
+    @cached_property
+    def _codes(self) -> dict[Any, int]:
+        return {label: code for code, label in enumerate(np.asarray(self.classes).tolist())}
 
 
 class Labels(NamedTuple):
@@ -45,19 +56,37 @@ class Labels(NamedTuple):
     values: NDArray[Any]  # Positions among the classes, or numbers.
 
 
-def read_labels(y: Any) -> Labels:
+def read_labels(y: Any, unlabelled: Any = None) -> Labels:
+    """Rows that hold the marker `unlabelled` get the position -1. NaN as the marker stands for any kind of gap."""
     if isinstance(y, Labels):
         return y
     labels = _as_vector(y)
+    if unlabelled is None:
+        classes, codes = _find_classes(labels)
+    else:
+        marker = as_word(unlabelled)
+        if labels.dtype.kind in "iuf" and not isinstance(unlabelled, str):
+            known = labels != unlabelled if marker else labels == labels
+        else:
+            known = np.array([as_word(label) != marker for label in labels.tolist()], bool)
+        codes = np.full(len(labels), -1)
+        classes, codes[known] = _find_classes(labels[known])
+    return Labels(Target(_name_of(y), classes), codes)
+
+
+def _find_classes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
     if labels.dtype == object:
         positions: dict[Any, int] = {}
         codes = np.array([positions.setdefault(label, len(positions)) for label in labels.tolist()], np.intp)
-        _refuse_gaps(np.array([not as_word(label) for label in positions])[codes])
+        _refuse_gaps(np.array([not as_word(label) for label in positions], bool)[codes])
         distinct, words = list(positions), sum(isinstance(label, str) for label in positions)
         if 0 < words < len(distinct):
             raise TableError("y mixes text with other labels. Make them all text, or all numbers.")
         classes, order = np.unique(np.array(distinct, object if words else None), return_inverse=True)
         codes = order[codes]
+    elif labels.dtype.kind in "iu" and len(labels) > 100 and 0 <= labels.min() <= labels.max() < MOST_CLASSES:
+        present = np.bincount(labels.astype(np.intp)) > 0  # Counting is several times faster than sorting.
+        classes, codes = np.flatnonzero(present).astype(labels.dtype), (np.cumsum(present) - 1)[labels]
     else:
         _refuse_gaps(labels != labels)
         classes, codes = np.unique(labels, return_inverse=True)
@@ -71,7 +100,7 @@ def read_labels(y: Any) -> Labels:
             f"The target has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
             "Is it a number or an identifier?"
         )
-    return Labels(Target(_name_of(y), classes), codes)
+    return classes, codes
 
 
 def read_quantities(y: Any) -> Labels:
@@ -97,7 +126,7 @@ def _as_vector(y: Any) -> NDArray[Any]:
     vector = np.asarray(y)
     if vector.dtype.kind == "U" and isinstance(y, list | tuple):
         vector = np.array(y, object)  # NumPy would spell a gap "nan".
-    return np.asarray(column_or_1d(vector, warn=True))
+    return vector if vector.ndim == 1 and vector.dtype.kind != "c" else np.asarray(column_or_1d(vector, warn=True))
 
 
 def _refuse_gaps(gaps: NDArray[np.bool_]) -> None:

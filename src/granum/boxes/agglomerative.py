@@ -1,0 +1,101 @@
+"""Learning by merging boxes."""
+
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Real
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from granum.boxes.engine import Engine
+from granum.boxes.incremental import Counting
+from granum.boxes.kernels import agglomerative
+from granum.boxes.kernels.agglomerative import N_BLOCKERS, NOBODY, Merging, Tournament
+from granum.boxes.kernels.shapes import SIMILARITIES
+from granum.boxes.kernels.store import GONE, Samples
+from granum.models.boxes import BoxSet
+from granum.models.conditions import Values
+from granum.runtime import progress_listener, row_blocks
+
+CHUNK_BOXES = 2048  # Between two returns to Python, for progress and Ctrl-C.
+
+
+@dataclass(repr=False, eq=False)
+class AgglomerativeGFMM(Counting):
+    """Gabrys's agglomerative learners (2002): every row starts as a box, and similar boxes merge.
+
+    Two boxes merge if their hull stays within θ and meets no rival. `partial_fit` adds its rows to the boxes so far.
+
+    Parameters
+    ----------
+    method : {"sweep", "matrix"}
+        AGGLO-2, in which each box in turn takes its most similar partner; or AGGLO-SM, which always merges the most
+        similar pair of all, and so hardly depends on the order of the rows. Neither stores a matrix.
+    similarity : {"middle-max", "middle-min", "shortest", "longest"}
+    sigma : float
+        The least similarity at which boxes merge.
+    tie_rule : {"cardinality", "manhattan"}
+
+    Examples
+    --------
+    >>> AgglomerativeGFMM(theta=0.3, method="matrix").fit([[0], [2], [3], [10]], [0, 0, 0, 1]).boxes_.counts.tolist()
+    [3.0, 1.0]
+    """
+
+    _: KW_ONLY
+    method: str = "sweep"
+    similarity: str = "middle-max"
+    sigma: float = 0.5
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_scalar(self.sigma, "sigma", Real, min_val=0, max_val=1)
+        if self.method not in ("sweep", "matrix"):
+            raise ValueError(f"method is 'sweep' or 'matrix', not {self.method!r}.")
+        if self.similarity not in SIMILARITIES:
+            raise ValueError(f"similarity is one of {', '.join(SIMILARITIES)}; not {self.similarity!r}.")
+
+    def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
+        boxes = replace(
+            start,
+            corners=np.concatenate([start.corners, samples.corners[:, [0, -1]]]),
+            codes=np.concatenate([start.codes, samples.labels]),
+            counts=np.concatenate([start.counts, samples.weights]),
+            cores=np.zeros((len(start) + len(samples.labels), 2, 0)),
+        )
+        marks, blockers = np.zeros(len(boxes), np.int64), np.zeros(N_BLOCKERS + 1, np.int64)
+        merging = Merging(SIMILARITIES.index(self.similarity), float(self.sigma), marks, blockers)
+        merge = _sweep if self.method == "sweep" else _merge_best_pairs
+        engine, n_passes = merge(Engine(boxes), merging, np.full(len(start.slopes), theta))
+        return [engine], n_passes
+
+    def _continue(self, engine: Engine, samples: Samples) -> None:
+        self._engines, self.n_passes_ = self._grow(engine.boxes, samples, self.theta_)
+
+
+def _sweep(engine: Engine, merging: Merging, limits: Values) -> tuple[Engine, int]:
+    n_sweeps, n_merges = 0, 1
+    while n_merges:
+        store, n_merges = engine.prepare(limits, 0, None), 0  # Built anew, so that its blocks are full and tight again.
+        for boxes in row_blocks(len(store.labels), CHUNK_BOXES):
+            n_merges += agglomerative.sweep(store, merging, boxes.start, boxes.stop)
+            progress_listener.get()(1 - 0.3**n_sweeps * (1 - 0.7 * boxes.stop / len(store.labels)))
+        merging = merging._replace(marks=merging.marks[store.labels != GONE], blockers=np.zeros_like(merging.blockers))
+        n_sweeps += 1
+    return engine, n_sweeps
+
+
+def _merge_best_pairs(engine: Engine, merging: Merging, limits: Values) -> tuple[Engine, int]:
+    store = engine.prepare(limits, 0, None)
+    n_boxes = len(store.labels)
+    looked, changed, pending = np.zeros((3, n_boxes), np.int64)
+    winners = np.tile(np.arange(n_boxes), 2)  # Every box enters below, which puts the inner nodes right.
+    tournament = Tournament(
+        np.full(n_boxes, NOBODY), np.full(n_boxes, -1.0), looked, changed, winners, pending, np.zeros(1, np.int64)
+    )
+    for boxes in row_blocks(n_boxes, CHUNK_BOXES):
+        agglomerative.enrol(store, merging, tournament, boxes.start, boxes.stop)
+        progress_listener.get()(0.3 * boxes.stop / n_boxes)
+    while agglomerative.merge_best(store, merging, tournament, CHUNK_BOXES // 4):
+        progress_listener.get()(0.3 + 0.7 * tournament.clock[0] / n_boxes)
+    engine.close_ranks()
+    return engine, 1

@@ -1,0 +1,171 @@
+"""From boxes to if-then rules in the user's units."""
+
+from dataclasses import replace
+from numbers import Integral
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_scalar
+
+from granum.boxes.engine import Engine
+from granum.boxes.kernels.store import Samples
+from granum.boxes.pruning import confidence_factors, count_wins
+from granum.models.boxes import BoxSet
+from granum.models.conditions import Between, Condition, OneOf, Values, shorter_set
+from granum.models.rules import Rule, RuleSet
+from granum.tables.encoder import Cells
+
+Codes = NDArray[np.int64]
+MOST_ROWS = 4000  # On which sides and boxes are found to decide something.
+MARGIN = 0.5  # The share of its lead over a rival rule that a row must keep when that rule loses sides.
+SHARPNESSES = (1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120)
+LEVEL_NAMES = {
+    2: ["low", "high"],
+    3: ["low", "medium", "high"],
+    4: ["very low", "low", "high", "very high"],
+    5: ["very low", "low", "medium", "high", "very high"],
+    7: ["lowest", "very low", "low", "medium", "high", "very high", "highest"],
+}
+
+
+def extract_rules(
+    engine: Engine,
+    cells: Cells,
+    samples: Samples,
+    decided: Codes,
+    levels: int | None,
+    simplify: bool,
+    n_jobs: int | None,
+) -> RuleSet:
+    """`decided` are the model's own labels for the rows."""
+    if levels is not None:
+        check_scalar(levels, "levels", Integral, min_val=2)
+    boxes, sides = engine.boxes, _Sides(engine.boxes, levels)
+    wins, right = count_wins(boxes, engine.winners(samples, False, n_jobs), samples)
+    confidences, chosen = confidence_factors(boxes, wins, right), np.flatnonzero(boxes.codes)
+    some = np.random.default_rng(0).permutation(len(decided))[:MOST_ROWS]
+    if simplify:
+        nearest = engine.class_bests(samples.take(some), n_jobs)[1][np.arange(len(some)), decided[some]]
+        chosen = np.intersect1d(chosen, nearest)
+    chosen = chosen[np.argsort(-right[chosen], kind="stable")]
+    kept = sides.stated[chosen]
+    if simplify:
+        chosen, kept = _simplify(sides, chosen, cells.take(some), decided[some])
+
+    found = [(sides.conditions(box, own), box) for box, own in zip(chosen.tolist(), kept, strict=True)]
+    listed = tuple(
+        Rule(own, int(boxes.codes[box]) - 1, 1.0, round(float(confidences[box]), 2)) for own, box in found if own
+    )
+    rules = RuleSet(listed, (0.0,) * len(boxes.target.labels), boxes.target, boxes.encoder, decision="best")
+    rules = _sharpen(rules, cells.take(some), samples.labels[some] - 1)
+    agreement = float(np.mean(rules.predict(cells, n_jobs=n_jobs) == boxes.name_codes(decided)))
+    labelled = np.flatnonzero(samples.labels)
+    rules = rules.count_encoded(cells.take(labelled), samples.labels[labelled] - 1, n_jobs)
+    return replace(rules, agreement=agreement, encoder=boxes.encoder.keeping(rules.columns))
+
+
+class _Sides:
+    """Boxes as rounded, one-sided conditions: the numeric columns' lower ends, their upper ends, and sets."""
+
+    def __init__(self, boxes: BoxSet, levels: int | None) -> None:
+        self.boxes, self.levels, space = boxes, levels, boxes.space
+        at = [j for j, name in enumerate(space.names) if name not in space.positions]
+        self.numeric = [space.names[j] for j in at]
+        self.allowed = {name: boxes.allowed_categories(name) for name in boxes.columns if name not in self.numeric}
+        scaled = np.sort(boxes.corners, axis=1)
+        if levels:
+            scaled = np.rint(scaled.clip(0, 1) * (levels - 1)) / (levels - 1)
+        self.scaled, fades = scaled[:, :, at], space.span[at] / boxes.slopes[at]
+        self.fades = np.array([float(f"{fade:.3g}") for fade in fades])
+        # Outwards, to a thousandth or so of the distance over which membership fades, and to whole days if that is few.
+        decimals = 3 - np.floor(np.log10(np.minimum(fades, space.span[at])))
+        decimals = np.where([boxes.encoder[name].kind == "date" for name in self.numeric] & (decimals < 3), 0, decimals)
+        ends, up, down = (
+            space.to_units(scaled)[:, :, at],
+            10.0 ** np.maximum(decimals, 0),
+            10.0 ** np.maximum(-decimals, 0),
+        )
+        self.lower = np.floor(ends[:, 0] * up / down + 1e-6) * down / up
+        self.upper = np.ceil(ends[:, 1] * up / down - 1e-6) * down / up
+        if levels:  # The outermost levels are open-ended.
+            self.lower[self.scaled[:, 0] == 0], self.upper[self.scaled[:, 1] == 1] = np.nan, np.nan
+        narrowed = [held.any(axis=1) & ~held.all(axis=1) for held in self.allowed.values()]
+        self.stated = np.column_stack([~np.isnan(self.lower), ~np.isnan(self.upper), *narrowed])
+
+    def lay_out(self, cells: Cells) -> tuple[Values, list[Codes]]:
+        numbers = np.array([cells.columns[name] for name in self.numeric]).reshape(-1, cells.n_rows)
+        return numbers, [np.fmax(cells.columns[name], -1).astype(np.int64) for name in self.allowed]
+
+    def gaps(self, box: int, numbers: Values, codes: list[Codes]) -> NDArray[np.float32]:
+        """One minus the degree of each side, as (sides, rows)."""
+        below, above = ((end[box, :, None] - numbers) / self.fades[:, None] for end in (self.lower, self.upper))
+        strangers = [np.append(~held[box], False)[own] for held, own in zip(self.allowed.values(), codes, strict=True)]
+        return np.fmin(np.fmax(np.vstack([below, -above, *strangers], dtype=np.float32), 0), self.stated[box, :, None])
+
+    def conditions(self, box: int, kept: NDArray[np.bool_]) -> tuple[Condition, ...]:
+        found: list[Condition] = []
+        n_numeric = len(self.numeric)
+        for j in np.flatnonzero(kept[:n_numeric] | kept[n_numeric : 2 * n_numeric]).tolist():
+            stated = bool(kept[j]), bool(kept[n_numeric + j])
+            lower, upper = np.where(stated, [self.lower[box, j], self.upper[box, j]], [-np.inf, np.inf]).tolist()
+            found.append(Between(self.numeric[j], lower, upper, float(self.fades[j]), self._words(box, j, stated)))
+        for (name, held), wanted in zip(self.allowed.items(), kept[2 * n_numeric :], strict=True):
+            if wanted:
+                own: OneOf = shorter_set(self.boxes.encoder[name], set(np.flatnonzero(held[box]).tolist()), False)
+                found.append(replace(own, unknown=1.0))
+        return tuple(found)
+
+    def _words(self, box: int, j: int, stated: tuple[bool, bool]) -> str:
+        if not self.levels:
+            return ""
+        names = LEVEL_NAMES.get(self.levels) or [f"level {level + 1}" for level in range(self.levels)]
+        first, last = np.where(
+            stated, np.rint(self.scaled[box, :, j] * (self.levels - 1)), [0, self.levels - 1]
+        ).astype(int)
+        return names[first] if first == last else f"{names[first]} to {names[last]}"
+
+
+def _simplify(sides: _Sides, chosen: Codes, cells: Cells, decided: Codes) -> tuple[Codes, NDArray[np.bool_]]:
+    """The boxes, and the sides of each, that are needed for these rows to keep their class."""
+    laid_out, labels = sides.lay_out(cells), sides.boxes.codes[chosen]
+    own = labels[:, None] == decided
+    distances = np.array([sides.gaps(box, *laid_out).max(axis=0) for box in chosen])
+    to_own_class, kept = np.where(own, distances, np.float32(1)).min(axis=0), np.zeros_like(sides.stated[chosen])
+    for place, box in enumerate(chosen):
+        gaps = sides.gaps(box, *laid_out)
+        threatened = ~own[place] & (distances[place] > to_own_class)
+        least = (to_own_class + MARGIN * (distances[place] - to_own_class))[threatened]
+        kept[place, _cover(gaps[:, threatened] >= least) or [int(sides.stated[box].argmax())]] = True
+        kept[place] &= sides.stated[box]
+        distances[place] = gaps[kept[place]].max(axis=0, initial=0)
+        to_own_class = np.where(own[place], np.minimum(to_own_class, distances[place]), to_own_class)
+
+    to_rivals = np.where(own, np.float32(np.inf), distances).min(axis=0)
+    lead = np.minimum(to_rivals, 1) - to_own_class
+    needed = _cover(own & (distances < to_rivals) & (distances <= to_own_class + (1 - MARGIN) * lead))
+    needed += [int(np.argmax(labels == label)) for label in np.setdiff1d(labels, labels[needed])]
+    return chosen[sorted(needed)], kept[sorted(needed)]
+
+
+def _cover(covers: NDArray[np.bool_]) -> list[int]:
+    """Greedily, a few rows of the matrix that together cover every column that any does."""
+    picked, gains, open_ = [], covers.sum(axis=1), np.ones(covers.shape[1], bool)
+    while gains.any():
+        picked.append(int(gains.argmax()))
+        newly = open_ & covers[picked[-1]]
+        open_ &= ~newly
+        gains -= covers[:, newly].sum(axis=1)
+    return picked
+
+
+def _sharpen(rules: RuleSet, cells: Cells, codes: Codes) -> RuleSet:
+    """Give all rules the points that make their probabilities best on these rows."""
+    labelled = np.flatnonzero(codes >= 0)
+    degrees = rules.score_cells(cells.take(labelled))
+    losses = [
+        np.logaddexp.reduce(points * degrees).sum()
+        - points * degrees[codes[labelled], np.arange(len(labelled))].sum()
+        + points / 4
+        for points in SHARPNESSES
+    ]
+    return replace(rules, rules=tuple(replace(rule, points=float(SHARPNESSES[np.argmin(losses)])) for rule in rules))

@@ -1,0 +1,194 @@
+"""The incremental learners. Each is its parameters and a few switches of the loop in `kernels/incremental.py`."""
+
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from granum.boxes.base import GeneralClassifier
+from granum.boxes.engine import Engine
+from granum.boxes.kernels.contraction import FOUR_CASE, GFMM_RULE, NINE_CASE
+from granum.boxes.kernels.incremental import Variant
+from granum.boxes.kernels.store import Samples
+from granum.boxes.streaming import Continuing, Weighing
+from granum.models.boxes import BoxSet
+from granum.models.conditions import Values
+
+
+class Incremental(Continuing):
+    """Presents each row once to the shared loop, with the switches of `_variant`."""
+
+    def _variant(self) -> Variant:
+        raise NotImplementedError
+
+    def _limits(self, boxes: BoxSet, theta: float) -> Values:
+        return np.full(len(boxes.slopes), theta)
+
+    def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
+        engine = Engine(start)
+        engine.learn(self._variant(), samples, self._limits(start, theta))
+        return [engine], 1
+
+    def _continue(self, engine: Engine, samples: Samples) -> None:
+        engine.learn(self._variant(), samples, self._limits(engine.kind, self.theta_))
+
+
+@dataclass(repr=False, eq=False)
+class Contracting(Incremental):
+    _: KW_ONLY
+    epsilon: float = 1e-5
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_scalar(self.epsilon, "epsilon", Real, min_val=0, max_val=0.1)
+
+
+@dataclass(repr=False, eq=False)
+class Counting(Weighing, GeneralClassifier):
+    _: KW_ONLY
+    tie_rule: str = "cardinality"
+
+    def _tie_rule(self) -> str:
+        if self.tie_rule not in ("cardinality", "manhattan"):
+            raise ValueError(f"tie_rule is 'cardinality' or 'manhattan', not {self.tie_rule!r}.")
+        return self.tie_rule
+
+
+@dataclass(repr=False, eq=False)
+class OnlineGFMM(Contracting, GeneralClassifier):
+    """The general fuzzy min-max network of Gabrys and Bargiela (2000).
+
+    A row joins the compatible box of highest membership that stays within θ, and that box is then contracted against
+    its rivals. The shared parameters are described in `granum.boxes`.
+
+    Parameters
+    ----------
+    theta_min : float, optional
+        With it, passes are repeated, each with `shrink` times the last θ, until every labelled row is right or θ would
+        fall below this.
+    shrink : float
+    epsilon : float
+        The gap that a contraction leaves between two boxes. The papers have 0.
+
+    Examples
+    --------
+    >>> model = OnlineGFMM(theta=0.3).fit([[20], [25], [60], [70]], ["young", "young", "old", "old"])
+    >>> model.predict([[30]]).tolist(), model.membership([[30]]).round(2).tolist()
+    (['young'], [[0.4, 0.9]])
+    """
+
+    _: KW_ONLY
+    theta_min: float | None = None
+    shrink: float = 0.9
+
+    def _variant(self) -> Variant:
+        return Variant(repair=GFMM_RULE, epsilon=float(self.epsilon))
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_scalar(self.shrink, "shrink", Real, min_val=0, max_val=1, include_boundaries="neither")
+        if self.theta_min is not None:
+            check_scalar(self.theta_min, "theta_min", Real, min_val=0, include_boundaries="neither")
+
+    def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
+        (engine,), n_passes = super()._grow(start, samples, theta)
+        while self.theta_min is not None and (theta := self.shrink * theta) >= self.theta_min:
+            if ((engine.decide(samples, True, self.n_jobs) == samples.labels) | (samples.labels == 0)).all():
+                break
+            engine.learn(self._variant(), samples, self._limits(start, theta))
+            n_passes += 1
+        return [engine], n_passes
+
+
+@dataclass(repr=False, eq=False)
+class ImprovedOnlineGFMM(Counting, Incremental):
+    """IOL-GFMM (Khuat, Chen and Gabrys, 2020): a box may not grow to meet a rival, so nothing is ever contracted.
+
+    Parameters
+    ----------
+    tie_rule : {"cardinality", "manhattan"}
+        Between classes of equal membership: the one whose tied boxes hold most rows, or the nearest box's centre.
+
+    Examples
+    --------
+    >>> ImprovedOnlineGFMM(theta=1).fit([[1], [5], [9], [2]], ["a", "b", "a", "a"]).boxes_.counts.tolist()
+    [2.0, 1.0, 1.0]
+    """
+
+    def _variant(self) -> Variant:
+        return Variant(veto=True, containing_takes_label=True)
+
+
+@dataclass(repr=False, eq=False)
+class FMNN(Contracting):
+    """Simpson's fuzzy min-max network (1992). θ limits a box's mean side, and only the best box may grow.
+
+    Like the other learners with Simpson's membership, it knows no gaps: they are filled with the training mean.
+
+    Examples
+    --------
+    >>> len(FMNN(theta=0.5).fit([[0, 0], [9, 0], [0, 9]], ["a", "a", "b"]).boxes_)
+    2
+    """
+
+    measure: ClassVar[str] = "simpson"
+
+    def _variant(self) -> Variant:
+        return Variant(n_tried=1, newest_first=False, summed_size=True, repair=FOUR_CASE, epsilon=float(self.epsilon))
+
+
+@dataclass(repr=False, eq=False)
+class EFMNN(Contracting):
+    """The enhanced FMNN (Mohammed and Lim, 2015): θ limits every side, and overlaps are resolved in nine cases.
+
+    Examples
+    --------
+    >>> len(EFMNN(theta=0.5).fit([[0, 0], [9, 0], [0, 9]], ["a", "a", "b"]).boxes_)
+    3
+    """
+
+    measure: ClassVar[str] = "simpson"
+
+    def _variant(self) -> Variant:
+        return Variant(n_tried=1, newest_first=False, repair=NINE_CASE, epsilon=float(self.epsilon))
+
+
+@dataclass(repr=False, eq=False)
+class KNEFMNN(Contracting):
+    """EFMNN that tries the `k` best boxes before it makes a new one (Mohammed and Lim, 2017).
+
+    Examples
+    --------
+    >>> KNEFMNN(theta=0.3, k=3).fit([[1], [2], [8], [9]], [0, 0, 1, 1]).predict([[7]]).tolist()
+    [1]
+    """
+
+    _: KW_ONLY
+    k: int = 5
+
+    measure: ClassVar[str] = "simpson"
+
+    def _variant(self) -> Variant:
+        n_tried: Any = check_scalar(self.k, "k", Integral, min_val=1)
+        return Variant(n_tried=int(n_tried), repair=NINE_CASE, epsilon=float(self.epsilon))
+
+
+@dataclass(repr=False, eq=False)
+class RFMNN(Incremental):
+    """The refined FMNN (Al Sayaydeh and others, 2020): no box grows into a rival, and a new point splits one around it.
+
+    Examples
+    --------
+    >>> RFMNN(theta=1).fit([[0], [10], [4]], ["a", "a", "b"]).boxes_.upper.ravel().tolist()
+    [3.99, 4.0, 10.0]
+    """
+
+    measure: ClassVar[str] = "simpson"
+
+    def _variant(self) -> Variant:
+        return Variant(n_tried=1, newest_first=False, veto=True, split=True)
+
+    def _tie_rule(self) -> str:
+        return "corner"

@@ -1,0 +1,260 @@
+"""The one loop of every incremental learner. A published variant is a set of its switches."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from granum.boxes.kernels.categories import add_values, admits_values, blocks_values, clear_values, separate_values
+from granum.boxes.kernels.compiling import entry, inline, reference, step
+from granum.boxes.kernels.contraction import NINE_CASE, NO_REPAIR, SPLIT_MARGIN, contract, feature_to_split
+from granum.boxes.kernels.deciding import CENTROID, closest
+from granum.boxes.kernels.index import enter, leave, refresh, relabel
+from granum.boxes.kernels.queries import COMPATIBLE, RIVALS, SAME, aim, collect, membership, nearest, survey, to_bytes
+from granum.boxes.kernels.ranking import drop_best, rank, sort_boxes
+from granum.boxes.kernels.shapes import (
+    Floats,
+    above,
+    below,
+    contains,
+    copy_corners,
+    fits_each,
+    fits_summed,
+    meets,
+    take_hull,
+)
+from granum.boxes.kernels.store import EXTENT, GONE, N_BOXES, REACH, UNLABELLED, Samples, Store
+
+EVERY = 0
+
+
+class Variant(NamedTuple):
+    """The switches. The defaults grow boxes and leave their overlaps alone."""
+
+    n_tried: int = EVERY  # Or only this many boxes of highest membership, whether or not they could grow.
+    newest_first: bool = True  # Among candidates of equal membership.
+    summed_size: bool = False  # Whether θ limits the mean side of a box, in place of each side.
+    least_membership: float = 0.0  # For a box to grow.
+    veto: bool = False  # Whether a box may not grow to meet a rival.
+    repair: int = NO_REPAIR  # The contraction rule for a box that has grown,
+    repair_new: bool = False  # or, instead, for a new box.
+    split: bool = False  # Whether a new point cuts the rivals that contain it in two.
+    containing_takes_label: bool = False  # Whether an unlabelled box takes a sample inside it with no further test.
+    epsilon: float = 1e-5  # The gap that a contraction leaves.
+
+
+@entry
+def learn(store: Store, variant: Variant, samples: Samples, start: int, stop: int) -> int:
+    """Present rows in order. Return the first that is not learned, which is before `stop` if room ran out."""
+    store, variant, samples = reference(store), reference(variant), reference(samples)
+    for row in range(start, stop):
+        count = _rank_candidates(store, variant, samples, row)
+        if count and store.scores[0] == 1 and _is_contained(store, variant, samples, row, count):
+            continue
+        box = _first_to_accept(store, variant, samples, row, count)
+        if box >= 0:
+            grown = take_hull(store.corners[box], samples.corners[row], store.corners[box])
+            _absorb(store, box, samples, row, True)
+            if grown:
+                refresh(store, box)
+        elif not _append(store, variant, samples, row):
+            return row
+        if variant.repair != NO_REPAIR and variant.repair_new == (box < 0):
+            _repair(store, variant, box if box >= 0 else store.sizes[N_BOXES] - 1, samples.corners[row])
+    return stop
+
+
+@inline
+def _rank_candidates(store: Store, variant: Variant, samples: Samples, row: int) -> int:
+    """Make a heap of the compatible boxes that the variant tries, leaving out those that cannot matter."""
+    sample, values, label = samples.corners[row], samples.categories[row], samples.labels[row]
+    if variant.n_tried != EVERY:
+        survey(store, sample, COMPATIBLE, label)
+        count = nearest(store, sample, values, COMPATIBLE, label, variant.n_tried)
+    else:
+        aim(store, sample[0], sample[-1])
+        table, limit = REACH, 0
+        if variant.summed_size:  # A hull's sides add up to at least the gaps do.
+            table, limit = EXTENT, to_bytes(store, store.limits[0] * len(store.slopes) * _steepest(store.slopes))
+        count = collect(store, table, COMPATIBLE, label, variant.summed_size, limit, store.found)
+        for place in range(count):
+            box = store.found[place]
+            store.scores[place] = membership(store, box, store.corners[box], sample, values)
+    rank(store, count, variant.newest_first)
+    return count
+
+
+@inline
+def _steepest(slopes: Floats) -> float:
+    steepest = 0.0
+    for slope in slopes:
+        steepest = above(slope, steepest)
+    return steepest
+
+
+@inline
+def _is_contained(store: Store, variant: Variant, samples: Samples, row: int, count: int) -> bool:
+    """Whether the sample, which has full membership in the best candidate, needs no box to grow."""
+    label, box = samples.labels[row], store.found[0]
+    if not variant.containing_takes_label:
+        if label != UNLABELLED and store.labels[box] != label:
+            return False
+    elif label == UNLABELLED:  # It counts only towards an unlabelled box.
+        box = -1
+        for place in range(count):
+            if store.scores[place] == 1 and store.labels[store.found[place]] == UNLABELLED:
+                box = max(box, store.found[place])
+    if box >= 0:
+        _absorb(store, box, samples, row, False)
+    return True
+
+
+@inline
+def _first_to_accept(store: Store, variant: Variant, samples: Samples, row: int, count: int) -> int:
+    sample, values, weight = samples.corners[row], samples.categories[row], samples.weights[row]
+    for _ in range(count if variant.n_tried == EVERY else min(count, variant.n_tried)):
+        box, corners = store.found[0], store.corners[store.found[0]]
+        if store.scores[0] < variant.least_membership:
+            break
+        fits = (
+            fits_summed(corners, sample, store.limits[0])
+            if variant.summed_size
+            else fits_each(corners, sample, store.limits)
+        )
+        if (
+            fits
+            and admits_values(store.categories, box, store.counts[box], values, weight)
+            and not (variant.veto and _is_vetoed(store, box, samples, row))
+        ):
+            return box
+        count = drop_best(store, count, variant.newest_first)
+    return -1
+
+
+@step
+def _is_vetoed(store: Store, box: int, samples: Samples, row: int) -> bool:
+    """Whether the hull would meet a rival of the label that the box would then have."""
+    hull = store.hull
+    take_hull(store.corners[box], samples.corners[row], hull)
+    aim(store, hull[1], hull[0])
+    count = collect(store, EXTENT, RIVALS, max(store.labels[box], samples.labels[row]), False, 0, store.rivals)
+    for rival in store.rivals[:count]:
+        if (
+            rival != box
+            and meets(hull, store.corners[rival])
+            and blocks_values(store.categories, box, rival, store.counts, samples.categories[row], samples.weights[row])
+        ):
+            return True
+    return False
+
+
+@step
+def _absorb(store: Store, box: int, samples: Samples, row: int, expanding: bool) -> None:
+    """Give a box the sample's label, weight, categories and share in the centroid."""
+    sample, weight, core = samples.corners[row], samples.weights[row], store.cores[box]
+    relabel(store, box, samples.labels[row])
+    add_values(store.categories, box, samples.categories[row], weight, expanding)
+    store.counts[box] += weight
+    for j in range(core.shape[1]):
+        value, known = (sample[0, j] + sample[-1, j]) / 2, weight
+        if len(samples.cores):
+            value, known = samples.cores[row, 0, j], samples.cores[row, 1, j]
+        if not np.isnan(value):
+            core[0, j] = (core[1, j] * core[0, j] + known * value) / (core[1, j] + known) if core[1, j] else value
+            core[1, j] += known
+
+
+@step
+def _new_box(store: Store, corners: Floats, label: int) -> int:
+    box = store.sizes[N_BOXES]
+    store.sizes[N_BOXES] += 1
+    copy_corners(corners, store.corners[box])
+    store.labels[box], store.counts[box] = label, 0
+    for j in range(store.cores.shape[2]):
+        store.cores[box, 0, j], store.cores[box, 1, j] = np.nan, 0
+    clear_values(store.categories, box)
+    enter(store, box)
+    return box
+
+
+@inline
+def _append(store: Store, variant: Variant, samples: Samples, row: int) -> bool:
+    """Make the sample a box, if there is room for it and for the boxes that it splits off."""
+    sample, label, count = samples.corners[row], samples.labels[row], 0
+    if variant.split:
+        aim(store, sample[0], sample[0])
+        count = collect(store, EXTENT, RIVALS, label, False, 0, store.found)
+        sort_boxes(store.found, count)
+    if store.sizes[N_BOXES] + count >= len(store.labels):
+        return False
+    _absorb(store, _new_box(store, sample, label), samples, row, True)
+    for rival in store.found[:count]:
+        corners = store.corners[rival]
+        j = feature_to_split(corners, sample) if meets(corners, sample) else -1
+        if j >= 0:
+            half = _new_box(store, corners, store.labels[rival])
+            store.corners[half, 0, j], corners[1, j] = sample[0, j] + SPLIT_MARGIN, sample[0, j] - SPLIT_MARGIN
+            store.counts[half] = store.counts[rival] = store.counts[rival] / 2
+            refresh(store, half)
+            refresh(store, rival)
+    return True
+
+
+@step
+def _repair(store: Store, variant: Variant, box: int, sample: Floats) -> None:
+    """Contract the box against each of its rivals in turn."""
+    corners, window, protected = store.corners[box], store.hull, store.found
+    last, n_protected, escaped = -1, 0, True
+    while escaped:  # A margin can push an end out of the window that was searched, and then the search is repeated.
+        for j in range(corners.shape[1]):
+            window[0, j], window[1, j] = below(corners[0, j], corners[1, j]), above(corners[0, j], corners[1, j])
+        aim(store, window[1], window[0])
+        count, escaped = collect(store, EXTENT, RIVALS, store.labels[box], False, 0, store.rivals), False
+        sort_boxes(store.rivals, count)
+        for rival in store.rivals[:count]:
+            if (
+                rival <= last
+                or rival == box
+                or not (variant.repair == NINE_CASE or meets(corners, store.corners[rival]))
+            ):
+                continue
+            last = rival
+            if separate_values(store.categories, box, rival, protected[:n_protected]):
+                protected[n_protected] = rival
+                n_protected += 1
+            elif contract(variant.repair, corners, store.corners[rival], sample, variant.epsilon):
+                refresh(store, box)
+                refresh(store, rival)
+                escaped = _leaves(corners, window)
+                if escaped:
+                    break
+
+
+@inline
+def _leaves(corners: Floats, window: Floats) -> bool:
+    outside = False
+    for j in range(corners.shape[1]):
+        outside |= (below(corners[0, j], corners[1, j]) < window[0, j]) | (
+            above(corners[0, j], corners[1, j]) > window[1, j]
+        )
+    return outside
+
+
+@entry
+def absorb_nested(store: Store, boxes: Samples) -> None:
+    """Give each box that lies inside others of its label to the one with the nearest centroid.
+
+    `boxes` are the store's own, as samples. They are kept up to date, since a box may absorb and then be absorbed.
+    """
+    store, boxes = reference(store), reference(boxes)
+    for box in range(len(boxes.labels)):
+        corners, count = store.corners[box], 0
+        aim(store, corners[0], corners[1])
+        for other in store.found[: collect(store, EXTENT, SAME, store.labels[box], False, 0, store.found)]:
+            store.found[count] = other
+            count += other != box and contains(store.corners[other], corners)
+        if count:
+            copy_corners(store.cores[box], boxes.cores[box])
+            boxes.weights[box] = store.counts[box]
+            _absorb(store, closest(store, store.cores[box, :1], CENTROID, count), boxes, box, False)
+            leave(store, box)
+            store.labels[box] = GONE

@@ -1,0 +1,84 @@
+"""The boxes of one model while kernels work on them, with their index and scratch space."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.boxes.kernels.lanes import LANES
+from granum.boxes.kernels.shapes import Floats
+
+Ints = NDArray[np.int64]
+Bytes = NDArray[np.uint8]
+UNLABELLED, GONE = 0, -1  # GONE is the label of a box that was merged into another.
+EXTENT, REACH = 0, 1
+N_BOXES, N_BLOCKS, N_NODES = range(3)
+STRIDE = 2 * LANES  # Bytes for one feature of a tile: the lanes' lower ends, then their upper ends.
+
+
+class Samples(NamedTuple):
+    """Rows to learn or to judge. Boxes can be presented as rows too."""
+
+    corners: Floats  # (rows, 1 or 2, features)
+    categories: Ints  # (rows, categorical features), for the mixed learners.
+    labels: Ints
+    weights: Floats
+    cores: Floats  # (rows, 2, features) as in `Store`, or no rows if each is the middle of its corners.
+
+    def take(self, rows: Any) -> "Samples":
+        return Samples(*(np.ascontiguousarray(part[rows]) if len(part) else part for part in self))
+
+
+class Store(NamedTuple):
+    """Arrays have room for more boxes than `sizes[N_BOXES]`.
+
+    The index keeps boxes of one label, and near each other, in *blocks* of up to 64. A block's *tile* holds their ends
+    as bytes, rounded outwards, so that one instruction bounds 32 or 64 gaps from below. There is a tile for the boxes'
+    EXTENT and one for their REACH, the region from which they can still take a sample. A *cover* is such a tile whose
+    lanes are the bounding boxes of 64 blocks.
+    """
+
+    corners: Floats  # (boxes, 2, features)
+    labels: Ints
+    counts: Floats
+    cores: Floats  # (boxes, 2, features): the centroid and the weight behind each of its values. Or no features.
+    categories: Any  # None, or one of the kinds in `categories.py`.
+
+    measure: int
+    slopes: Floats
+    limits: Floats  # The longest side that a box may grow to in each feature.
+    numeric_share: float  # The least that membership loses when its numeric part loses one.
+
+    origin: Floats
+    stretch: Floats  # Bytes for a unit of each feature: its slope times `resolution`.
+    resolution: float
+    ceiling: int  # The most bytes that one feature can add to a sum of gaps.
+    tiles: Bytes  # (EXTENT and REACH, blocks, features * STRIDE)
+    covers: Bytes
+    slots: Ints  # Of each box: its block times 64, plus its lane.
+    members: Ints  # The reverse.
+    filled: Ints  # Of each block: a mask of its lanes in use.
+    groups: Ints  # (labels and then all together, covers): masks of blocks.
+    nodes: Ints  # A tree for each label that leads a new box to a block: (feature or -1, first child or block).
+    cuts: Floats
+    sizes: Ints
+
+    probe: Bytes  # Scratch space from here on, of which each thread needs its own.
+    gaps: NDArray[np.uint16]
+    found: Ints
+    scores: Floats
+    rivals: Ints
+    hull: Floats
+    leaders: Floats
+
+
+def scratch_space(room: int, width: int, n_features: int, n_covers: int, n_leaders: int) -> dict[str, Any]:
+    return {
+        "probe": np.tile(np.array([255, 0], np.uint8), width),  # As a gap does, which makes the padding neutral.
+        "gaps": np.empty((n_covers + 1) * LANES, np.uint16),
+        "found": np.empty(room, np.int64),
+        "scores": np.empty(room),
+        "rivals": np.empty(room + LANES, np.int64),
+        "hull": np.empty((2, n_features)),
+        "leaders": np.empty(n_leaders),
+    }

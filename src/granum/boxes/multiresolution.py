@@ -1,0 +1,205 @@
+"""Boxes at several sizes, which vote."""
+
+from collections.abc import Sequence, Sized
+from copy import copy
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.utils import check_scalar
+
+from granum.boxes.base import BoxClassifier, Codes, GeneralClassifier
+from granum.boxes.engine import Engine
+from granum.boxes.kernels.contraction import GFMM_RULE
+from granum.boxes.kernels.incremental import Variant, absorb_nested
+from granum.boxes.kernels.store import Samples
+from granum.models.boxes import BoxSet
+from granum.models.conditions import Values
+from granum.runtime import count_threads, map_threads
+
+THREADED_ROWS = 2000
+
+
+@dataclass(repr=False, eq=False)
+class MultiResolutionGFMM(GeneralClassifier):
+    """MRHGRC (Khuat, Chen and Gabrys, 2021): small boxes from partitions of the rows, then ever coarser levels.
+
+    The levels vote, and memberships are their means. `boxes_`, `explain` and `extract_rules` use the finest level.
+
+    Parameters
+    ----------
+    thetas : list of float, optional
+        The rising size limits of the levels. By default they are `theta`, twice that and three times that.
+    partitions : int or list of lists of rows
+        How many stratified parts the finest level is learned in, side by side; or the parts themselves.
+    by_class : bool
+        Whether a partition presents its rows class by class.
+    sigma : float
+        The least membership at which a box of a coarser level takes one of the level below.
+    epsilon : float
+        The gap that a contraction leaves.
+
+    Attributes
+    ----------
+    levels_, partitions_ : list of BoxSet
+    thetas_ : list of float
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> model = MultiResolutionGFMM(thetas=[0.1, 0.3]).fit(*load_iris(return_X_y=True)).add_levels([0.6])
+    >>> len(model.levels_[0]) > len(model.levels_[1]) > len(model.levels_[2])
+    True
+    """
+
+    _: KW_ONLY
+    thetas: Sequence[float] | None = None
+    partitions: int | Sequence[Sequence[int]] = 4
+    by_class: bool = False
+    sigma: float = 0.5
+    epsilon: float = 1e-5
+
+    stored: ClassVar = {key: value for key, value in BoxClassifier.stored.items() if key != "boxes"} | {
+        "levels": ("levels_", list),
+        "partitions": ("partitions_", list),
+        "thetas": ("thetas_", list),
+    }
+
+    @property
+    def levels_(self) -> list[BoxSet]:
+        return [engine.boxes for engine in self._engines]
+
+    @levels_.setter
+    def levels_(self, levels: list[BoxSet]) -> None:
+        if len({(level.check().corners.shape[2], len(level.target.labels), level.mixed) for level in levels}) != 1:
+            raise ValueError("the levels do not match")
+        self._engines = [Engine(level) for level in levels]
+
+    def add_levels(self, thetas: Sequence[float]) -> Self:
+        """Add coarser levels, which needs no rows."""
+        self.thetas_: list[float]
+        rising = _check_rising([*self.thetas_, *thetas])
+        self._engines = self._coarsen(self._engines, rising[len(self.thetas_) :])
+        self.thetas_, self.rules_ = rising, None
+        return self
+
+    def level(self, position: int) -> Self:
+        """A model of one level alone, to predict, explain, prune or extract rules with."""
+        return self._only(self.levels_[position], self.thetas_[position])
+
+    def partition(self, position: int) -> Self:
+        """A model of one partition's boxes alone."""
+        return self._only(self.partitions_[position], self.theta_)
+
+    def prune(self, X: Any, y: Any, threshold: float = 0.5, **options: Any) -> Self:
+        """Prune the finest level as `OnlineGFMM.prune` does, and make the others anew from it."""
+        super().prune(X, y, threshold, **options)
+        self._engines = self._coarsen(self._engines, self.thetas_[1:])
+        return self
+
+    def _only(self, boxes: BoxSet, theta: float) -> Self:
+        alone = copy(self)
+        alone.boxes_, alone.theta_, alone.thetas_, alone.rules_ = boxes, theta, [theta], None
+        return alone
+
+    def _tie_rule(self) -> str:
+        return "centroid"
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        check_scalar(self.sigma, "sigma", Real, min_val=0, max_val=1)
+        check_scalar(self.epsilon, "epsilon", Real, min_val=0, max_val=0.1)
+
+    def _train(self, start: BoxSet, samples: Samples) -> None:
+        if self.thetas is None:
+            self.theta_ = self._choose_theta(start, samples)
+        self.thetas_ = _check_rising(
+            [self.theta_ * times for times in (1, 2, 3)] if self.thetas is None else self.thetas
+        )
+        self.theta_, self.n_passes_ = self.thetas_[0], 1
+        self.partitions_, self._engines = self._build(
+            start, samples, self.thetas_, self._split(samples, self.partitions)
+        )
+
+    def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
+        parts = self._split(samples, len(self.partitions) if isinstance(self.partitions, Sized) else self.partitions)
+        return self._build(start, samples, [theta, 2 * theta, 3 * theta], parts)[1], 1
+
+    def _split(self, samples: Samples, partitions: Any) -> list[Codes]:
+        n_rows = len(samples.labels)
+        if not np.iterable(partitions):
+            check_scalar(partitions, "partitions", Integral, min_val=1)
+            rows = self._generator().permutation(n_rows)
+            rows = rows[np.argsort(samples.labels[rows].astype(np.int16), kind="stable")]
+            partitions = [rows[first::partitions] for first in range(min(partitions, n_rows))]
+        parts = [np.sort(np.asarray(part, np.int64)) for part in partitions if len(part)]
+        if not parts or not all(part[0] >= 0 and part[-1] < n_rows for part in parts):
+            raise ValueError(f"partitions must list rows from 0 to {n_rows - 1}.")
+        if self.by_class:  # The unlabelled come last.
+            return [
+                part[np.argsort(samples.labels[part].astype(np.uint16) - np.uint16(1), kind="stable")] for part in parts
+            ]
+        return parts
+
+    def _build(
+        self, start: BoxSet, samples: Samples, thetas: list[float], parts: list[Codes]
+    ) -> tuple[list[BoxSet], list[Engine]]:
+        limits, empty = np.full(len(start.slopes), thetas[0]), start[:0]
+
+        def learn(rows: Codes) -> BoxSet:
+            engine = Engine(empty)
+            engine.learn(Variant(), samples.take(rows), limits)
+            return engine.boxes
+
+        learned = list(
+            map_threads(learn, parts, count_threads(self.n_jobs) if len(samples.labels) > THREADED_ROWS else 1)
+        )
+        fields = ("corners", "codes", "counts", "cores")
+        joined: dict[str, Any] = {
+            name: np.concatenate([getattr(boxes, name) for boxes in (start, *learned)]) for name in fields
+        }
+        finest = Engine(replace(start, **joined))
+        absorb_nested(finest.store, _as_samples(finest.boxes))
+        finest.close_ranks()
+        return learned, self._coarsen([finest], thetas[1:])
+
+    def _coarsen(self, engines: list[Engine], thetas: Sequence[float]) -> list[Engine]:
+        variant = Variant(
+            least_membership=float(self.sigma),
+            veto=True,
+            repair=GFMM_RULE,
+            repair_new=True,
+            epsilon=float(self.epsilon),
+        )
+        for theta in thetas:
+            finer = engines[-1].boxes
+            engines = [*engines, Engine(finer[:0])]
+            engines[-1].learn(variant, _as_samples(finer), np.full(len(finer.slopes), theta))
+        return engines
+
+    def _decide(self, engines: list[Engine], samples: Samples) -> Codes:
+        rows, with_unlabelled = np.arange(len(samples.corners)), self._lets_unlabelled_win(engines)
+        votes = np.zeros((len(rows), len(engines[0].kind.target.labels) + 1), np.int16)
+        for position, engine in enumerate(engines):
+            if 2 * position > len(engines):  # A row with a majority already needs no more votes.
+                rows = rows[2 * votes[rows].max(axis=1) <= len(engines)]
+            if len(rows):
+                asked = samples if len(rows) == len(votes) else samples.take(rows)
+                votes[rows, engine.decide(asked, with_unlabelled, self.n_jobs)] += 1
+        return votes.argmax(axis=1)
+
+    def _memberships(self, samples: Samples, left_out: bool = False) -> Values:
+        return np.mean([engine.class_bests(samples, self.n_jobs, left_out)[0] for engine in self._engines], axis=0)
+
+
+def _as_samples(boxes: BoxSet) -> Samples:
+    parts: Any = boxes.corners, np.zeros((len(boxes), 0), np.int64), boxes.codes, boxes.counts, boxes.cores
+    return Samples._make(map(np.array, parts))
+
+
+def _check_rising(thetas: Sequence[float]) -> list[float]:
+    rising = [float(theta) for theta in thetas]
+    if not rising or rising != sorted(rising) or not rising[0] >= 0:
+        raise ValueError(f"The levels' thetas must rise from 0 or more, unlike {rising}.")
+    return rising

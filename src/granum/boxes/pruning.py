@@ -1,0 +1,67 @@
+"""Dropping boxes by how they do on validation rows."""
+
+from numbers import Real
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import check_scalar
+
+from granum.boxes.engine import Engine
+from granum.boxes.kernels.store import Samples
+from granum.models.boxes import BoxSet
+from granum.models.conditions import Values
+
+ACCURACY_SHARE = 0.5  # η: how much of a confidence factor comes from right wins, and not from wins as such.
+
+
+def count_wins(boxes: BoxSet, winners: NDArray[np.int64], samples: Samples) -> tuple[Values, Values]:
+    """For each box, the weight of the labelled rows that it wins, and of those that it wins rightly."""
+    weights, right = samples.weights * (samples.labels > 0), boxes.codes[winners] == samples.labels
+    return np.bincount(winners, weights, len(boxes)).astype(float), np.bincount(
+        winners, weights * right, len(boxes)
+    ).astype(float)
+
+
+def confidence_factors(boxes: BoxSet, wins: Values, right: Values) -> Values:
+    """HCF: both counts as shares of the most that a box of the same class has."""
+
+    def relative(counts: Values) -> Values:
+        most = np.zeros(boxes.codes.max() + 1)
+        np.maximum.at(most, boxes.codes, counts)
+        return counts / np.where(most > 0, most, 1)[boxes.codes]
+
+    return (1 - ACCURACY_SHARE) * relative(wins) + ACCURACY_SHARE * relative(right)
+
+
+def prune(
+    engine: Engine,
+    samples: Samples,
+    threshold: float,
+    by: str,
+    keep_unused: bool,
+    with_unlabelled: bool,
+    n_jobs: int | None,
+) -> BoxSet:
+    check_scalar(threshold, "threshold", Real, min_val=0, max_val=1)
+    if by not in ("accuracy", "confidence"):
+        raise ValueError(f"by is 'accuracy' or 'confidence', not {by!r}.")
+    boxes = engine.boxes
+    wins, right = count_wins(boxes, engine.winners(samples, with_unlabelled, n_jobs), samples)
+    merits = confidence_factors(boxes, wins, right) if by == "confidence" else right / np.where(wins > 0, wins, 1)
+    good = (merits >= threshold) & ((wins > 0) | (by == "confidence"))
+    strict, lenient = (_with_every_class(boxes, kept, merits) for kept in (good, good | (wins == 0)))
+    if keep_unused or by == "confidence":
+        return lenient if keep_unused else strict
+    return max(
+        strict,
+        lenient,
+        key=lambda kept: np.sum(Engine(kept).decide(samples, with_unlabelled, n_jobs) == samples.labels),
+    )
+
+
+def _with_every_class(boxes: BoxSet, kept: NDArray[np.bool_], merits: Values) -> BoxSet:
+    """A class that would vanish keeps its best box, and of equals the one with most rows."""
+    kept = kept.copy()
+    for code in np.setdiff1d(boxes.codes, [0, *boxes.codes[kept]]):
+        kept[max(np.flatnonzero(boxes.codes == code), key=lambda box: (merits[box], boxes.counts[box]))] = True
+    return boxes[kept]

@@ -1,0 +1,120 @@
+"""`partial_fit`, and the versions of fitting that take weights."""
+
+import warnings
+from dataclasses import replace
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.base import check_weights
+from granum.boxes.base import BoxClassifier, some_labelled
+from granum.boxes.engine import Engine
+from granum.boxes.kernels.store import Samples
+from granum.tables.messages import TableError, TableNotice
+from granum.tables.table import Table, as_table, stack_tables
+from granum.tables.targets import Labels, Target
+
+SETTLED_ROWS = 300  # A stream's columns, scale and θ are fixed once it has brought this many.
+REFIT_GROWTH = 1.3  # Until then it is learned afresh whenever it has grown by this factor.
+
+
+class Batch(NamedTuple):
+    lower: Table
+    upper: Table | None
+    labels: Labels
+    weights: NDArray[np.float64]
+    refitted: bool
+
+
+class Continuing(BoxClassifier):
+    """A learner that can take more rows."""
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, *, upper: Any = None) -> Self:
+        """Learn more rows, which may bring new classes and lie outside the range seen so far.
+
+        A stream that starts with a few rows is held, and learned afresh, until it has brought 300. `classes` is never
+        needed, but gives classes their columns in `predict_proba` before their first row.
+        """
+        return self._partial_fit(X, y, classes, None, upper)
+
+    def _continue(self, engine: Engine, samples: Samples) -> None:
+        raise NotImplementedError
+
+    def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any, upper: Any) -> Self:
+        fitted = hasattr(self, "_engines")
+        labels = self._read_labels(y)
+        if classes is not None:
+            joint = labels.target.including(self._read_labels(classes).target)
+            labels = Labels(joint, joint.read(labels))
+        weights = check_weights(sample_weight, len(labels.values))
+        if fitted and not getattr(self, "_waiting", None):
+            return self._add(X, upper, labels, weights)
+
+        table, waiting = as_table(X), self._waiting if fitted else []
+        if len(table) != len(weights):
+            raise TableError(f"X has {len(table):,} rows, but y has {len(weights):,}.")
+        if not waiting and len(table) >= SETTLED_ROWS:
+            return self._fit(table, labels, weights, upper, None)
+        if waiting:
+            self._encoder.read(table, [], type(self).__name__)
+        sizes = np.cumsum([*(len(batch.weights) for batch in waiting), len(table)])
+        last_fit = max((size for size, batch in zip(sizes, waiting, strict=False) if batch.refitted), default=0)
+        refit = bool(sizes[-1] >= min(REFIT_GROWTH * last_fit, SETTLED_ROWS))
+        batch = Batch(
+            stack_tables([table]), None if upper is None else stack_tables([as_table(upper)]), labels, weights, refit
+        )
+        with warnings.catch_warnings():
+            if sizes[-1] < SETTLED_ROWS and waiting:  # What a few rows suggest about a column is not worth repeating.
+                warnings.simplefilter("ignore", TableNotice)
+            self._refit([*waiting, batch]) if refit else self._add(X, upper, labels, weights)
+        self._waiting = [*waiting, batch] if sizes[-1] < SETTLED_ROWS else []
+        return self
+
+    def _refit(self, batches: list[Batch]) -> Self:
+        target = batches[0].labels.target
+        for batch in batches[1:]:
+            target = target.including(batch.labels.target)
+        labels = Labels(target, np.concatenate([target.read(batch.labels) for batch in batches]))
+        intervals = any(batch.upper is not None for batch in batches)
+        upper = stack_tables([batch.upper or batch.lower for batch in batches]) if intervals else None
+        weights = np.concatenate([batch.weights for batch in batches])
+        return self._fit(stack_tables([batch.lower for batch in batches]), labels, weights, upper, None)
+
+    def _add(self, X: Any, upper: Any, labels: Labels, weights: NDArray[np.float64]) -> Self:
+        samples = self._place(X, upper)
+        if len(samples.corners) != len(weights):
+            raise TableError(f"X has {len(samples.corners):,} rows, but y has {len(weights):,}.")
+        self._admit_classes(labels.target)
+        samples = samples._replace(labels=self._kind.target.read(labels) + 1, weights=np.array(weights))
+        samples = samples if weights.all() else samples.take(weights > 0)
+        # Rows that are judged before they are learned keep the probabilities honest.
+        some = samples.take(some_labelled(samples.labels))
+        some = some.take(self._calibration.totals[some.labels] > 0)
+        self._calibration.add(self._memberships(some), some.labels)
+        self._continue(self._engines[0], samples)
+        self._calibration.totals = self._calibration.totals + np.bincount(
+            samples.labels, samples.weights, len(self._calibration.totals)
+        )
+        self.rules_ = None
+        return self
+
+    def _admit_classes(self, found: Target) -> None:
+        known = self._kind.target
+        joint = known.including(found)
+        if joint is not known:
+            moved = np.append(0, joint.read(Labels(known, np.arange(len(known.labels)))) + 1)
+            self.boxes_ = replace(self.boxes_, target=joint, codes=moved[self.boxes_.codes])
+            self._calibration = self._calibration.among(moved, len(joint.labels) + 1)
+
+
+class Weighing(Continuing):
+    """A learner whose boxes count their rows, so that a row's weight has a meaning."""
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, upper: Any = None, boxes: Any = None) -> Self:
+        """As `OnlineGFMM.fit`. A row's weight is what it adds to a box's count, and a zero leaves it out."""
+        return self._fit(X, y, sample_weight, upper, boxes)
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, upper: Any = None) -> Self:
+        """As `OnlineGFMM.partial_fit`, with weights."""
+        return self._partial_fit(X, y, classes, sample_weight, upper)

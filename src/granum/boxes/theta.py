@@ -1,0 +1,48 @@
+"""Choosing the size limit θ."""
+
+from collections.abc import Callable
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.boxes.kernels.store import Samples
+
+GRID = (0.7, 0.45, 0.3, 0.2, 0.1, 0.05)
+FEWEST_LABELS, MOST_ROWS, ENOUGH_TESTS = 20, 4500, 600
+TOLERANCE = 0.003  # Of accuracy, which is given up for fewer boxes.
+
+
+def draw_trials(samples: Samples, rng: np.random.Generator) -> list[tuple[Samples, Samples]]:
+    """Up to three splits of a sample into rows to learn, in their order, and labelled rows to test."""
+    rows = np.sort(rng.choice(len(samples.labels), min(len(samples.labels), MOST_ROWS), replace=False))
+    labelled = rng.permutation(rows[samples.labels[rows] > 0])
+    if len(labelled) < FEWEST_LABELS:
+        return []
+    labelled = labelled[np.argsort(samples.labels[labelled], kind="stable")]
+    tests = [labelled[fold::3] for fold in range(3) if fold * len(labelled) < 3 * ENOUGH_TESTS]
+    return [(samples.take(np.setdiff1d(rows, test)), samples.take(test)) for test in tests]
+
+
+def choose_theta(
+    samples: Samples, attempt: Callable[[float, Samples, Samples], NDArray[np.int64]], rng: np.random.Generator
+) -> float:
+    """The largest θ that does about as well as any. `attempt` learns some rows and gives the labels of others."""
+    trials = draw_trials(samples, rng)
+    if not trials:
+        return neighbour_distance(samples, rng)
+    accuracies = [
+        np.mean(
+            [np.average(attempt(theta, known, test) == test.labels, weights=test.weights) for known, test in trials]
+        )
+        for theta in GRID
+    ]
+    return next(theta for theta, own in zip(GRID, accuracies, strict=True) if own >= max(accuracies) - TOLERANCE)
+
+
+def neighbour_distance(samples: Samples, rng: np.random.Generator) -> float:
+    """The side of a box that usually holds a row and its third nearest neighbour, kept within the grid's range."""
+    points = samples.corners[rng.choice(len(samples.corners), min(len(samples.corners), 500), replace=False), 0]
+    distances = np.zeros((len(points), len(points)))
+    for column in points.T:
+        np.fmax(distances, np.abs(column - column[:, None]), out=distances)
+    return float(np.clip(np.median(np.sort(distances)[:, min(3, len(points) - 1)]), GRID[-1], GRID[2]))

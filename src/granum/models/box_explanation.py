@@ -1,0 +1,109 @@
+"""Which boxes decided each row."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.models.boxes import BoxSet
+from granum.models.conditions import Values, show_name
+from granum.models.explanation import Explanation
+from granum.models.text import fill, justify, show_class, show_probability
+from granum.tables.columns import show_number
+from granum.tables.messages import counted
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MOST_BOXES, MOST_COLUMNS = 4, 3  # In the text for one row.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BoxExplanation(Explanation):
+    """For each row, a few boxes: each class's best or, where boxes vote, the voters."""
+
+    boxes: BoxSet
+    corners: Values  # The rows, scaled.
+    answers: NDArray[np.int64]  # As the boxes' codes.
+    probabilities: Values  # Of those answers.
+    reasons: NDArray[np.int64]  # (rows, boxes shown): positions in `boxes`, or -1.
+    memberships: Values
+    shares: Values  # Of the decision.
+
+    def to_frame(self) -> "pl.DataFrame":
+        """A polars frame with a line for each row and box.
+
+        It has the box's `label`, the row's `membership` in it, its `share` of the decision, and the numeric column
+        that is `furthest` outside it, if any is.
+        """
+        import polars as pl
+
+        rows, places = np.nonzero(self.reasons >= 0)
+        boxes, names = self.reasons[rows, places], [None, *self.boxes.target.labels]
+        gaps = np.c_[np.zeros(len(rows)), self._gaps(rows, boxes)]
+        lines = {
+            "box": boxes,
+            "label": pl.Series(names, dtype=pl.String).gather(self.boxes.codes[boxes]),
+            "membership": self.memberships[rows, places],
+            "share": self.shares[rows, places],
+            "furthest": pl.Series([None, *self.boxes.features], dtype=pl.String).gather(gaps.argmax(axis=1)),
+        }
+        frame = self._answers(self.boxes.name_codes(self.answers))[rows].hstack(pl.DataFrame(lines))
+        return frame.select(pl.exclude("unknown"), "unknown")
+
+    @property
+    def _model(self) -> BoxSet:
+        return self.boxes
+
+    def _gaps(self, rows: Any, boxes: Any) -> Values:
+        corners, own = self.corners[rows], self.boxes.corners[boxes]
+        return (
+            np.fmax(np.maximum(corners[..., -1, :] - own[..., 1, :], own[..., 0, :] - corners[..., 0, :]), 0)
+            * self.boxes.slopes
+        )
+
+    def _name(self, code: int) -> str:
+        return show_class(self.boxes.target.labels[code - 1]) if code else "unlabelled"
+
+    def _tell_row(self, row: int) -> Iterator[str]:
+        yield from fill(
+            f"Row {self.rows[row]}: {self._name(self.answers[row])} ({show_probability(self.probabilities[row])})."
+        )
+        places = [place for place in np.argsort(-self.shares[row], kind="stable") if self.reasons[row, place] >= 0]
+        for place in places[:MOST_BOXES]:
+            box = self.reasons[row, place]
+            size = float(self.boxes.counts[box])
+            rows = counted(int(size), "row") if size.is_integer() else f"weight {size:.3g}"
+            left = f"Box {box}: {self._name(self.boxes.codes[box])}, {rows}"
+            yield from [
+                "",
+                *justify(left, f"membership {self.memberships[row, place]:.3f}, share {self.shares[row, place]:.0%}"),
+            ]
+            misfits = list(self._misfits(row, box))
+            for text in misfits[:MOST_COLUMNS] or ["The row is inside."]:
+                yield from fill(text, "  ")
+            if len(misfits) > MOST_COLUMNS:
+                yield f"  and {counted(len(misfits) - MOST_COLUMNS, 'more column')}"
+        if rest := places[MOST_BOXES:]:
+            yield from ["", f"Other boxes: {len(rest)}, with a share of {self.shares[row, rest].sum():.0%} together."]
+
+    def _misfits(self, row: int, box: int) -> Iterator[str]:
+        """The cells that lie outside the box, worst first."""
+        boxes, gaps = self.boxes, self._gaps(row, box)
+        outside = [boxes.features[j] for j in np.argsort(-gaps, kind="stable") if gaps[j] > 1e-12]
+        for name in [*boxes.space.mixed, *outside]:
+            column, opening = boxes.encoder[name], f"{show_name(name)} is {self._show_cell(name, row)}"
+            if not column.categories:
+                j = boxes.features.index(name)
+                ends = dict.fromkeys(
+                    column.show(end) if column.kind == "date" else show_number(float(f"{end:.6g}"))
+                    for end in (boxes.lower[box, j], boxes.upper[box, j])
+                )
+                yield f"{opening}; the box has {' to '.join(ends)}."
+                continue
+            held = boxes[box].allowed_categories(name)[0]
+            if self._is_unknown(name, row) or not held[int(self.cells.columns[name][row])]:
+                listed = [show_name(column.categories[code]) for code in np.flatnonzero(held)]
+                yield f"{opening}; the box has {', '.join(listed[:6]) or 'none'}{' and others' * (len(listed) > 6)}."

@@ -1,0 +1,212 @@
+"""`BoxSet`: an ordered list of labelled boxes, with all that is needed to judge a row by them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.models.conditions import Values, show_name
+from granum.models.space import FIRST_CATEGORY, Space
+from granum.tables.encoder import Encoder
+from granum.tables.messages import counted
+from granum.tables.targets import Target
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MEASURES = ("gfmm", "simpson", "summed", "data core")
+TIE_RULES = ("manhattan", "corner", "cardinality", "centroid", "core")
+
+
+@dataclass(frozen=True, eq=False)
+class MixedPart:
+    """The categories that boxes hold, numbered as `Space.starts` says.
+
+    For the kinds "histogram" and "set", `held` has each box's count of each value. For "pair" it has two values for
+    each box and feature, the second -1 if there is none, and `distances` leads from a value to those of its feature.
+    """
+
+    kind: str
+    held: NDArray[Any]
+    settings: Mapping[str, Any]
+    distances: Values = field(default_factory=lambda: np.zeros((0, 0)))
+    seen: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class BoxSet:
+    """A box learner's fitted boxes, in model order. Index it with positions or a mask to get some of them.
+
+    Attributes
+    ----------
+    lower, upper : ndarray of shape (boxes, features)
+        The corners in the user's units, for the columns `features`. NaN where a box has seen no value.
+    labels : ndarray
+        Each box's class, or the learner's marker if it has none.
+    counts : ndarray
+        The weight of the rows that each box has taken.
+    centroids, categories
+        For the learners that keep them, and otherwise None.
+
+    Examples
+    --------
+    >>> from granum import OnlineGFMM
+    >>> boxes = OnlineGFMM(theta=0.3).fit([[20], [25], [60], [70]], ["young", "young", "old", "old"]).boxes_
+    >>> boxes.lower.tolist(), boxes.upper.tolist(), boxes.labels.tolist()
+    ([[20.0], [60.0]], [[25.0], [70.0]], ['young', 'old'])
+    """
+
+    space: Space
+    target: Target
+    measure: str
+    ties: str
+    slopes: Values
+    corners: Values  # (boxes, 2, features), scaled.
+    codes: NDArray[np.int64]  # 0 for no label, and then the classes from 1.
+    counts: Values
+    cores: Values  # Like `corners`: the centroid, and the weight behind each of its values. Or without features.
+    mixed: MixedPart | None = None
+    marker: Any = None  # The label that stands for "unlabelled".
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, chosen: Any) -> "BoxSet":
+        at = np.atleast_1d(np.arange(len(self))[chosen])
+        mixed = self.mixed and replace(self.mixed, held=self.mixed.held[at])
+        return replace(
+            self,
+            corners=self.corners[at],
+            codes=self.codes[at],
+            counts=self.counts[at],
+            cores=self.cores[at],
+            mixed=mixed,
+        )
+
+    def __repr__(self) -> str:
+        sizes = np.bincount(self.codes, minlength=1).tolist()
+        names = ["unlabelled", *map(show_name, self.target.labels)]
+        listed = ", ".join(f"{name} {size:,}" for name, size in zip(names, sizes, strict=False) if size)
+        boxes = "1 box" if len(self) == 1 else f"{len(self):,} boxes"
+        return f"{boxes} on {counted(len(self.columns), 'column')}: {listed}."
+
+    @property
+    def encoder(self) -> Encoder:
+        return self.space.encoder
+
+    @property
+    def features(self) -> list[str]:
+        return list(self.space.names)
+
+    @property
+    def columns(self) -> list[str]:
+        """All that a table needs for a prediction."""
+        return self.space.columns
+
+    @cached_property
+    def lower(self) -> Values:
+        return self.space.to_units(self.corners[:, 0])
+
+    @cached_property
+    def upper(self) -> Values:
+        return self.space.to_units(self.corners[:, 1])
+
+    @property
+    def labels(self) -> NDArray[Any]:
+        return self.name_codes(self.codes)
+
+    @property
+    def centroids(self) -> Values | None:
+        return self.space.to_units(self.cores[:, 0]) if self.cores.shape[2] else None
+
+    @property
+    def categories(self) -> list[list[Any]] | None:
+        """For each box and mixed column: a count for each value, a list of values, or a pair. None is a gap."""
+        if self.mixed is None:
+            return None
+        by_column = []
+        for j, (name, start) in enumerate(zip(self.space.mixed, self.space.starts, strict=False)):
+            words = [None] * FIRST_CATEGORY + list(self.encoder[name].categories)
+            if self.mixed.kind == "pair":
+                by_column.append(
+                    [[None if at < 0 else words[at - start] for at in pair] for pair in self.mixed.held[:, j]]
+                )
+                continue
+            tallies = [
+                {words[at]: row[at].item() for at in np.flatnonzero(row)}
+                for row in self.mixed.held[:, start : start + len(words)]
+            ]
+            by_column.append([tally if self.mixed.kind == "histogram" else list(tally) for tally in tallies])  # type: ignore[misc]
+        return list(map(list, zip(*by_column, strict=True)))
+
+    def name_codes(self, codes: NDArray[np.int64]) -> NDArray[Any]:
+        classes = np.asarray(self.target.classes)
+        if codes.all():
+            return classes[codes - 1]
+        numeric = classes.dtype.kind in "iuf" and isinstance(self.marker, int | float | np.number)
+        return np.concatenate([np.array([self.marker], None if numeric else object), classes])[codes]
+
+    def allowed_categories(self, name: str) -> NDArray[np.bool_]:
+        """For a categorical column, which of its categories each box holds. One that has seen none holds all."""
+        if name in self.space.positions:
+            j, positions = self.space.names.index(name), self.space.positions[name]
+            low, high = self.corners[:, :1, j], self.corners[:, 1:, j]
+            return ~((positions < low - 1e-9) | (positions > high + 1e-9))
+        assert self.mixed is not None
+        j = self.space.mixed.index(name)
+        values = np.arange(self.space.starts[j] + FIRST_CATEGORY, self.space.starts[j + 1])
+        if self.mixed.kind == "pair":
+            return (self.mixed.held[:, j, :, None] == values).any(axis=1)
+        return self.mixed.held[:, values] > 0
+
+    def to_frame(self) -> "pl.DataFrame":
+        """One row for each box, as a polars frame. Dates are days since 1970."""
+        import polars as pl
+
+        names = [None, *self.target.labels]
+        columns: dict[str, Any] = {
+            "box": np.arange(len(self)),
+            "label": [names[code] for code in self.codes],
+            "count": self.counts,
+        }
+        for name in self.columns:
+            if categories := self.encoder[name].categories:
+                columns[f"{name} in"] = [np.array(categories)[held].tolist() for held in self.allowed_categories(name)]
+            else:
+                j = self.space.names.index(name)
+                columns |= {f"{name} from": self.lower[:, j], f"{name} to": self.upper[:, j]}
+        return pl.DataFrame(columns, nan_to_null=True)
+
+    def check(self) -> "BoxSet":
+        """Refuse arrays that do not belong together. Kernels do not check their bounds, so a file's must pass this."""
+        n_boxes, n_features, starts = len(self), len(self.space.names), self.space.starts
+        space = self.space
+        floats = self.corners, self.counts, self.cores, self.slopes
+        sound = (
+            self.measure in MEASURES and self.ties in TIE_RULES and n_boxes > 0
+            and all(array.dtype == np.float64 for array in floats) and self.codes.dtype == np.int64
+            and self.corners.shape == (n_boxes, 2, n_features) and self.counts.shape == self.codes.shape == (n_boxes,)
+            and self.slopes.shape == (n_features,) and bool((self.slopes > 0).all()) and bool((self.counts > 0).all())
+            and self.cores.shape == (n_boxes, 2, n_features * (self.ties in ("centroid", "core")))
+            and (self.measure != "data core" or self.ties == "core")
+            and 0 <= self.codes.min() <= self.codes.max() <= len(self.target.labels)
+            and all(len(space.positions.get(n, ())) == len(space.encoder[n].categories) for n in space.names)
+            and bool(self.space.mixed) == (self.mixed is not None)
+        )  # fmt: skip
+        if sound and self.mixed and self.mixed.kind == "pair":
+            held, widest = self.mixed.held, np.diff(starts).max()
+            sound = held.shape == (n_boxes, len(starts) - 1, 2) and held.dtype == self.mixed.seen.dtype == np.int64
+            sound = (
+                sound and self.mixed.distances.shape == (starts[-1], widest) and self.mixed.seen.shape == (starts[-1],)
+            )
+            sound = sound and bool(
+                (((held >= starts[:-1, None]) & (held < starts[1:, None])) | ((held == -1) & [False, True])).all()
+            )
+        elif sound and self.mixed:
+            sound = self.mixed.kind in ("histogram", "set") and self.mixed.held.shape == (n_boxes, starts[-1])
+        if not sound:
+            raise ValueError("the boxes' arrays do not match")
+        return self

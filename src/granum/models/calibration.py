@@ -1,0 +1,79 @@
+"""From class memberships to probabilities that mean what they say."""
+
+from dataclasses import dataclass, field
+from itertools import product
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.models.conditions import Values
+
+MOST_ROWS = 512
+OFFSETS, POWERS, PRIOR_SHARES = (0.1, 0.4, 2.0), np.geomspace(0.3, 60, 24), (0.0, 0.5, 1.0)
+
+
+@dataclass(eq=False)
+class Calibration:
+    """A class's probability is in proportion to `(offset + 1 - membership) ** -power * rows ** prior_share`.
+
+    That is a softmax of the logarithms of the gaps. Its three numbers are those that do best on the `memberships` of
+    a few rows that the boxes had not learned, and are found at the first use.
+    """
+
+    memberships: Values  # (rows, labels), where label 0 is "unlabelled".
+    labels: NDArray[np.int64]
+    totals: Values  # The training weight of each label.
+    chosen: list[float] = field(default_factory=list)
+    n_fresh: int = 0  # Rows that came after that choice.
+
+    def add(self, memberships: Values, labels: NDArray[np.int64]) -> None:
+        self.memberships = np.concatenate([self.memberships, memberships])[-MOST_ROWS:]
+        self.labels = np.concatenate([self.labels, labels])[-MOST_ROWS:]
+        self.n_fresh += len(labels)
+        if 4 * self.n_fresh > len(self.labels):
+            self.chosen, self.n_fresh = [], 0
+
+    def among(self, moved: NDArray[np.int64], n_labels: int) -> "Calibration":
+        """For more labels, among which the old ones have `moved`."""
+        memberships, totals = np.zeros((len(self.labels), n_labels)), np.zeros(n_labels)
+        memberships[:, moved], totals[moved] = self.memberships, self.totals
+        return Calibration(memberships, moved[self.labels], totals)
+
+    def probabilities(self, memberships: Values, first: int) -> Values:
+        """For the labels from `first` on."""
+        offset, power, prior_share = self.choose()
+        scores = prior_share * np.log(self._shares[first:]) - power * np.log(offset + 1 - memberships[:, first:])
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        return odds / odds.sum(axis=1, keepdims=True)
+
+    def choose(self) -> list[float]:
+        if not self.chosen:
+            self.chosen = self._search() if len(self.labels) else [0.1, 3.0, 0.0]
+        return self.chosen
+
+    @property
+    def _shares(self) -> Values:
+        return self.totals / self.totals.sum() + 1e-6
+
+    def _search(self) -> list[float]:
+        gaps, own = 1 - self.memberships[:, 1:], (np.arange(len(self.labels)), self.labels - 1)
+        typical = float(gaps.min(axis=1).mean() + 0.1 * np.median(gaps)) or 1.0
+        # As if one more row had gone wrong, so that a clean sample does not make the model certain.
+        doubt = 1 / (len(gaps) + 2)
+        best = (np.inf, [0.1, 3.0, 0.0])
+        for offset, prior_share in product(typical * np.array(OFFSETS), PRIOR_SHARES):
+            scores = prior_share * np.log(self._shares[1:]) - POWERS[:, None, None] * np.log((offset + gaps) / offset)
+            scores -= scores.max(axis=2, keepdims=True)
+            logs = scores - np.log(np.exp(scores).sum(axis=2, keepdims=True))
+            losses = -(1 - doubt) * logs[:, *own].mean(axis=1) - doubt * logs.mean(axis=(1, 2))
+            best = min(best, (losses.min(), [float(offset), float(POWERS[losses.argmin()]), prior_share]))
+        return best[1]
+
+
+def favour(probabilities: Values, winners: NDArray[np.int64]) -> Values:
+    """Raise each row's winner just above the other classes, where a tie rule or a vote has overruled them."""
+    rows = np.arange(len(winners))
+    level = (probabilities[rows, winners] + probabilities.max(axis=1)) / 2
+    raised = np.minimum(probabilities, level[:, None])
+    raised[rows, winners] = level * (1 + 1e-9)
+    return raised / raised.sum(axis=1, keepdims=True)
