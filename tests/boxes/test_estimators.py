@@ -44,7 +44,9 @@ def test_a_raw_table_from_fit_to_file(learner):
 
     explanation = model.explain(unseen[:5])
     assert f"Row 2: {predicted[2]}" in str(explanation) and "Unknown: " in str(explanation)
-    assert explanation.to_frame().group_by("row").sum()["share"].to_list() == pytest.approx([1] * 5)
+    assert explanation.to_frame().select("row", "share").group_by("row").sum()["share"].to_list() == pytest.approx(
+        [1] * 5
+    )
     model.rules_ = model.extract_rules(X, y)
     assert model.rules_.agreement == np.mean(model.rules_.predict(X) == model.predict(X)) > 0.8
 

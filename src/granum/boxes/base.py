@@ -189,10 +189,10 @@ class BoxClassifier(ClassifierMixin, TableEstimator):
     def _fit(self, X: Any, y: Any, sample_weight: Any, upper: Any, boxes: Any) -> Self:
         self._check_parameters()
         start, samples = self._set_out(X, y, sample_weight, upper, boxes)
-        self._train(start, samples)
         totals: Any = np.bincount(samples.labels, samples.weights, len(start.target.labels) + 1)
         totals += np.bincount(start.codes, start.counts, len(totals))
         weigh_classes(self.class_weight, start.target, totals[1:])
+        self._train(start, samples)
         some = samples.take(some_labelled(samples.labels))
         self._calibration = Calibration(self._memberships(some, left_out=True), some.labels, totals)
         self.rules_ = None
@@ -200,8 +200,8 @@ class BoxClassifier(ClassifierMixin, TableEstimator):
         return self
 
     def _train(self, start: BoxSet, samples: Samples) -> None:
-        self.theta_ = self._choose_theta(start, samples)
-        self._engines, self.n_passes_ = self._grow(start, samples, self.theta_)
+        theta = self._choose_theta(start, samples)
+        (self._engines, self.n_passes_), self.theta_ = self._grow(start, samples, theta), theta
 
     def _choose_theta(self, start: BoxSet, samples: Samples) -> float:
         def attempt(theta: float, known: Samples, unseen: Samples) -> Codes:

@@ -1,5 +1,7 @@
 """From tables to samples: choosing a `Space` for a training table, and placing any table's rows in it."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,9 +9,10 @@ from numpy.typing import NDArray
 
 from granum.boxes.kernels.scaling import rescale, summarise
 from granum.boxes.kernels.store import Samples
+from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.models.space import EMPTY_CELL, FIRST_CATEGORY, Space
-from granum.tables.encoder import Encoded
+from granum.tables.encoder import Encoded, Encoder
 from granum.tables.messages import TableError, quote
 
 MOST_MIXED_CATEGORIES = 1000
@@ -28,11 +31,8 @@ def choose_space(
         if column.kind != "ignore" and not (mixed and column.kind == "category")
     ]
     names = tuple(encoder.columns[j].name for j in at)
-    if mixed and (crowded := [name for name in categorical if len(encoder[name].categories) > MOST_MIXED_CATEGORIES]):
-        raise TableError(
-            f"Column {quote(crowded[0])} has more than {MOST_MIXED_CATEGORIES:,} categories, which is the limit of the "
-            "mixed-data learners. Leave it out, or use HyperboxClassifier."
-        )
+    if mixed:
+        _refuse_crowds(encoder, categorical)
     width = len(encoder.columns)
     lowest, highest, sums, counts = np.full(width, np.inf), np.full(width, -np.inf), np.zeros(width), np.zeros(width)
     for matrix in (data.matrix, *further):
@@ -51,6 +51,32 @@ def choose_space(
         origin[j], span[j], means[j] = 0, 1, 0.5
     fills = np.full(len(at), np.nan) if keep_gaps else (means - origin) / span
     return Space(encoder, names, origin, span, fills, positions, tuple(categorical) if mixed else ())
+
+
+def with_new_categories(boxes: BoxSet, encoder: Encoder) -> BoxSet:
+    """For an encoder that has further categories, each of which is far from all others."""
+    old, mixed = boxes.space, boxes.mixed
+    positions = {
+        name: np.append(own, own.max(initial=0) + 1 + np.arange(len(encoder[name].categories) - len(own)))
+        for name, own in old.positions.items()
+    }
+    space = replace(old, encoder=encoder, positions=positions)
+    if mixed is None:
+        return replace(boxes, space=space)
+    _refuse_crowds(encoder, old.mixed)
+    widths = np.diff(space.starts)
+    moved = np.arange(old.starts[-1]) + np.repeat((space.starts - old.starts)[:-1], np.diff(old.starts))
+    if mixed.kind != "pair":
+        held = np.zeros((len(boxes), space.starts[-1]))
+        held[:, moved] = mixed.held
+        return replace(boxes, space=space, mixed=replace(mixed, held=held))
+    values = np.arange(space.starts[-1])
+    distances, seen = np.ones((len(values), widths.max())), np.ones(len(values), np.int64)
+    distances[values, values - np.repeat(space.starts[:-1], widths)] = 0
+    distances[moved, : mixed.distances.shape[1]], seen[moved] = mixed.distances, mixed.seen
+    return replace(
+        boxes, space=space, mixed=replace(mixed, held=np.append(moved, -1)[mixed.held], distances=distances, seen=seen)
+    )
 
 
 def place(space: Space, X: Any, upper: Any = None, reader: str = "the model") -> Samples:
@@ -80,6 +106,15 @@ def place_matrices(space: Space, matrices: list[Values]) -> Samples:
         codes = np.nan_to_num(matrices[0][:, n_features:] + FIRST_CATEGORY, nan=EMPTY_CELL)
         categories = np.ascontiguousarray(codes + space.starts[:-1], np.int64)
     return Samples(corners, categories, np.zeros(0, np.int64), np.zeros(0), np.zeros((0, 2, 0)))
+
+
+def _refuse_crowds(encoder: Encoder, names: Sequence[str]) -> None:
+    for name in names:
+        if len(encoder[name].categories) > MOST_MIXED_CATEGORIES:
+            raise TableError(
+                f"Column {quote(name)} has more than {MOST_MIXED_CATEGORIES:,} categories, which is the limit of the "
+                "mixed-data learners. Leave it out, or use HyperboxClassifier."
+            )
 
 
 def _as_kernels_want(matrix: Values) -> Values:

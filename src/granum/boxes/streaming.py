@@ -11,6 +11,7 @@ from granum.base import check_weights
 from granum.boxes.base import BoxClassifier, some_labelled
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
+from granum.boxes.placing import place, with_new_categories
 from granum.tables.messages import TableError, TableNotice
 from granum.tables.table import Table, as_table, stack_tables
 from granum.tables.targets import Labels, Target
@@ -31,7 +32,7 @@ class Continuing(BoxClassifier):
     """A learner that can take more rows."""
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, *, upper: Any = None) -> Self:
-        """Learn more rows, which may bring new classes and lie outside the range seen so far.
+        """Learn more rows, which may bring new classes and categories, and lie outside the range seen so far.
 
         A stream that starts with a few rows is held, and learned afresh, until it has brought 300. `classes` is never
         needed, but gives classes their columns in `predict_proba` before their first row.
@@ -82,10 +83,17 @@ class Continuing(BoxClassifier):
         return self._fit(stack_tables([batch.lower for batch in batches]), labels, weights, upper, None)
 
     def _add(self, X: Any, upper: Any, labels: Labels, weights: NDArray[np.float64]) -> Self:
-        samples = self._place(X, upper)
+        self._refuse_intervals(upper)
+        encoder = self._encoder.admitting(X, self._kind.columns)
+        widened = None if encoder is self._encoder else with_new_categories(self.boxes_, encoder)
+        samples = place((self._kind if widened is None else widened).space, X, upper, type(self).__name__)
         if len(samples.corners) != len(weights):
             raise TableError(f"X has {len(samples.corners):,} rows, but y has {len(weights):,}.")
-        self._admit_classes(labels.target)
+        target = self._kind.target.including(labels.target)
+        # Nothing has changed up to here, so a bad batch leaves the model as it was.
+        if widened is not None:
+            self.boxes_ = widened
+        self._admit_classes(target)
         samples = samples._replace(labels=self._kind.target.read(labels) + 1, weights=np.array(weights))
         samples = samples if weights.all() else samples.take(weights > 0)
         # Rows that are judged before they are learned keep the probabilities honest.
@@ -99,9 +107,8 @@ class Continuing(BoxClassifier):
         self.rules_ = None
         return self
 
-    def _admit_classes(self, found: Target) -> None:
+    def _admit_classes(self, joint: Target) -> None:
         known = self._kind.target
-        joint = known.including(found)
         if joint is not known:
             moved = np.append(0, joint.read(Labels(known, np.arange(len(known.labels)))) + 1)
             self.boxes_ = replace(self.boxes_, target=joint, codes=moved[self.boxes_.codes])

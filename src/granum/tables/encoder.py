@@ -53,13 +53,22 @@ class Encoder:
             return X
         if isinstance(X, Encoded):
             return Cells(len(X), {name: X.matrix[:, self.positions[name]] for name in names})
-        table, names = as_table(X), list(names)
-        if self.missing:
-            table = replace(
-                table, conventions=replace(table.conventions, missing=self.missing + table.conventions.missing)
-            )
+        table, names = self._view(X), list(names)
         positions = self._match(table, names, reader)
         return Cells(len(table), {name: self[name].read(table, at) for name, at in zip(names, positions, strict=True)})
+
+    def admitting(self, X: Any, names: list[str]) -> "Encoder":
+        """With the new categories in these columns after the old. It is this very encoder if there are none."""
+        names = [name for name in names if self[name].kind == "category"]
+        if not names:
+            return self
+        table, columns = self._view(X), list(self.columns)
+        for name, position in zip(names, self._match(table, names, "the model"), strict=True):
+            text, known = table.text(position), self[name].categories
+            if new := [word for word, code in zip(text.words, words.find(text.words, known), strict=True) if code < 0]:
+                added = sorted(set(words.unify(new, [1] * len(new)).values()))
+                columns[self.positions[name]] = replace(self[name], categories=(*known, *added))
+        return self if columns == list(self.columns) else replace(self, columns=tuple(columns))
 
     def read_matrix(self, X: Any, names: list[str], reader: str = "the model") -> NDArray[np.float64]:
         """As `read`, with the columns side by side. It may be `X` itself, so it must not be changed."""
@@ -84,6 +93,12 @@ class Encoder:
     @cached_property
     def _all_numbers(self) -> bool:
         return not self.missing and all(column.kind == "number" for column in self.columns)
+
+    def _view(self, X: Any) -> Table:
+        table = as_table(X)
+        if not self.missing:
+            return table
+        return replace(table, conventions=replace(table.conventions, missing=self.missing + table.conventions.missing))
 
     def _match(self, table: Table, names: list[str], reader: str) -> list[int]:
         width = len(self.columns)

@@ -102,7 +102,7 @@ def reference(record: Value) -> Value:
 
 
 @api.register_model(Reference)
-class _ReferenceModel(api.models.PrimitiveModel):  # type: ignore[name-defined]
+class _ReferenceModel(api.models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Reference) -> None:
         super().__init__(manager, kind, manager.lookup(kind.record).get_value_type().as_pointer())
 

@@ -21,7 +21,7 @@ class Lanes(types.Type):
 
 
 @api.register_model(Lanes)
-class _LanesModel(api.models.PrimitiveModel):  # type: ignore[name-defined]
+class _LanesModel(api.models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Lanes) -> None:
         super().__init__(manager, kind, _vector(kind.bits))
 
