@@ -50,7 +50,8 @@ from sklearn.datasets import make_classification
 X, y = make_classification(int(sys.argv[2]), 8, n_informative=8, n_redundant=0, n_classes=3, random_state=0)
 model = granum.AgglomerativeGFMM(0.1, method=sys.argv[1]).fit(X[:99], y[:99])
 start = time.perf_counter()
-print(len(model.fit(X, y).boxes_), time.perf_counter() - start, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+n_boxes, seconds = len(model.fit(X, y).boxes_), time.perf_counter() - start
+print(n_boxes, seconds, open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
 """
 FIRST_FIT = """
 import sys, time

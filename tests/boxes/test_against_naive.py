@@ -70,6 +70,16 @@ def test_incremental(name, seed):
     compare(model, lambda rows: naive.incremental(rows, **settings, **switches), member, ties, *table)
 
 
+@pytest.mark.parametrize("seed", [1, 2, 3])
+def test_crowded_rows_are_ranked_in_stages_with_the_same_result(seed):
+    lower, upper, y, _ = awkward(seed, 520, True, 3)
+    y, settings = np.random.default_rng(0).permutation(y), {"theta": 0.9, "gamma": np.ones(3)}
+    model = granum.ImprovedOnlineGFMM(**settings)
+    compare(
+        model, lambda rows: naive.incremental(rows, **settings, veto=True), naive.gfmm, "cardinality", lower, upper, y
+    )
+
+
 @pytest.mark.parametrize("seed", range(24))
 @pytest.mark.parametrize("method", ["sweep", "matrix"])
 def test_agglomerative(method, seed):

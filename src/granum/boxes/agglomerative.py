@@ -9,9 +9,9 @@ from sklearn.utils import check_scalar
 from granum.boxes.engine import Engine
 from granum.boxes.incremental import Counting
 from granum.boxes.kernels import agglomerative
-from granum.boxes.kernels.agglomerative import N_BLOCKERS, NOBODY, Merging, Tournament
+from granum.boxes.kernels.agglomerative import Merging, Tournament
 from granum.boxes.kernels.shapes import SIMILARITIES
-from granum.boxes.kernels.store import GONE, Samples
+from granum.boxes.kernels.store import GONE, NOBODY, Samples
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.runtime import progress_listener, row_blocks
@@ -62,8 +62,7 @@ class AgglomerativeGFMM(Counting):
             counts=np.concatenate([start.counts, samples.weights]),
             cores=np.zeros((len(start) + len(samples.labels), 2, 0)),
         )
-        marks, blockers = np.zeros(len(boxes), np.int64), np.zeros(N_BLOCKERS + 1, np.int64)
-        merging = Merging(SIMILARITIES.index(self.similarity), float(self.sigma), marks, blockers)
+        merging = Merging(SIMILARITIES.index(self.similarity), float(self.sigma), np.zeros(len(boxes), np.int64))
         merge = _sweep if self.method == "sweep" else _merge_best_pairs
         engine, n_passes = merge(Engine(boxes), merging, np.full(len(start.slopes), theta))
         return [engine], n_passes
@@ -79,7 +78,7 @@ def _sweep(engine: Engine, merging: Merging, limits: Values) -> tuple[Engine, in
         for boxes in row_blocks(len(store.labels), CHUNK_BOXES):
             n_merges += agglomerative.sweep(store, merging, boxes.start, boxes.stop)
             progress_listener.get()(1 - 0.3**n_sweeps * (1 - 0.7 * boxes.stop / len(store.labels)))
-        merging = merging._replace(marks=merging.marks[store.labels != GONE], blockers=np.zeros_like(merging.blockers))
+        merging = merging._replace(marks=merging.marks[store.labels != GONE])
         n_sweeps += 1
     return engine, n_sweeps
 

@@ -156,7 +156,7 @@ def build_store(boxes: BoxSet, limits: Values | None, n_more: int, samples: Samp
         nodes=np.full((n_labels + 2 * n_blocks, 2), -1),
         cuts=np.empty(n_labels + 2 * n_blocks),
         sizes=np.array([0, 0, n_labels]),
-        **scratch_space(room, width, n_features, n_covers, n_labels + 1),
+        **scratch_space(room, width, n_features, n_covers, max(n_labels + 1, incremental.FEW)),
     )
     if n_boxes:  # Shuffled, since sorted boxes would make the trees as deep as they are long.
         enter_all(store, np.random.default_rng(0).permutation(n_boxes))

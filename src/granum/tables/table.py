@@ -17,6 +17,7 @@ from granum.tables import dates, numbers
 from granum.tables.messages import TableError, quote, quote_some
 from granum.tables.words import BLANKS, find, tidy
 
+HOLDINGS = {"b": "category", "i": "number", "u": "number", "f": "number", "M": "date"}
 SAMPLE = 1000  # Rows that are enough to show how a column is written.
 
 
@@ -90,10 +91,8 @@ class Table:
         """How a column is stored: as "number", "date", "category" or "text"."""
         if self.names[position] in self.declared:
             return "category"
-        if isinstance(self.data, np.ndarray):
-            return {"b": "category", "i": "number", "u": "number", "f": "number", "M": "date"}.get(
-                self.data.dtype.kind, "text"
-            )
+        if (array := self._array(position)) is not None:
+            return HOLDINGS.get(array.dtype.kind, "text")
         dtype = self._series(position).dtype
         if dtype.is_numeric() or dtype == nw.Duration:
             return "number"
@@ -103,8 +102,7 @@ class Table:
 
     def values(self, position: int) -> NDArray[np.float64]:
         """A column that is stored as numbers or dates. Dates are in days and durations in seconds."""
-        if isinstance(self.data, np.ndarray):
-            column = self.data[:, position]
+        if (column := self._array(position)) is not None:
             return dates.from_numpy(column) if column.dtype.kind == "M" else np.asarray(column, np.float64)
         series = self._series(position)
         if series.dtype in (nw.Date, nw.Datetime):
@@ -117,9 +115,8 @@ class Table:
         """A fast path for a column of numbers that is stored as text and can be read in one way only."""
         if self.conventions.decimal == ",":
             return None
-        if isinstance(self.data, np.ndarray):
-            column = self.data[:, position]
-            return column.astype(np.float64) if set(map(type, column)) <= {int, float, np.float64} else None
+        if (column := self._array(position)) is not None:
+            return column.astype(np.float64) if all(type(cell) in (int, float, np.float64) for cell in column) else None
         series = self._series(position).to_native()
         if not self.data.implementation.is_polars() or self._series(position).dtype != nw.String:
             return None
@@ -155,12 +152,30 @@ class Table:
     def _labels(self) -> list[Any]:
         return list(self.data.columns)
 
+    @cached_property
+    def _arrays(self) -> dict[int, NDArray[Any] | None]:
+        return {}
+
+    def _array(self, position: int) -> NDArray[Any] | None:
+        """A column as NumPy holds it. For pandas' plain numbers and short text, that saves most of the time."""
+        if isinstance(self.data, np.ndarray):
+            return self.data[:, position]
+        if position not in self._arrays and self.data.implementation.is_pandas():
+            series = self.data.to_native()[self._labels[position]]
+            plain = (
+                series.dtype.kind in "iuf"
+                if isinstance(series.dtype, np.dtype)
+                else series.dtype.name == "str" and len(self) <= SAMPLE
+            )
+            self._arrays[position] = np.asarray(series.array) if plain else None
+        return self._arrays.get(position)
+
     def _series(self, position: int) -> Any:
         return self.data.get_column(self._labels[position])
 
     def _factorise(self, position: int) -> tuple[Sequence[Any], NDArray[np.intp]]:
-        if isinstance(self.data, np.ndarray):
-            cells = self.data[:, position].tolist()
+        if (array := self._array(position)) is not None:
+            cells = array.tolist()
         elif self.data.implementation.is_pandas():
             codes, distinct = self._series(position).to_native().factorize()
             return distinct.tolist(), codes
@@ -170,9 +185,10 @@ class Table:
             return words, series.replace_strict(words, list(range(len(words))), return_dtype=nw.Int64).to_numpy()
         else:
             cells = self._series(position).to_list()
-        positions: dict[str, int] = {}
-        codes = [positions.setdefault(c if isinstance(c, str) else as_word(c), len(positions)) for c in cells]
-        return list(positions), np.array(codes, np.intp)
+        if set(map(type, cells)) != {str}:  # Only text can be compared as it is: 1 equals True, and NaN nothing.
+            cells = [cell if isinstance(cell, str) else as_word(cell) for cell in cells]
+        positions = {word: code for code, word in enumerate(dict.fromkeys(cells))}
+        return list(positions), np.fromiter(map(positions.__getitem__, cells), np.intp, len(cells))
 
 
 def as_table(X: Any) -> Table:

@@ -9,23 +9,22 @@ import numpy as np
 
 from granum.boxes.kernels.compiling import entry, inline, reference, step
 from granum.boxes.kernels.index import leave, refresh, relabel
-from granum.boxes.kernels.queries import COMPATIBLE, RIVALS, aim, collect
+from granum.boxes.kernels.queries import COMPATIBLE, aim, collect
 from granum.boxes.kernels.ranking import drop_best, rank
-from granum.boxes.kernels.shapes import Floats, fits_each, meets, similarity, take_hull
-from granum.boxes.kernels.store import EXTENT, GONE, REACH, UNLABELLED, Ints, Store
+from granum.boxes.kernels.shapes import Floats, fits_each, similarity, take_hull
+from granum.boxes.kernels.store import GONE, NOBODY, REACH, UNLABELLED, Ints, Store
+from granum.boxes.kernels.veto import find_blocker, forget_blockers, touches_other_class
 
-NOBODY = -1
 # What is known of a box: it is in this round's merges; it must look again after this round; it can never merge; an
 # unlabelled box is in its way.
 MERGED, PENDING, STUCK, HELD_UP = 1, 2, 4, 8
-N_BLOCKERS = 8
+FEW = 8
 
 
 class Merging(NamedTuple):
     kind: int  # Of similarity.
     sigma: float
     marks: Ints
-    blockers: Ints  # Rivals that lately vetoed a merge, and will probably veto the next.
 
 
 class Tournament(NamedTuple):
@@ -79,11 +78,12 @@ def merge_best(store: Store, merging: Merging, tournament: Tournament, n_rounds:
     for _ in range(n_rounds):
         made, n_pending = Pair(np.inf, 0, 0), 0
         while True:
+            forget_blockers(store)
             box = tournament.winners[1]
             pair, partner = _pair_of(tournament, box), tournament.partners[box]
             if partner == NOBODY or (n_pending and pair.similarity != made.similarity):
                 break
-            if tournament.changed[partner] > tournament.looked[box] or _blocker(store, merging, box, partner) != NOBODY:
+            if tournament.changed[partner] > tournament.looked[box] or _blocker(store, box, partner) != NOBODY:
                 _look(store, merging, tournament, box, made)
                 continue
             made, labelling = pair, store.labels[box] != store.labels[partner]
@@ -120,9 +120,12 @@ def _best_partner(store: Store, merging: Merging, box: int, after: Pair) -> tupl
                 count += 1
             else:
                 hopeless = False  # A partner that grows can become more similar.
+    if count > FEW and touches_other_class(store, corners, store.labels[box]):
+        count = 0
+    forget_blockers(store)
     rank(store, count, True)
     while count:
-        blocker = _blocker(store, merging, box, found[0])
+        blocker = _blocker(store, box, found[0])
         if blocker == NOBODY:
             return found[0], scores[0]
         if store.labels[blocker] == UNLABELLED or store.labels[box] == UNLABELLED:
@@ -133,22 +136,9 @@ def _best_partner(store: Store, merging: Merging, box: int, after: Pair) -> tupl
     return NOBODY, -1.0
 
 
-@step
-def _blocker(store: Store, merging: Merging, box: int, partner: int) -> int:
-    """A rival that the hull of the two would meet."""
-    hull, label, blockers = store.hull, max(store.labels[box], store.labels[partner]), merging.blockers
-    take_hull(store.corners[box], store.corners[partner], hull)
-    for other in blockers[:N_BLOCKERS]:
-        rival = store.labels[other] != GONE and (label == UNLABELLED or store.labels[other] != label)
-        if rival and other != box and other != partner and meets(hull, store.corners[other]):
-            return other
-    aim(store, hull[1], hull[0])
-    for other in store.rivals[: collect(store, EXTENT, RIVALS, label, False, 0, store.rivals)]:
-        if other != box and other != partner and meets(hull, store.corners[other]):
-            blockers[N_BLOCKERS] = (blockers[N_BLOCKERS] + 1) % N_BLOCKERS
-            blockers[blockers[N_BLOCKERS]] = other
-            return other
-    return NOBODY
+@inline
+def _blocker(store: Store, box: int, partner: int) -> int:
+    return find_blocker(store, box, store.corners[partner], store.labels[partner], partner, store.labels[:0], 0.0)
 
 
 @step

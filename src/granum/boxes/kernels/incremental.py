@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from granum.boxes.kernels.categories import add_values, admits_values, blocks_values, clear_values, separate_values
+from granum.boxes.kernels.categories import add_values, admits_values, clear_values, separate_values
 from granum.boxes.kernels.compiling import entry, inline, reference, step
 from granum.boxes.kernels.contraction import NINE_CASE, NO_REPAIR, SPLIT_MARGIN, contract, feature_to_split
 from granum.boxes.kernels.deciding import CENTROID, closest
@@ -22,9 +22,12 @@ from granum.boxes.kernels.shapes import (
     meets,
     take_hull,
 )
-from granum.boxes.kernels.store import EXTENT, GONE, N_BOXES, REACH, UNLABELLED, Samples, Store
+from granum.boxes.kernels.store import EXTENT, GONE, N_BOXES, NOBODY, REACH, UNLABELLED, Samples, Store
+from granum.boxes.kernels.veto import drop_shadowed, find_blocker, forget_blockers, touches_other_class
 
 EVERY = 0
+CONTAINED = -2
+CROWDED, FEW = 80, 12
 
 
 class Variant(NamedTuple):
@@ -46,11 +49,28 @@ class Variant(NamedTuple):
 def learn(store: Store, variant: Variant, samples: Samples, start: int, stop: int) -> int:
     """Present rows in order. Return the first that is not learned, which is before `stop` if room ran out."""
     store, variant, samples = reference(store), reference(variant), reference(samples)
+    crowding = 0.0  # A running mean of how many boxes are within a row's reach.
     for row in range(start, stop):
-        count = _rank_candidates(store, variant, samples, row)
-        if count and store.scores[0] == 1 and _is_contained(store, variant, samples, row, count):
+        # Where many are, the few of highest membership are ranked first, and the rest only if none of those accepts.
+        n_ranked = 1 if variant.n_tried == EVERY and crowding > CROWDED else variant.n_tried
+        box, tried_down_to = NOBODY, np.inf
+        forget_blockers(store)
+        while True:
+            count, lowest = _rank_candidates(store, variant, samples, row, n_ranked, tried_down_to)
+            crowding += (count - crowding) / 16 if n_ranked == EVERY else 0.0
+            if count and store.scores[0] == 1 and _is_contained(store, variant, samples, row, count):
+                box = CONTAINED
+            else:
+                box = _first_to_accept(store, variant, samples, row, count)
+            if (
+                box != NOBODY
+                or n_ranked == variant.n_tried
+                or (n_ranked == 1 and _is_hopeless(store, variant, samples, row))
+            ):
+                break
+            n_ranked, tried_down_to = FEW if n_ranked == 1 else EVERY, lowest
+        if box == CONTAINED:
             continue
-        box = _first_to_accept(store, variant, samples, row, count)
         if box >= 0:
             grown = take_hull(store.corners[box], samples.corners[row], store.corners[box])
             _absorb(store, box, samples, row, True)
@@ -64,12 +84,14 @@ def learn(store: Store, variant: Variant, samples: Samples, start: int, stop: in
 
 
 @inline
-def _rank_candidates(store: Store, variant: Variant, samples: Samples, row: int) -> int:
-    """Make a heap of the compatible boxes that the variant tries, leaving out those that cannot matter."""
+def _rank_candidates(
+    store: Store, variant: Variant, samples: Samples, row: int, n_ranked: int, ceiling: float
+) -> tuple[int, float]:
+    """Heap the compatible boxes with memberships under `ceiling` that can matter. Give their number and the lowest."""
     sample, values, label = samples.corners[row], samples.categories[row], samples.labels[row]
-    if variant.n_tried != EVERY:
+    if n_ranked != EVERY:
         survey(store, sample, COMPATIBLE, label)
-        count = nearest(store, sample, values, COMPATIBLE, label, variant.n_tried)
+        count = nearest(store, sample, values, COMPATIBLE, label, n_ranked)
     else:
         aim(store, sample[0], sample[-1])
         table, limit = REACH, 0
@@ -79,8 +101,18 @@ def _rank_candidates(store: Store, variant: Variant, samples: Samples, row: int)
         for place in range(count):
             box = store.found[place]
             store.scores[place] = membership(store, box, store.corners[box], sample, values)
-    rank(store, count, variant.newest_first)
-    return count
+    kept, lowest = 0, ceiling
+    for place in range(count):
+        store.found[kept], store.scores[kept] = store.found[place], store.scores[place]
+        kept, lowest = kept + (store.scores[place] < ceiling), min(lowest, store.scores[place])
+    rank(store, kept, variant.newest_first)
+    return kept, lowest
+
+
+@inline
+def _is_hopeless(store: Store, variant: Variant, samples: Samples, row: int) -> bool:
+    numeric = not samples.categories.shape[1]
+    return variant.veto and numeric and touches_other_class(store, samples.corners[row], samples.labels[row])
 
 
 @inline
@@ -112,39 +144,25 @@ def _is_contained(store: Store, variant: Variant, samples: Samples, row: int, co
 def _first_to_accept(store: Store, variant: Variant, samples: Samples, row: int, count: int) -> int:
     sample, values, weight = samples.corners[row], samples.categories[row], samples.weights[row]
     for _ in range(count if variant.n_tried == EVERY else min(count, variant.n_tried)):
-        box, corners = store.found[0], store.corners[store.found[0]]
-        if store.scores[0] < variant.least_membership:
+        if not count or store.scores[0] < variant.least_membership:
             break
+        box, corners = store.found[0], store.corners[store.found[0]]
         fits = (
             fits_summed(corners, sample, store.limits[0])
             if variant.summed_size
             else fits_each(corners, sample, store.limits)
         )
-        if (
-            fits
-            and admits_values(store.categories, box, store.counts[box], values, weight)
-            and not (variant.veto and _is_vetoed(store, box, samples, row))
-        ):
-            return box
+        if fits and admits_values(store.categories, box, store.counts[box], values, weight):
+            label = samples.labels[row]
+            blocker = find_blocker(store, box, sample, label, NOBODY, values, weight) if variant.veto else NOBODY
+            if blocker == NOBODY:
+                return box
+            if count > 2 * FEW and not len(values) and label != UNLABELLED and store.labels[blocker] != UNLABELLED:
+                count = drop_shadowed(store, sample, blocker, count)  # This box among them.
+                rank(store, count, variant.newest_first)
+                continue
         count = drop_best(store, count, variant.newest_first)
-    return -1
-
-
-@step
-def _is_vetoed(store: Store, box: int, samples: Samples, row: int) -> bool:
-    """Whether the hull would meet a rival of the label that the box would then have."""
-    hull = store.hull
-    take_hull(store.corners[box], samples.corners[row], hull)
-    aim(store, hull[1], hull[0])
-    count = collect(store, EXTENT, RIVALS, max(store.labels[box], samples.labels[row]), False, 0, store.rivals)
-    for rival in store.rivals[:count]:
-        if (
-            rival != box
-            and meets(hull, store.corners[rival])
-            and blocks_values(store.categories, box, rival, store.counts, samples.categories[row], samples.weights[row])
-        ):
-            return True
-    return False
+    return NOBODY
 
 
 @step

@@ -94,6 +94,16 @@ def _least(_: Any, lanes: Any, mask: Any) -> Any:
     return types.int64(lanes, types.int64), build
 
 
+def _prefetch(_: Any, array: Any, start: Any) -> Any:
+    def build(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        arguments = [_address(context, builder, array, *values), *map(ir.IntType(32), (0, 3, 1))]  # Read, keep, data.
+        signature = ir.FunctionType(ir.VoidType(), [value.type for value in arguments])
+        builder.call(cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0"), arguments)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp), build
+
+
 def _first_lane(_: Any, mask: Any) -> Any:
     return types.int64(types.int64), lambda _, builder, __, values: builder.cttz(values[0], ir.IntType(1)(0))
 
@@ -104,6 +114,7 @@ spread = api.intrinsic(_spread)  # (byte): in every lane.
 widen = api.intrinsic(_widen)  # (lanes): from 8 bits to 16.
 at_most = api.intrinsic(_at_most)  # (lanes, limit): a mask. The limit must fit a lane.
 least = api.intrinsic(_least)  # (lanes, mask): the smallest value in those lanes.
+prefetch = api.intrinsic(_prefetch)  # (array, start): asks for a cache line that will soon be loaded.
 first_lane = api.intrinsic(_first_lane)  # (mask)
 excess, total = _lanewise("usub.sat"), _lanewise("uadd.sat")  # Both stop at the ends of the range.
 larger, smaller = _lanewise("umax"), _lanewise("umin")

@@ -16,6 +16,7 @@ from granum.boxes.kernels.lanes import (
     larger,
     least,
     load,
+    prefetch,
     smaller,
     spread,
     total,
@@ -34,6 +35,7 @@ from granum.boxes.kernels.shapes import (
 from granum.boxes.kernels.store import EXTENT, N_BLOCKS, STRIDE, UNLABELLED, Bytes, Ints, Store
 
 COMPATIBLE, RIVALS, SAME, LABELLED = range(4)  # Which boxes a query is about, given a label.
+CACHED_BYTES, AHEAD = 2**21, 2  # Tiles of a larger index are fetched some blocks before they are needed.
 FARTHEST = 65_535  # Bytes, at which sums of gaps stop.
 
 
@@ -68,20 +70,26 @@ def to_bytes(store: Store, sloped_gap: float) -> int:
 @step
 def collect(store: Store, table: int, side: int, label: int, summed: bool, limit: int, found: Ints) -> int:
     """List the boxes that may be within `limit` bytes of the probe, and count them."""
-    count = 0
+    near, n_near = store.near_blocks, 0
     for cover in range((store.sizes[N_BLOCKS] + 63) >> 6):
         blocks = _blocks_of(store, side, label, cover)
         if blocks ^ (1 << (first_lane(blocks) & 63)) and blocks:  # Looking at a lone block's cover saves nothing.
             blocks &= at_most(_gaps(store, store.covers[table, cover], summed, limit), limit)
         while blocks:
-            block = cover * LANES + first_lane(blocks)
-            blocks ^= 1 << (block & 63)
-            lanes = at_most(_gaps(store, store.tiles[table, block], summed, limit), limit) & store.filled[block]
-            while lanes:
-                lane = first_lane(lanes)
-                lanes ^= 1 << lane
-                found[count] = store.members[block * LANES + lane]
-                count += 1
+            near[n_near] = cover * LANES + first_lane(blocks)
+            blocks ^= 1 << first_lane(blocks)
+            n_near += 1
+    count, uncached = 0, store.sizes[N_BLOCKS] * store.tiles.shape[2] > CACHED_BYTES
+    for place in range(n_near):
+        block = near[place]
+        if uncached and place + AHEAD < n_near:
+            for start in range(0, min(store.tiles.shape[2], 8 * STRIDE), LANES):
+                prefetch(store.tiles[table, near[place + AHEAD]], start)
+        lanes = at_most(_gaps(store, store.tiles[table, block], summed, limit), limit) & store.filled[block]
+        while lanes:
+            found[count] = store.members[block * LANES + first_lane(lanes)]
+            lanes ^= 1 << first_lane(lanes)
+            count += 1
     return count
 
 

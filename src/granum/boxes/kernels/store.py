@@ -11,6 +11,7 @@ from granum.boxes.kernels.shapes import Floats
 Ints = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
 UNLABELLED, GONE = 0, -1  # GONE is the label of a box that was merged into another.
+NOBODY = -1
 EXTENT, REACH = 0, 1
 N_BOXES, N_BLOCKS, N_NODES = range(3)
 STRIDE = 2 * LANES  # Bytes for one feature of a tile: the lanes' lower ends, then their upper ends.
@@ -65,9 +66,11 @@ class Store(NamedTuple):
 
     probe: Bytes  # Scratch space from here on, of which each thread needs its own.
     gaps: NDArray[np.uint16]
+    near_blocks: Ints
     found: Ints
     scores: Floats
     rivals: Ints
+    blockers: Ints  # Rivals that lately vetoed a hull, and last how many there were.
     hull: Floats
     leaders: Floats
 
@@ -76,9 +79,11 @@ def scratch_space(room: int, width: int, n_features: int, n_covers: int, n_leade
     return {
         "probe": np.tile(np.array([255, 0], np.uint8), width),  # As a gap does, which makes the padding neutral.
         "gaps": np.empty((n_covers + 1) * LANES, np.uint16),
+        "near_blocks": np.empty(n_covers * LANES, np.int64),
         "found": np.empty(room, np.int64),
         "scores": np.empty(room),
         "rivals": np.empty(room + LANES, np.int64),
+        "blockers": np.zeros(25, np.int64),
         "hull": np.empty((2, n_features)),
         "leaders": np.empty(n_leaders),
     }
