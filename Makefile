@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint benchmark
+.PHONY: demo test lint benchmark-rules benchmark-boxes
 
 demo: $(VENV)/installed
 	@$(BIN)/granum demo
@@ -15,9 +15,12 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 
-# The peers pin packages, so they get an environment of their own.
-benchmark: .venv-peers/installed
-	.venv-peers/bin/python benchmarks/rules.py $(ARGS)
+# The peers pin packages, so they get environments of their own.
+benchmark-rules: .venv-rules/installed
+	.venv-rules/bin/python benchmarks/rules.py $(ARGS)
+
+benchmark-boxes: $(VENV)/installed-dev .venv-toolbox/installed .venv-artlib/installed
+	$(BIN)/python benchmarks/boxes.py $(ARGS)
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)
@@ -28,7 +31,7 @@ $(VENV)/installed-dev: $(VENV)/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
 	@touch $@
 
-.venv-peers/installed: pyproject.toml benchmarks/requirements.txt
-	$(PYTHON) -m venv .venv-peers
-	.venv-peers/bin/pip install --quiet --editable . --requirement benchmarks/requirements.txt
+.venv-%/installed: benchmarks/requirements/%.txt
+	$(PYTHON) -m venv $(@D)
+	$(@D)/bin/pip install --quiet --requirement $<
 	@touch $@
