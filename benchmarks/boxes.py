@@ -25,23 +25,23 @@ MIXED = {"adult": 0.2, "german_credit": 0.2}
 ONLINE, BATCH = "numerical_data.incremental_learner.", "numerical_data.batch_learner."
 # Ours, its settings, the peer's class with the same defaults, and the most training rows, which keeps a run short.
 PAIRS = {
-    "Onln-GFMM": ("OnlineGFMM", {}, ONLINE + "onln_gfmm.OnlineGFMM", None),
+    "Onln-GFMM": ("OnlineGFMM", {}, ONLINE + "onln_gfmm.OnlineGFMM", 2000),
     "IOL-GFMM": ("ImprovedOnlineGFMM", {}, ONLINE + "iol_gfmm.ImprovedOnlineGFMM", None),
-    "FMNN": ("FMNN", {}, ONLINE + "fmnn.FMNNClassifier", 4000),
-    "EFMNN": ("EFMNN", {}, ONLINE + "efmnn.EFMNNClassifier", 4000),
-    "KNEFMNN": ("KNEFMNN", {}, ONLINE + "knefmnn.KNEFMNNClassifier", 4000),
-    "RFMNN": ("RFMNN", {}, ONLINE + "rfmnn.RFMNNClassifier", 4000),
-    "AGGLO-2": ("AgglomerativeGFMM", {}, BATCH + "accel_agglo_gfmm.AccelAgglomerativeLearningGFMM", 4000),
-    "AGGLO-SM": ("AgglomerativeGFMM", {"method": "matrix"}, BATCH + "agglo_gfmm.AgglomerativeLearningGFMM", 600),
+    "FMNN": ("FMNN", {}, ONLINE + "fmnn.FMNNClassifier", 2000),
+    "EFMNN": ("EFMNN", {}, ONLINE + "efmnn.EFMNNClassifier", 1500),
+    "KNEFMNN": ("KNEFMNN", {}, ONLINE + "knefmnn.KNEFMNNClassifier", 1500),
+    "RFMNN": ("RFMNN", {}, ONLINE + "rfmnn.RFMNNClassifier", 3000),
+    "AGGLO-2": ("AgglomerativeGFMM", {}, BATCH + "accel_agglo_gfmm.AccelAgglomerativeLearningGFMM", 2500),
+    "AGGLO-SM": ("AgglomerativeGFMM", {"method": "matrix"}, BATCH + "agglo_gfmm.AgglomerativeLearningGFMM", 400),
     "MRHGRC": (
         "MultiResolutionGFMM",
         {},
         "numerical_data.multigranular_learner.multi_resolution_gfmm.MultiGranularGFMM",
-        5000,
+        2500,
     ),
-    "EIOL-GFMM": ("EntropyGFMM", {}, "mixed_data.eiol_gfmm.ExtendedImprovedOnlineGFMM", 2000),
-    "One-Hot": ("OneHotGFMM", {}, "mixed_data.onehot_onln_gfmm.OneHotOnlineGFMM", 2000),
-    "Freq-Cat": ("FrequencyGFMM", {}, "mixed_data.freq_cat_onln_gfmm.FreqCatOnlineGFMM", 2000),
+    "EIOL-GFMM": ("EntropyGFMM", {}, "mixed_data.eiol_gfmm.ExtendedImprovedOnlineGFMM", 1500),
+    "One-Hot": ("OneHotGFMM", {}, "mixed_data.onehot_onln_gfmm.OneHotOnlineGFMM", 1000),
+    "Freq-Cat": ("FrequencyGFMM", {}, "mixed_data.freq_cat_onln_gfmm.FreqCatOnlineGFMM", 1000),
 }
 MEMORY = """
 import sys, time
@@ -71,7 +71,7 @@ def split(tables, name, most_rows=None):
     X = X.fillna("unknown").assign(**((numeric - numeric.min()) / (numeric.max() - numeric.min())))
     X = X.to_numpy() if numeric.shape == X.shape else X
     train, test, known, truth = train_test_split(X, np.unique(y, return_inverse=True)[1], random_state=0)
-    most_tests = most_rows and max(most_rows // 3, 1000)
+    most_tests = most_rows and max(most_rows, 1500)
     return train[:most_rows], known[:most_rows], test[:most_tests], truth[:most_tests]
 
 
@@ -111,6 +111,7 @@ def toolbox(tables):
             records[learner, table] = side_by_side(
                 run_ours(model, *data), run_peer("toolbox", "hbbrain." + peer, parameters, data)
             )
+            print(learner, table, *(f"{value:.1f}" for value in records[learner, table].values()), file=sys.stderr)
     results = pd.DataFrame(records).T
     show("Against hyperbox-brain", results, 1)
     means = np.log(results[["fit ratio", "predict ratio"]]).groupby(level=0, sort=False).mean()

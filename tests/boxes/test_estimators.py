@@ -15,10 +15,11 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import granum
 from granum import HyperboxClassifier, ImprovedOnlineGFMM, MultiResolutionGFMM, OnlineGFMM, TableError
+from granum.boxes.incremental import Incremental
+from granum.boxes.kernels.incremental import Variant
 from granum.registry import FAMILIES
 from tests.helpers import patients
 
-pytestmark = pytest.mark.filterwarnings("ignore::granum.TableNotice")
 LEARNERS = [getattr(granum, family.classifier)() for name, family in FAMILIES.items() if name != "rules"]
 LEARNERS.append(granum.AgglomerativeGFMM(method="matrix"))
 every_learner = pytest.mark.parametrize("learner", LEARNERS, ids=repr)
@@ -39,7 +40,7 @@ def test_a_raw_table_from_fit_to_file(learner):
     model = clone(learner).fit(X, y)
     probabilities, predicted = model.predict_proba(unseen), model.predict(unseen.iloc[:, ::-1])
     assert np.mean(predicted == truth) > 0.68
-    assert log_loss(truth, probabilities) < 0.62  # The classes' shares alone get 0.67.
+    assert log_loss(truth, probabilities) < 0.92 * log_loss(truth, np.full(600, np.mean(y == "well")))
     assert_array_equal(model.classes_[probabilities.argmax(axis=1)], predicted)
 
     explanation = model.explain(unseen[:5])
@@ -146,6 +147,16 @@ def test_unlabelled_rows_train_but_are_neither_predicted_nor_scored(marker):
     model = OnlineGFMM(0.2, unlabelled=marker).fit(X, hidden)
     assert set(model.predict(X)) == {0, 1, 2} and model.score(X, hidden) > 0.9
     assert len(model.set_params(predict_unlabelled=True).classes_) == model.predict_proba(X).shape[1] == 4
+
+
+def test_a_new_variant_is_a_few_switches():
+    class CautiousFMNN(Incremental):
+        measure = "simpson"
+
+        def _variant(self):
+            return Variant(n_tried=3, summed_size=True, veto=True)
+
+    assert cross_val_score(CautiousFMNN(), *load_iris(return_X_y=True)).mean() > 0.9
 
 
 def test_without_labels_boxes_are_clusters():

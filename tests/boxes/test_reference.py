@@ -49,7 +49,6 @@ def assert_same_boxes(boxes, expected):
         assert_allclose(boxes.centroids, expected["centroid"], rtol=0, atol=1e-12)
 
 
-@pytest.mark.filterwarnings("ignore::granum.TableNotice")
 @pytest.mark.parametrize("name", CASES or ["onln_gfmm__2d.json.gz"])
 def test_reference_case(name):
     case = read_case(name)

@@ -122,6 +122,18 @@ def test_bad_input_gets_a_message_and_loses_nothing(model, command, message):
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
+@pytest.mark.parametrize("name", ["boxes", "entropy-gfmm", "MultiResolutionGFMM"])
+def test_a_box_model_through_every_command(table, name):
+    result = run("fit", "t.csv", "--target", "status", "--model", name, "--output", "m.granum")
+    assert "boxes on" in result.stdout and max(map(len, result.stdout.splitlines())) <= 80
+    model = granum.load("m.granum")
+    assert run("rules", "m.granum").stdout == f"{model.rules_}\n"
+    answers = pd.read_csv(io.StringIO(run("predict", "m.granum", "t.csv").stdout))
+    assert answers.prediction.tolist() == model.predict(table).tolist()
+    assert run("explain", "m.granum", "t.csv", "--row", "9").stdout.startswith(f"Row 9: {answers.prediction[8]}")
+    assert json.loads(run("explain", "m.granum", "t.csv", "--row", "9", "--json").stdout)["reasons"]
+
+
 def test_demo():
     assert json.loads(run("demo", "--json").stdout)["held_out"]["this_model"]["accuracy"] > 0.94
 

@@ -15,8 +15,6 @@ from granum.tables.encoder import Encoder
 from granum.tables.targets import Target
 from tests.helpers import patients
 
-pytestmark = pytest.mark.filterwarnings("ignore::granum.TableNotice")
-
 RULES = RuleSet(
     (
         Rule((Ramp("age", 40, 60, 0.3), OneOf("pet", ("cat", "dog"), unknown=0.6)), 0, 4),

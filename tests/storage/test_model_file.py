@@ -50,6 +50,23 @@ def test_format_1_still_opens():
     assert model.rules_.to_frame()["rows"].to_list() == [1, 1, 1, None]
 
 
+@pytest.mark.parametrize("name", ["HyperboxClassifier", "FrequencyGFMM", "EntropyGFMM", "MultiResolutionGFMM"])
+def test_format_1_box_models_still_open(name):
+    model = load(FORMAT_1.with_name(f"format-1-{name}.granum"))
+    expected = json.loads(FORMAT_1.with_name("format-1-answers.json").read_text())
+    cases = pd.DataFrame(expected["cases"])
+    assert_allclose(model.predict_proba(cases), expected[name]["probabilities"])
+    assert model.rules_.predict(cases).tolist() == expected[name]["by rules"]
+
+
+def test_boxes_that_kernels_would_overrun_are_refused():
+    model = load(FORMAT_1.with_name("format-1-FrequencyGFMM.granum"))
+    model.boxes_.mixed.held[0, 0, 0] = 10**6
+    save(model, "bad.granum")
+    with pytest.raises(ModelFileError, match="do not match"):
+        load("bad.granum")
+
+
 def test_a_file_holds_nothing_of_columns_that_no_rule_reads():
     save(FuzzyRuleClassifier(3).fit(*patients()), "m.granum")
     assert b"fish" not in ZipFile("m.granum").read("model.json")

@@ -11,8 +11,6 @@ from hypothesis import strategies as st
 from granum import TableError, TableNotice, read_table
 from tests.helpers import shared_file
 
-pytestmark = pytest.mark.filterwarnings("ignore::granum.TableNotice")
-
 NAMES = ["name", "age", "größe", "income", "smoker"]
 ROWS = [
     ("Zoë", 41, 1.72, 52000.5, "yes"),

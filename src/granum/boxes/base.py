@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_scalar
 
 from granum.base import TableEstimator, weigh_classes
 from granum.boxes import pruning
@@ -163,8 +162,8 @@ class BoxClassifier(ClassifierMixin, TableEstimator):
         return "manhattan"
 
     def _check_parameters(self) -> None:
-        if self.theta != "auto":
-            check_scalar(self.theta, "theta", Real, min_val=0)
+        if self.theta != "auto" and not (isinstance(self.theta, Real) and float(self.theta) >= 0):
+            raise ValueError(f"theta is 'auto' or a number from 0 on, not {self.theta!r}.")
 
     def _mixed_part(self, space: Space, samples: Samples) -> MixedPart | None:
         return None

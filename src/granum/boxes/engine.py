@@ -84,6 +84,8 @@ class Engine:
         """The position of the box that wins each row."""
         winners, ties = np.empty(len(samples.corners), np.int64), TIE_RULES.index(self.kind.ties)
 
+        with_unlabelled = with_unlabelled or not self.store.groups[1:-1].any()  # Some box must win.
+
         def find(store: Store, rows: slice) -> None:
             deciding.find_winners(store, samples.take(rows), ties, with_unlabelled, any_of_class, winners[rows])
 
@@ -156,7 +158,7 @@ def build_store(boxes: BoxSet, limits: Values | None, n_more: int, samples: Samp
         nodes=np.full((n_labels + 2 * n_blocks, 2), -1),
         cuts=np.empty(n_labels + 2 * n_blocks),
         sizes=np.array([0, 0, n_labels]),
-        **scratch_space(room, width, n_features, n_covers, max(n_labels + 1, incremental.FEW)),
+        **scratch_space(room, width, n_features, n_covers, max(n_labels + 1, incremental.SOME)),
     )
     if n_boxes:  # Shuffled, since sorted boxes would make the trees as deep as they are long.
         enter_all(store, np.random.default_rng(0).permutation(n_boxes))

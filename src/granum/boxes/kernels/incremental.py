@@ -9,7 +9,18 @@ from granum.boxes.kernels.compiling import entry, inline, reference, step
 from granum.boxes.kernels.contraction import NINE_CASE, NO_REPAIR, SPLIT_MARGIN, contract, feature_to_split
 from granum.boxes.kernels.deciding import CENTROID, closest
 from granum.boxes.kernels.index import enter, leave, refresh, relabel
-from granum.boxes.kernels.queries import COMPATIBLE, RIVALS, SAME, aim, collect, membership, nearest, survey, to_bytes
+from granum.boxes.kernels.queries import (
+    COMPATIBLE,
+    RIVALS,
+    SAME,
+    aim,
+    collect,
+    collect_lit,
+    membership,
+    nearest,
+    survey,
+    to_bytes,
+)
 from granum.boxes.kernels.ranking import drop_best, rank, sort_boxes
 from granum.boxes.kernels.shapes import (
     Floats,
@@ -23,11 +34,11 @@ from granum.boxes.kernels.shapes import (
     take_hull,
 )
 from granum.boxes.kernels.store import EXTENT, GONE, N_BOXES, NOBODY, REACH, UNLABELLED, Samples, Store
-from granum.boxes.kernels.veto import drop_shadowed, find_blocker, forget_blockers, touches_other_class
+from granum.boxes.kernels.veto import cast_shadows, find_blocker, forget_blockers, touches_other_class
 
 EVERY = 0
 CONTAINED = -2
-CROWDED, FEW = 80, 12
+CROWDED, FEW, SOME = 80, 6, 32
 
 
 class Variant(NamedTuple):
@@ -52,12 +63,12 @@ def learn(store: Store, variant: Variant, samples: Samples, start: int, stop: in
     crowding = 0.0  # A running mean of how many boxes are within a row's reach.
     for row in range(start, stop):
         # Where many are, the few of highest membership are ranked first, and the rest only if none of those accepts.
-        n_ranked = 1 if variant.n_tried == EVERY and crowding > CROWDED else variant.n_tried
+        n_ranked = 1 if variant.n_tried == EVERY and crowding > CROWDED and row % 64 else variant.n_tried
         box, tried_down_to = NOBODY, np.inf
         forget_blockers(store)
         while True:
             count, lowest = _rank_candidates(store, variant, samples, row, n_ranked, tried_down_to)
-            crowding += (count - crowding) / 16 if n_ranked == EVERY else 0.0
+            crowding += (count - crowding) / 16 if n_ranked == EVERY and tried_down_to == np.inf else 0.0
             if count and store.scores[0] == 1 and _is_contained(store, variant, samples, row, count):
                 box = CONTAINED
             else:
@@ -68,7 +79,7 @@ def learn(store: Store, variant: Variant, samples: Samples, start: int, stop: in
                 or (n_ranked == 1 and _is_hopeless(store, variant, samples, row))
             ):
                 break
-            n_ranked, tried_down_to = FEW if n_ranked == 1 else EVERY, lowest
+            n_ranked, tried_down_to = FEW if n_ranked == 1 else SOME if n_ranked == FEW else EVERY, lowest
         if box == CONTAINED:
             continue
         if box >= 0:
@@ -97,7 +108,8 @@ def _rank_candidates(
         table, limit = REACH, 0
         if variant.summed_size:  # A hull's sides add up to at least the gaps do.
             table, limit = EXTENT, to_bytes(store, store.limits[0] * len(store.slopes) * _steepest(store.slopes))
-        count = collect(store, table, COMPATIBLE, label, variant.summed_size, limit, store.found)
+        n_shadows = cast_shadows(store, sample) if label != UNLABELLED and not len(values) else 0
+        count = collect_lit(store, table, COMPATIBLE, label, variant.summed_size, limit, n_shadows, store.found)
         for place in range(count):
             box = store.found[place]
             store.scores[place] = membership(store, box, store.corners[box], sample, values)
@@ -144,7 +156,7 @@ def _is_contained(store: Store, variant: Variant, samples: Samples, row: int, co
 def _first_to_accept(store: Store, variant: Variant, samples: Samples, row: int, count: int) -> int:
     sample, values, weight = samples.corners[row], samples.categories[row], samples.weights[row]
     for _ in range(count if variant.n_tried == EVERY else min(count, variant.n_tried)):
-        if not count or store.scores[0] < variant.least_membership:
+        if store.scores[0] < variant.least_membership:
             break
         box, corners = store.found[0], store.corners[store.found[0]]
         fits = (
@@ -154,13 +166,8 @@ def _first_to_accept(store: Store, variant: Variant, samples: Samples, row: int,
         )
         if fits and admits_values(store.categories, box, store.counts[box], values, weight):
             label = samples.labels[row]
-            blocker = find_blocker(store, box, sample, label, NOBODY, values, weight) if variant.veto else NOBODY
-            if blocker == NOBODY:
+            if not variant.veto or find_blocker(store, box, sample, label, NOBODY, values, weight) == NOBODY:
                 return box
-            if count > 2 * FEW and not len(values) and label != UNLABELLED and store.labels[blocker] != UNLABELLED:
-                count = drop_shadowed(store, sample, blocker, count)  # This box among them.
-                rank(store, count, variant.newest_first)
-                continue
         count = drop_best(store, count, variant.newest_first)
     return NOBODY
 

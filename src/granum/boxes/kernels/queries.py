@@ -67,14 +67,23 @@ def to_bytes(store: Store, sloped_gap: float) -> int:
     return int(below(sloped_gap * store.resolution + SLACK, float(FARTHEST)))
 
 
-@step
+@inline
 def collect(store: Store, table: int, side: int, label: int, summed: bool, limit: int, found: Ints) -> int:
     """List the boxes that may be within `limit` bytes of the probe, and count them."""
+    return collect_lit(store, table, side, label, summed, limit, 0, found)
+
+
+@step
+def collect_lit(
+    store: Store, table: int, side: int, label: int, summed: bool, limit: int, n_shadows: int, found: Ints
+) -> int:
+    """As `collect`, without the boxes that lie wholly in one of the first `n_shadows` of the store's shadows."""
     near, n_near = store.near_blocks, 0
     for cover in range((store.sizes[N_BLOCKS] + 63) >> 6):
         blocks = _blocks_of(store, side, label, cover)
         if blocks ^ (1 << (first_lane(blocks) & 63)) and blocks:  # Looking at a lone block's cover saves nothing.
             blocks &= at_most(_gaps(store, store.covers[table, cover], summed, limit), limit)
+        blocks = _lit(store, store.covers[EXTENT, cover], n_shadows, blocks)
         while blocks:
             near[n_near] = cover * LANES + first_lane(blocks)
             blocks ^= 1 << first_lane(blocks)
@@ -86,6 +95,7 @@ def collect(store: Store, table: int, side: int, label: int, summed: bool, limit
             for start in range(0, min(store.tiles.shape[2], 8 * STRIDE), LANES):
                 prefetch(store.tiles[table, near[place + AHEAD]], start)
         lanes = at_most(_gaps(store, store.tiles[table, block], summed, limit), limit) & store.filled[block]
+        lanes = _lit(store, store.tiles[EXTENT, block], n_shadows, lanes)
         while lanes:
             found[count] = store.members[block * LANES + first_lane(lanes)]
             lanes ^= 1 << first_lane(lanes)
@@ -198,6 +208,19 @@ def _gaps(store: Store, tile: Bytes, summed: bool, limit: int) -> Any:
             if first & 4 and not at_most(largest, limit):
                 break
     return added if summed else widen(largest)
+
+
+@inline
+def _lit(store: Store, tile: Bytes, n_shadows: int, lanes: int) -> int:
+    for shadow in range(n_shadows if lanes else 0):
+        ends, sticking_out = store.shadows[shadow], spread(0)
+        for j in range(len(store.slopes)):
+            beyond = excess(load(tile, j * STRIDE + LANES), spread(ends[2 * j]))
+            sticking_out = larger(sticking_out, larger(beyond, excess(spread(ends[2 * j + 1]), load(tile, j * STRIDE))))
+        lanes &= ~at_most(sticking_out, 0)
+        if not lanes:
+            break
+    return lanes
 
 
 @inline

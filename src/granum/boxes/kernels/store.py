@@ -12,6 +12,7 @@ Ints = NDArray[np.int64]
 Bytes = NDArray[np.uint8]
 UNLABELLED, GONE = 0, -1  # GONE is the label of a box that was merged into another.
 NOBODY = -1
+N_BLOCKERS = 48
 EXTENT, REACH = 0, 1
 N_BOXES, N_BLOCKS, N_NODES = range(3)
 STRIDE = 2 * LANES  # Bytes for one feature of a tile: the lanes' lower ends, then their upper ends.
@@ -71,6 +72,7 @@ class Store(NamedTuple):
     scores: Floats
     rivals: Ints
     blockers: Ints  # Rivals that lately vetoed a hull, and last how many there were.
+    shadows: Bytes  # For some of those, the highest and lowest byte in each feature of the region hidden behind it.
     hull: Floats
     leaders: Floats
 
@@ -83,7 +85,8 @@ def scratch_space(room: int, width: int, n_features: int, n_covers: int, n_leade
         "found": np.empty(room, np.int64),
         "scores": np.empty(room),
         "rivals": np.empty(room + LANES, np.int64),
-        "blockers": np.zeros(25, np.int64),
+        "blockers": np.zeros(N_BLOCKERS + 1, np.int64),
+        "shadows": np.empty((N_BLOCKERS, 2 * width), np.uint8),
         "hull": np.empty((2, n_features)),
         "leaders": np.empty(n_leaders),
     }

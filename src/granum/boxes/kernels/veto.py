@@ -2,6 +2,7 @@
 
 from granum.boxes.kernels.categories import blocks_values
 from granum.boxes.kernels.compiling import inline, step
+from granum.boxes.kernels.index import byte_above, byte_below
 from granum.boxes.kernels.queries import RIVALS, aim, collect
 from granum.boxes.kernels.shapes import Floats, meets, take_hull
 from granum.boxes.kernels.store import EXTENT, NOBODY, UNLABELLED, Ints, Store
@@ -35,21 +36,24 @@ def find_blocker(store: Store, box: int, joiner: Floats, label: int, partner: in
 
 
 @step
-def drop_shadowed(store: Store, sample: Floats, blocker: int, count: int) -> int:
-    """Keep in `found` and `scores` only the boxes whose hull with the sample may pass the blocker, and count them.
+def cast_shadows(store: Store, sample: Floats) -> int:
+    """Note the region behind each remembered blocker, as seen from a labelled sample, and count those regions.
 
-    One rival near a sample hides much of what lies behind it, and this pass is far cheaper than trying those boxes.
+    The hull of the sample and any box in such a region meets the blocker, so those boxes need not be tried.
     """
-    found, scores, corners, rival, kept = store.found, store.scores, store.corners, store.corners[blocker], 0
-    for place in range(count):
-        box, met = found[place], True
+    n_shadows = 0
+    for rival in store.blockers[: min(store.blockers[-1], len(store.shadows))]:
+        corners, ends, usable = store.corners[rival], store.shadows[n_shadows], store.labels[rival] != UNLABELLED
         for j in range(sample.shape[1]):
-            met &= (corners[box, 0, j] <= rival[1, j]) | (sample[0, j] <= rival[1, j])
-            met &= (corners[box, 1, j] >= rival[0, j]) | (sample[-1, j] >= rival[0, j])
-            met &= (corners[box, 0, j] <= corners[box, 1, j]) | (sample[0, j] <= sample[-1, j])
-        found[kept], scores[kept] = box, scores[place]
-        kept += not met
-    return kept
+            highest, lowest = 255, 0
+            if sample[0, j] > corners[1, j]:
+                highest = min(byte_below((corners[1, j] - store.origin[j]) * store.stretch[j]), 254)
+            elif sample[-1, j] < corners[0, j]:
+                lowest = max(byte_above((corners[0, j] - store.origin[j]) * store.stretch[j]), 1)
+            ends[2 * j], ends[2 * j + 1] = highest, lowest
+            usable &= highest > 0 and lowest < 255 and sample[0, j] <= sample[-1, j]  # On the grid, and not a gap.
+        n_shadows += usable
+    return n_shadows
 
 
 @inline
