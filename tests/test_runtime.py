@@ -2,6 +2,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+from granum.runtime import map_threads
+
 CALLER = """
 from callee import answer
 from granum.runtime import kernel
@@ -21,3 +25,9 @@ def test_the_cache_serves_until_a_callee_in_another_file_changes():
 
     Path("caller.py").write_text(CALLER)
     assert [run(1), run(1), run(2)] == [["1", "0"], ["1", "1"], ["2", "0"]]
+
+
+def test_threads_keep_the_order_and_pass_on_errors():
+    assert map_threads(abs, range(-50, 0), 3) == list(range(50, 0, -1))
+    with pytest.raises(ZeroDivisionError):
+        map_threads(lambda number: 1 / number, range(-50, 50), 3)

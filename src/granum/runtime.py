@@ -1,12 +1,12 @@
 """How numerical work runs: compiled kernels, threads and progress."""
 
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from threading import Lock
+from threading import Lock, Thread
 from typing import Any, TypeVar
 from zlib import crc32
 
@@ -58,14 +58,32 @@ def _count_cores() -> int:
     return int(cpu_count())
 
 
-def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> Iterator[Result]:
-    """`map` on a pool that lives for this call only, which keeps a later fork safe."""
-    items = list(items)
-    if n_threads == 1 or len(items) < 2:
-        yield from map(function, items)
-        return
-    with ThreadPoolExecutor(n_threads) as pool:
-        yield from pool.map(function, items)
+def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> list[Result]:
+    """`map` on this thread and others that live for this call only, which keeps a later fork safe."""
+    waiting = deque(enumerate(items))
+    results: list[Any] = [None] * len(waiting)
+    errors: list[BaseException] = []
+
+    def work() -> None:
+        while not errors:
+            try:
+                position, item = waiting.popleft()
+            except IndexError:
+                return
+            try:
+                results[position] = function(item)
+            except BaseException as error:  # Ctrl-C too, which must stop the other threads.
+                errors.append(error)
+
+    helpers = [Thread(target=work) for _ in range(min(n_threads, len(waiting)) - 1)]
+    for helper in helpers:
+        helper.start()
+    work()
+    for helper in helpers:
+        helper.join()
+    if errors:
+        raise errors[0]
+    return results
 
 
 def row_blocks(n_rows: int, size: int) -> list[slice]:

@@ -122,8 +122,7 @@ class Engine:
             sizes = n_boxes, len(store.probe) // 2, n_features, store.groups.shape[1], max(n_wanted, len(store.groups))
             find(store._replace(**scratch_space(*sizes)), rows)
 
-        for _ in map_threads(run, row_blocks(n_rows, min(n_rows // n_threads + 1, CHUNK_ROWS)), n_threads):
-            pass
+        map_threads(run, row_blocks(n_rows, min(n_rows // n_threads + 1, CHUNK_ROWS)), n_threads)
 
 
 def build_store(boxes: BoxSet, limits: Values | None, n_more: int, samples: Samples | None) -> Store:

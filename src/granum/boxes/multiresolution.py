@@ -152,9 +152,7 @@ class MultiResolutionGFMM(GeneralClassifier):
             engine.learn(Variant(), samples.take(rows), limits)
             return engine.boxes
 
-        learned = list(
-            map_threads(learn, parts, count_threads(self.n_jobs) if len(samples.labels) > THREADED_ROWS else 1)
-        )
+        learned = map_threads(learn, parts, count_threads(self.n_jobs) if len(samples.labels) > THREADED_ROWS else 1)
         fields = ("corners", "codes", "counts", "cores")
         joined: dict[str, Any] = {
             name: np.concatenate([getattr(boxes, name) for boxes in (start, *learned)]) for name in fields

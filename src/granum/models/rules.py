@@ -237,7 +237,7 @@ class RuleSet:
         cells = self.encoder.read(X, self.columns)
         blocks = row_blocks(cells.n_rows, BLOCK_ROWS)
         n_threads = count_threads(n_jobs) if len(blocks) > 1 else 1
-        return list(map_threads(lambda rows: function(cells.take(rows), rows), blocks, n_threads))
+        return map_threads(lambda rows: function(cells.take(rows), rows), blocks, n_threads)
 
     def _position(self, number: int) -> int:
         if not 1 <= number <= len(self):

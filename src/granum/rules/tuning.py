@@ -138,8 +138,8 @@ class Objective:
 
     def _expand(self, layout: Layout, parameters: Vector, differentiate: bool) -> Quadratic:
         parts = map_threads(lambda block: layout.expand(block, parameters, differentiate), self.blocks, self.n_threads)
-        total, descent, hessians = next(parts)
-        for part in parts:
+        total, descent, hessians = parts[0]
+        for part in parts[1:]:
             total, descent = total + part.cost, descent + part.descent
             hessians = list(map(np.add, hessians, part.hessians))
         cost, precision = self.blocks[0].loss.likelihood(total, self.weight)

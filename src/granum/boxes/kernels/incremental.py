@@ -63,7 +63,9 @@ def learn(store: Store, variant: Variant, samples: Samples, start: int, stop: in
     crowding = 0.0  # A running mean of how many boxes are within a row's reach.
     for row in range(start, stop):
         # Where many are, the few of highest membership are ranked first, and the rest only if none of those accepts.
-        n_ranked = 1 if variant.n_tried == EVERY and crowding > CROWDED and row % 64 else variant.n_tried
+        # Categories would blunt that search. Every so often all are ranked at once, to keep the mean up to date.
+        staged = variant.n_tried == EVERY and crowding > CROWDED and not samples.categories.shape[1] and row % 64 > 0
+        n_ranked = 1 if staged else variant.n_tried
         box, tried_down_to = NOBODY, np.inf
         forget_blockers(store)
         while True:
@@ -123,8 +125,7 @@ def _rank_candidates(
 
 @inline
 def _is_hopeless(store: Store, variant: Variant, samples: Samples, row: int) -> bool:
-    numeric = not samples.categories.shape[1]
-    return variant.veto and numeric and touches_other_class(store, samples.corners[row], samples.labels[row])
+    return variant.veto and touches_other_class(store, samples.corners[row], samples.labels[row])
 
 
 @inline

@@ -188,8 +188,8 @@ def _blocks_of(store: Store, side: int, label: int, cover: int) -> int:
 
 @inline
 def _gaps(store: Store, tile: Bytes, summed: bool, limit: int) -> Any:
-    """For each lane, the sum or the largest of its gaps to the probe. It stops once all are past the limit."""
-    probe, ceiling, limit = store.probe, spread(store.ceiling), min(limit, 255)
+    """For each lane, the sum or the largest of its gaps to the probe. Past the limit it may be less than that."""
+    probe, ceiling = store.probe, spread(store.ceiling)
     added, largest = widen(spread(0)), spread(0)
     for first in range(0, len(probe) >> 1, 4):
         a, b, c, d = (
@@ -199,13 +199,14 @@ def _gaps(store: Store, tile: Bytes, summed: bool, limit: int) -> Any:
             _gap(tile, probe, first + 3),
         )
         if summed:
-            four = total(
-                total(smaller(a, ceiling), smaller(b, ceiling)), total(smaller(c, ceiling), smaller(d, ceiling))
-            )
-            added = total(added, widen(four))
+            a, b, c, d = smaller(a, ceiling), smaller(b, ceiling), smaller(c, ceiling), smaller(d, ceiling)
+            if limit < 400:  # Adding bytes is quicker, and that they stop at 255 hardly matters under a low limit.
+                added = total(added, widen(total(total(a, b), total(c, d))))
+            else:
+                added = total(added, total(total(widen(a), widen(b)), total(widen(c), widen(d))))
         else:
             largest = larger(largest, larger(larger(a, b), larger(c, d)))
-            if first & 4 and not at_most(largest, limit):
+            if first & 4 and not at_most(largest, min(limit, 255)):
                 break
     return added if summed else widen(largest)
 
