@@ -100,7 +100,8 @@ def _read_workbook(content: bytes, name: str | None, expected: list[str], source
             for s in workbook.sheets_metadata
             if (s.typ, s.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         ]
-        sheets = [sheet for sheet in map(workbook.get_sheet_by_name, [name] if name else shown) if sheet.height]
+        opened = (workbook.get_sheet_by_name(own, load_merged_cells=False) for own in ([name] if name else shown))
+        sheets = [sheet for sheet in opened if sheet.height]
     except CalamineError as error:
         raise TableError(f"it is not a readable workbook ({error}).") from error
     if not sheets:
