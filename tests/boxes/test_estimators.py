@@ -69,7 +69,9 @@ def test_nothing_learned_survives_a_new_fit(learner):
 @every_learner
 def test_a_purely_categorical_table(learner):
     X = pd.DataFrame(np.random.default_rng(0).choice(list("abc"), (300, 3)), columns=["p", "q", "r"])
-    assert clone(learner).fit(X[:200], X.p[:200] == "a").score(X[200:], X.p[200:] == "a") > 0.7
+    model = clone(learner).fit(X[:200], X.p[:200] == "a")
+    assert model.score(X[200:], X.p[200:] == "a") > 0.7
+    assert model.extract_rules(X, X.p == "a").agreement > 0.7
 
 
 @every_learner
@@ -120,6 +122,16 @@ def test_single_rows_with_a_class_that_comes_late(kind):
         model.partial_fit(X[row : row + 1], y[row : row + 1])
     assert model.classes_.tolist() == ["frail", "ill", "well"]
     assert model.score(X[400:], y[400:]) > kind().fit(X[:400], y[:400]).score(X[400:], y[400:]) - 0.07
+
+
+def test_a_stream_that_starts_with_one_class():
+    X, y = make_classification(2400, 6, n_informative=4, random_state=0)
+    model = HyperboxClassifier()
+    for rows in np.array_split(np.argsort(y[:1400]), 14):
+        model.partial_fit(X[rows], y[rows])
+    assert (
+        model.score(X[1400:], y[1400:]) > HyperboxClassifier().fit(X[:1400], y[:1400]).score(X[1400:], y[1400:]) - 0.04
+    )
 
 
 def test_a_category_that_comes_late_is_learned():

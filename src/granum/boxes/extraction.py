@@ -79,7 +79,8 @@ class _Sides:
         self.fades = np.array([float(f"{fade:.3g}") for fade in fades])
         # Outwards, to a thousandth or so of the distance over which membership fades, and to whole days if that is few.
         decimals = 3 - np.floor(np.log10(np.minimum(fades, space.span[at])))
-        decimals = np.where([boxes.encoder[name].kind == "date" for name in self.numeric] & (decimals < 3), 0, decimals)
+        dated = np.array([boxes.encoder[name].kind == "date" for name in self.numeric], bool)
+        decimals[dated & (decimals < 3)] = 0
         ends, up, down = (
             space.to_units(scaled)[:, :, at],
             10.0 ** np.maximum(decimals, 0),

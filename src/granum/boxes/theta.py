@@ -16,7 +16,7 @@ def draw_trials(samples: Samples, rng: np.random.Generator) -> list[tuple[Sample
     """Up to three splits of a sample into rows to learn, in their order, and labelled rows to test."""
     rows = np.sort(rng.choice(len(samples.labels), min(len(samples.labels), MOST_ROWS), replace=False))
     labelled = rng.permutation(rows[samples.labels[rows] > 0])
-    if len(labelled) < FEWEST_LABELS:
+    if len(labelled) < FEWEST_LABELS or np.ptp(samples.labels[labelled]) == 0:
         return []
     labelled = labelled[np.argsort(samples.labels[labelled], kind="stable")]
     tests = [labelled[fold::3] for fold in range(3) if fold * len(labelled) < 3 * ENOUGH_TESTS]

@@ -65,7 +65,7 @@ def fit_voting(
         return Voting(*(np.exp(logarithms) * units).tolist())
 
     def cost(logarithms: Values) -> float:
-        loss = -np.log(voting(logarithms).probabilities(voters, totals)[own] + 1e-9) @ weights
+        loss = -np.log(voting(logarithms).probabilities(voters, totals)[own].clip(1e-9)) @ weights
         return float(loss + FIRMNESS @ (logarithms - USUAL) ** 2)
 
     bounds = USUAL[:, None] + np.array([[-5, 3], [-5, 3], [-5, 3], [-2, 1.5]])
