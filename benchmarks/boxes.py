@@ -23,25 +23,26 @@ HERE = Path(__file__).resolve().parent
 NUMERIC = {"letter": 0.2, "magic": 0.1, "pendigits": 0.2, "satimage": 0.2}  # With their θ.
 MIXED = {"adult": 0.2, "german_credit": 0.2}
 ONLINE, BATCH = "numerical_data.incremental_learner.", "numerical_data.batch_learner."
-# Ours, its settings, the peer's class with the same defaults, and the most training rows, which keeps a run short.
+# Ours, its settings, the peer's class with the same defaults, and the most training rows.
+# The peer's time grows with their square or faster, and stays under two minutes with these.
 PAIRS = {
-    "Onln-GFMM": ("OnlineGFMM", {}, ONLINE + "onln_gfmm.OnlineGFMM", 2000),
+    "Onln-GFMM": ("OnlineGFMM", {}, ONLINE + "onln_gfmm.OnlineGFMM", 4000),
     "IOL-GFMM": ("ImprovedOnlineGFMM", {}, ONLINE + "iol_gfmm.ImprovedOnlineGFMM", None),
-    "FMNN": ("FMNN", {}, ONLINE + "fmnn.FMNNClassifier", 2000),
-    "EFMNN": ("EFMNN", {}, ONLINE + "efmnn.EFMNNClassifier", 1500),
-    "KNEFMNN": ("KNEFMNN", {}, ONLINE + "knefmnn.KNEFMNNClassifier", 1500),
-    "RFMNN": ("RFMNN", {}, ONLINE + "rfmnn.RFMNNClassifier", 3000),
-    "AGGLO-2": ("AgglomerativeGFMM", {}, BATCH + "accel_agglo_gfmm.AccelAgglomerativeLearningGFMM", 2500),
-    "AGGLO-SM": ("AgglomerativeGFMM", {"method": "matrix"}, BATCH + "agglo_gfmm.AgglomerativeLearningGFMM", 400),
+    "FMNN": ("FMNN", {}, ONLINE + "fmnn.FMNNClassifier", 8000),
+    "EFMNN": ("EFMNN", {}, ONLINE + "efmnn.EFMNNClassifier", 5000),
+    "KNEFMNN": ("KNEFMNN", {}, ONLINE + "knefmnn.KNEFMNNClassifier", 5000),
+    "RFMNN": ("RFMNN", {}, ONLINE + "rfmnn.RFMNNClassifier", None),
+    "AGGLO-2": ("AgglomerativeGFMM", {}, BATCH + "accel_agglo_gfmm.AccelAgglomerativeLearningGFMM", 6000),
+    "AGGLO-SM": ("AgglomerativeGFMM", {"method": "matrix"}, BATCH + "agglo_gfmm.AgglomerativeLearningGFMM", 800),
     "MRHGRC": (
         "MultiResolutionGFMM",
         {},
         "numerical_data.multigranular_learner.multi_resolution_gfmm.MultiGranularGFMM",
-        2500,
+        8000,
     ),
-    "EIOL-GFMM": ("EntropyGFMM", {}, "mixed_data.eiol_gfmm.ExtendedImprovedOnlineGFMM", 1500),
-    "One-Hot": ("OneHotGFMM", {}, "mixed_data.onehot_onln_gfmm.OneHotOnlineGFMM", 1000),
-    "Freq-Cat": ("FrequencyGFMM", {}, "mixed_data.freq_cat_onln_gfmm.FreqCatOnlineGFMM", 1000),
+    "EIOL-GFMM": ("EntropyGFMM", {}, "mixed_data.eiol_gfmm.ExtendedImprovedOnlineGFMM", 8000),
+    "One-Hot": ("OneHotGFMM", {}, "mixed_data.onehot_onln_gfmm.OneHotOnlineGFMM", 2500),
+    "Freq-Cat": ("FrequencyGFMM", {}, "mixed_data.freq_cat_onln_gfmm.FreqCatOnlineGFMM", 2500),
 }
 MEMORY = """
 import sys, time
@@ -98,6 +99,7 @@ def run_peer(environment, path, parameters, data):
 def side_by_side(ours, theirs):
     record = {f"{step} ms": 1000 * ours[step] for step in ("fit", "predict")}
     record |= {f"{step} ratio": theirs[step] / ours[step] for step in ("fit", "predict")}
+    record["peer's s"] = theirs["fit"] + theirs["predict"]
     return record | {
         f"{whose}{key}": own[key] for key in ("boxes", "accuracy") for whose, own in (("", ours), ("peer's ", theirs))
     }
