@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint benchmark-rules benchmark-boxes
+.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters thesis
 
 demo: $(VENV)/installed
 	@$(BIN)/granum demo
@@ -21,6 +21,12 @@ benchmark-rules: .venv-rules/installed
 
 benchmark-boxes: $(VENV)/installed-dev .venv-toolbox/installed .venv-artlib/installed
 	$(BIN)/python benchmarks/boxes.py $(ARGS)
+
+benchmark-clusters: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/clusters.py $(ARGS)
+
+thesis: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/thesis.py $(ARGS)
 
 $(VENV)/installed: pyproject.toml
 	$(PYTHON) -m venv $(VENV)

@@ -17,7 +17,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 
 import granum
-from granum.registry import FAMILIES
+from granum.registry import FAMILIES, SEMI_SUPERVISED
 
 HERE = Path(__file__).resolve().parent
 NUMERIC = {"letter": 0.2, "magic": 0.1, "pendigits": 0.2, "satimage": 0.2}  # With their θ.
@@ -175,7 +175,8 @@ def accuracy(tables):
         }
 
     standard = [list(folds(*tables.load(name, most_rows=MOST_ROWS))) for name in STANDARD]
-    names = [family.classifier for short, family in FAMILIES.items() if short != "rules"]
+    names = [family.classifier for family in FAMILIES.values() if family.classifier]
+    names = [name for name in names if name not in SEMI_SUPERVISED]
     means = {}
     for name in names:
         measure(getattr(granum, name)(), *standard[-6][0])

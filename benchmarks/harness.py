@@ -12,6 +12,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import KFold, StratifiedKFold
+from sklearn.preprocessing import minmax_scale
 
 STANDARD = (
     "banknote breast_wisconsin ecoli glass haberman ionosphere iris new_thyroid pima seeds sonar vehicle wdbc wine "
@@ -37,6 +38,22 @@ class Tables:
         if most_rows and len(frame) > most_rows:
             frame = frame.sample(most_rows, random_state=0)
         return frame.drop(columns=target).reset_index(drop=True), frame[target].to_numpy()
+
+    def scaled(self, name):
+        """A table of numbers in [0, 1], with medians for gaps, and whole-number labels."""
+        X, y = self.load(name)
+        return minmax_scale(X.fillna(X.median())), np.unique(y, return_inverse=True)[1]
+
+
+def hide_labels(X, y, seed, share=0.1):
+    """The rows shuffled, their labels, and those labels with -1 for all but a share of each class."""
+    rng = np.random.default_rng(seed)
+    order = rng.permutation(len(y))
+    X, y, shown = X.iloc[order] if hasattr(X, "iloc") else X[order], y[order], np.full(len(y), -1)
+    for label in np.unique(y):
+        rows = rng.permutation(np.flatnonzero(y == label))
+        shown[rows[: max(1, round(share * len(rows)))]] = label
+    return X, y, shown
 
 
 def folds(X, y, stratified=True):

@@ -4,13 +4,18 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from granum import geometry
+    from granum import geometry, metrics
     from granum.boxes.agglomerative import AgglomerativeGFMM
     from granum.boxes.incremental import EFMNN, FMNN, KNEFMNN, RFMNN, ImprovedOnlineGFMM, OnlineGFMM
     from granum.boxes.mixed import EntropyGFMM, FrequencyGFMM, OneHotGFMM
     from granum.boxes.multiresolution import MultiResolutionGFMM
     from granum.boxes.overlapping import DCFMN, FMCN
     from granum.boxes.recommended import HyperboxClassifier
+    from granum.clusters.box_clustering import BoxClustering
+    from granum.clusters.box_spreading import BoxSpreading
+    from granum.clusters.min_max import CFMNN, MFMM, MFMN, SCFMN, MinMaxClustering
+    from granum.clusters.semi_supervised import SSFMM, ReflexFMN
+    from granum.metrics import LabelledKFold
     from granum.models.boxes import BoxSet
     from granum.models.explanation import Explanation
     from granum.models.rules import RuleSet
@@ -21,14 +26,21 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
+    "CFMNN",
     "DCFMN",
     "EFMNN",
     "FMCN",
     "FMNN",
     "KNEFMNN",
+    "MFMM",
+    "MFMN",
     "RFMNN",
+    "SCFMN",
+    "SSFMM",
     "AgglomerativeGFMM",
+    "BoxClustering",
     "BoxSet",
+    "BoxSpreading",
     "EntropyGFMM",
     "Explanation",
     "FrequencyGFMM",
@@ -36,15 +48,19 @@ __all__ = [
     "FuzzyRuleRegressor",
     "HyperboxClassifier",
     "ImprovedOnlineGFMM",
+    "LabelledKFold",
+    "MinMaxClustering",
     "ModelFileError",
     "MultiResolutionGFMM",
     "OneHotGFMM",
     "OnlineGFMM",
+    "ReflexFMN",
     "RuleSet",
     "TableError",
     "TableNotice",
     "geometry",
     "load",
+    "metrics",
     "read_table",
     "save",
 ]
@@ -57,6 +73,11 @@ _MODULES = {
     "boxes.multiresolution": ["MultiResolutionGFMM"],
     "boxes.overlapping": ["DCFMN", "FMCN"],
     "boxes.recommended": ["HyperboxClassifier"],
+    "clusters.box_clustering": ["BoxClustering"],
+    "clusters.box_spreading": ["BoxSpreading"],
+    "clusters.min_max": ["CFMNN", "MFMM", "MFMN", "SCFMN", "MinMaxClustering"],
+    "clusters.semi_supervised": ["SSFMM", "ReflexFMN"],
+    "metrics": ["LabelledKFold"],
     "models.boxes": ["BoxSet"],
     "models.explanation": ["Explanation"],
     "models.rules": ["RuleSet"],
@@ -68,7 +89,7 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name == "geometry":
+    if name in ("geometry", "metrics"):
         return import_module(f"granum.{name}")
     for module, names in _MODULES.items():
         if name in names:

@@ -53,6 +53,9 @@ class TableEstimator(BaseEstimator):
     def _generator(self) -> np.random.Generator:
         return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
 
+    def _encode(self, X: Any) -> Encoded:
+        return X if isinstance(X, Encoded) else encode(as_table(X), self.column_types)
+
     def _prepare(
         self,
         X: Any,
@@ -67,9 +70,8 @@ class TableEstimator(BaseEstimator):
             raise TableError(f"X has {len(table):,} rows, but y has {len(values):,}.")
         weights = check_weights(sample_weight, len(table))
         if class_weight is not None:
-            weights = (
-                weights * weigh_classes(class_weight, target, np.bincount(values, weights, len(target.labels)))[values]
-            )
+            totals = np.bincount(values + 1, weights, len(target.labels) + 1)[1:]
+            weights = weights * np.append(weigh_classes(class_weight, target, totals), 1)[values]
         if not weights.any():
             raise ValueError("The weights are zero for every row.")
         kept: Any = slice(None)

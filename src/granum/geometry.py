@@ -100,7 +100,8 @@ def contract(
 
     Parameters
     ----------
-    rule : {"gfmm", "four-case", "nine-case"}
+    rule : {"gfmm", "four-case", "nine-case", "six-rule", "ten-rule"}
+        The first three are the classifiers', and the others the clustering networks'.
     x : array, optional
         The point just learned, which the nine-case rule consults where two sides are equal.
     epsilon : float

@@ -1,4 +1,4 @@
-"""The estimators that `granum fit --model` can name, and the only classes that a model file can ask for."""
+"""The estimators that `--model` can name, and the only classes that a model file can ask for."""
 
 from typing import Any, NamedTuple
 
@@ -8,13 +8,14 @@ import granum
 class Family(NamedTuple):
     """The public names of one method's estimators."""
 
-    classifier: str
+    classifier: str | None = None
     regressor: str | None = None
+    clusterer: str | None = None
 
 
 FAMILIES = {
     "rules": Family("FuzzyRuleClassifier", "FuzzyRuleRegressor"),
-    "boxes": Family("HyperboxClassifier"),
+    "boxes": Family("HyperboxClassifier", clusterer="BoxClustering"),
     "online-gfmm": Family("OnlineGFMM"),
     "improved-online-gfmm": Family("ImprovedOnlineGFMM"),
     "fmnn": Family("FMNN"),
@@ -28,7 +29,17 @@ FAMILIES = {
     "one-hot-gfmm": Family("OneHotGFMM"),
     "fmcn": Family("FMCN"),
     "dcfmn": Family("DCFMN"),
+    "spreading": Family("BoxSpreading"),
+    "ssfmm": Family("SSFMM"),
+    "reflex-fmn": Family("ReflexFMN"),
+    "min-max": Family(clusterer="MinMaxClustering"),
+    "mfmm": Family(clusterer="MFMM"),
+    "mfmn": Family(clusterer="MFMN"),
+    "cfmnn": Family(clusterer="CFMNN"),
+    "scfmn": Family(clusterer="SCFMN"),
 }
+# Those that gain from rows without a label, and so are given them.
+SEMI_SUPERVISED = frozenset({"FuzzyRuleClassifier", "BoxSpreading", "SSFMM", "ReflexFMN"})
 ESTIMATORS = frozenset(name for family in FAMILIES.values() for name in family if name)
 
 
@@ -38,9 +49,19 @@ def estimator_class(name: str) -> Any:
     return getattr(granum, name)
 
 
-def find_family(name: str) -> Family:
-    """By its short name, or that of either class."""
+def list_models(role: str) -> str:
+    """The short names of the families that have a "classifier", "regressor" or "clusterer"."""
+    return ", ".join(short for short, family in FAMILIES.items() if getattr(family, role))
+
+
+def find_model(name: str, role: str) -> str:
+    """The class for this role in a family, which is given by its short name or that of any of its classes."""
     for short, family in FAMILIES.items():
         if name.lower().replace("_", "-") in (short, *(own.lower() for own in family if own)):
-            return family
-    raise ValueError(f"There is no model {name!r}. Choose from: {', '.join(FAMILIES)}.")
+            if found := getattr(family, role):
+                return found
+            if role == "regressor" and family.classifier:
+                raise ValueError(
+                    f"{family.classifier} predicts classes, but the target is taken as numbers. See --task."
+                )
+    raise ValueError(f"There is no {role} {name!r}. Choose from: {list_models(role)}.")

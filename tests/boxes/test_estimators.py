@@ -16,11 +16,12 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 import granum
 from granum import HyperboxClassifier, ImprovedOnlineGFMM, MultiResolutionGFMM, OnlineGFMM, TableError
 from granum.boxes.incremental import Incremental
-from granum.boxes.kernels.incremental import Variant
-from granum.registry import FAMILIES
+from granum.boxes.kernels.variant import Variant
+from granum.registry import FAMILIES, SEMI_SUPERVISED
 from tests.helpers import patients
 
-LEARNERS = [getattr(granum, family.classifier)() for name, family in FAMILIES.items() if name != "rules"]
+NAMES = [family.classifier for family in FAMILIES.values() if family.classifier]
+LEARNERS = [getattr(granum, name)() for name in NAMES if name not in SEMI_SUPERVISED]
 LEARNERS.append(granum.AgglomerativeGFMM(method="matrix"))
 every_learner = pytest.mark.parametrize("learner", LEARNERS, ids=repr)
 ROW_ORDER = "Boxes depend on the order of the rows, and the check shuffles them."

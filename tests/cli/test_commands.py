@@ -38,7 +38,7 @@ def model(table):
 
 def test_fit_tells_what_it_did_within_80_columns(table):
     result = run("fit", "t.csv", "--target", "status", "--drop", "pet", "--output", "m.granum")
-    assert "196 rows and 3 columns. Left out: 4 rows with an empty target." in result.stdout
+    assert "196 rows and 3 columns. Kept as unlabelled: 4 rows" in result.stdout
     assert "taken as 2 classes" in result.stdout and "'id' is left out" in result.stderr
     assert run("rules", "m.granum").stdout in result.stdout
     assert all(word in result.stdout for word in ("gradient boosting", "always guessing", "AUC", "log loss"))
@@ -107,7 +107,7 @@ def test_explain_counts_rows_from_one(table, model):
         ("fit t.csv --target status --task numbers", "column 'status', row 5"),
         ("fit t.csv --target status --set depth=3", "no setting 'depth'"),
         ("fit t.csv --target status --set max_conditions=many", "max_conditions"),
-        ("fit t.csv --target status --model forest", "no model 'forest'"),
+        ("fit t.csv --target status --model forest", "no classifier 'forest'"),
         ("fit t.csv --target status --output t.csv", "also an input"),
         ("predict m.granum t.csv --output ./m.granum", "also an input"),
         ("predict m.granum t.csv --output nowhere/out.csv", "no folder nowhere"),

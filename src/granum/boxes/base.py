@@ -2,53 +2,40 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
-from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.exceptions import NotFittedError
 
-from granum.base import TableEstimator, weigh_classes
+from granum.base import weigh_classes
 from granum.boxes import pruning
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
+from granum.boxes.model import BoxModel, Codes
 from granum.boxes.placing import choose_space, place, place_matrices
 from granum.boxes.starting import read_boxes
 from granum.boxes.theta import choose_theta
-from granum.models.boxes import BoxSet, MixedPart
+from granum.models.boxes import BoxSet
 from granum.models.calibration import Calibration, favour
 from granum.models.conditions import Values
 from granum.models.rules import RuleSet
-from granum.models.space import Space
-from granum.tables.encoder import Encoder
 from granum.tables.messages import TableError
-from granum.tables.targets import Labels, Target, read_labels
+from granum.tables.targets import Labels, read_labels
 
 if TYPE_CHECKING:
     from granum.models.explanation import Explanation
 
-Codes = NDArray[np.int64]
 CALIBRATION_ROWS = 192
 
 
 @dataclass(repr=False, eq=False)
-class BoxClassifier(ClassifierMixin, TableEstimator):
+class BoxClassifier(ClassifierMixin, BoxModel):
     """The parameters of every box classifier are described in `granum.boxes`."""
 
-    theta: float | str = "auto"
-    gamma: Any = 1.0
     _: KW_ONLY
-    feature_range: Any = None
     class_weight: Mapping[Any, float] | str | None = None
-    column_types: Mapping[str | int, str] | None = None
-    random_state: Any = 0
-    n_jobs: int | None = None
 
-    measure: ClassVar[str] = "gfmm"
-    general: ClassVar[bool] = False  # Whether it takes gaps and intervals as they are, as the GFMM family does.
-    holds_categories: ClassVar[bool] = False
     stored: ClassVar[dict[str, tuple[str, Any]]] = {
         "boxes": ("boxes_", BoxSet),
         "theta": ("theta_", float),
@@ -83,11 +70,6 @@ class BoxClassifier(ClassifierMixin, TableEstimator):
     def membership(self, X: Any, *, upper: Any = None) -> Values:
         """The published degree of membership in each of `classes_`."""
         return self._memberships(self._place(X, upper))[:, self._first_label :]
-
-    def apply(self, X: Any, *, upper: Any = None) -> Codes:
-        """The position in `boxes_` of the box that wins each row, labelled or not."""
-        samples = self._place(X, upper)
-        return self._engines[0].winners(samples, True, self.n_jobs)
 
     def explain(self, X: Any, *, upper: Any = None) -> "Explanation":
         """For each row and class: the membership, the box that gives it, and the column that limits it."""
@@ -145,28 +127,10 @@ class BoxClassifier(ClassifierMixin, TableEstimator):
         return self
 
     @property
-    def boxes_(self) -> BoxSet:
-        return self._engines[0].boxes
-
-    @boxes_.setter
-    def boxes_(self, boxes: BoxSet) -> None:
-        self._engines = [Engine(boxes.check())]
-
-    @property
     def classes_(self) -> NDArray[Any]:
         return self._kind.name_codes(np.arange(self._first_label, len(self._kind.target.labels) + 1))
 
     # What a learner defines.
-
-    def _tie_rule(self) -> str:
-        return "manhattan"
-
-    def _check_parameters(self) -> None:
-        if self.theta != "auto" and not (isinstance(self.theta, Real) and float(self.theta) >= 0):
-            raise ValueError(f"theta is 'auto' or a number from 0 on, not {self.theta!r}.")
-
-    def _mixed_part(self, space: Space, samples: Samples) -> MixedPart | None:
-        return None
 
     def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
         """The fitted engines, and the number of passes that they took."""
@@ -211,7 +175,7 @@ class BoxClassifier(ClassifierMixin, TableEstimator):
     def _set_out(self, X: Any, y: Any, sample_weight: Any, upper: Any, boxes: Any) -> tuple[BoxSet, Samples]:
         """The boxes to start from, usually none, and the rows in their space."""
         self._refuse_intervals(upper)
-        data, target, codes, weights, kept = self._prepare(X, y, self._read_labels, sample_weight)
+        data, target, codes, weights, kept = self._prepare(X, y, self._read_training_labels, sample_weight)
         given = None if boxes is None else read_boxes(boxes, data.encoder, self._read_labels)
         if given:
             target, codes = given.join(target, codes)
@@ -235,26 +199,7 @@ class BoxClassifier(ClassifierMixin, TableEstimator):
         start = self._no_boxes(space, target, samples)
         return (given.put_in(start) if given else start), samples
 
-    def _no_boxes(self, space: Space, target: Target, samples: Samples) -> BoxSet:
-        ties, n_features = self._tie_rule(), len(space.names)
-        cores = np.zeros((0, 2, n_features * (ties in ("centroid", "core"))))
-        mixed = self._mixed_part(space, samples) if space.mixed else None
-        empty = np.zeros((0, 2, n_features)), np.zeros(0, np.int64), np.zeros(0), cores
-        return BoxSet(space, target, self.measure, ties, self._slopes(space), *empty, mixed, self._marker)
-
-    def _slopes(self, space: Space) -> Values:
-        slopes, encoder = np.asarray(self.gamma, np.float64), space.encoder
-        if slopes.shape == (len(encoder.columns),):
-            slopes = slopes[[encoder.positions[name] for name in space.names]]
-        if slopes.shape not in ((), (len(space.names),)) or not (np.isfinite(slopes) & (slopes > 0)).all():
-            raise ValueError(f"gamma is a positive number, or one for each of the {len(encoder.columns)} columns.")
-        return np.full(len(space.names), slopes)
-
     # Reading input, and probabilities.
-
-    @property
-    def _marker(self) -> Any:
-        return None
 
     def _lets_unlabelled_win(self, engines: list[Engine]) -> bool:
         return False
@@ -263,26 +208,11 @@ class BoxClassifier(ClassifierMixin, TableEstimator):
     def _first_label(self) -> int:
         return int(not self._lets_unlabelled_win(self._engines))
 
-    @property
-    def _kind(self) -> BoxSet:
-        if not hasattr(self, "_engines"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._engines[0].kind
-
-    @property
-    def _encoder(self) -> Encoder:
-        return self._kind.encoder
-
     def _read_labels(self, y: Any) -> Labels:
         return read_labels(y, self._marker)
 
-    def _refuse_intervals(self, upper: Any) -> None:
-        if upper is not None and not self.general:
-            raise ValueError(f"{type(self).__name__} knows points only. For intervals, use a GFMM learner.")
-
-    def _place(self, X: Any, upper: Any = None) -> Samples:
-        self._refuse_intervals(upper)
-        return place(self._kind.space, X, upper, type(self).__name__)
+    def _read_training_labels(self, y: Any) -> Labels:
+        return self._read_labels(y)
 
     def _place_labelled(self, X: Any, y: Any, upper: Any = None, keep_unlabelled: bool = False) -> Samples:
         """A label that the model does not know counts as none."""
@@ -321,12 +251,7 @@ class GeneralClassifier(BoxClassifier):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy on the labelled rows."""
-        target, codes = self._read_labels(y)
-        known, predicted = codes >= 0, self.predict(X)
-        if len(predicted) != len(codes):
-            raise TableError(f"X has {len(predicted):,} rows, but y has {len(codes):,}.")
-        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
-        return float(np.average(predicted[known] == np.asarray(target.classes)[codes[known]], weights=weights))
+        return self._read_labels(y).accuracy(self.predict(X), sample_weight)
 
     @property
     def _marker(self) -> Any:

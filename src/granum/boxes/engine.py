@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 
 from granum.boxes.kernels import deciding, incremental
 from granum.boxes.kernels.categories import Histograms, Pairs, Sets
-from granum.boxes.kernels.incremental import Variant
 from granum.boxes.kernels.index import enter_all
 from granum.boxes.kernels.lanes import LANES
 from granum.boxes.kernels.store import GONE, N_BOXES, STRIDE, Samples, Store, scratch_space
+from granum.boxes.kernels.variant import Variant
 from granum.models.boxes import MEASURES, TIE_RULES, BoxSet
 from granum.models.conditions import Values
 from granum.runtime import count_threads, map_threads, progress_listener, row_blocks
@@ -52,9 +52,9 @@ class Engine:
     def store(self) -> Store:
         return build_store(self.boxes, None, 0, None)
 
-    def prepare(self, limits: Values, n_more: int, samples: Samples | None) -> Store:
+    def prepare(self, limits: Values, n_more: int, samples: Samples | None, limits_mean: bool = False) -> Store:
         """Rebuild the store for learning under these limits, and forget the copy of the boxes."""
-        self.store = build_store(self.boxes, limits, n_more, samples)
+        self.store = build_store(self.boxes, limits, n_more, samples, limits_mean)
         del self.boxes
         return self.store
 
@@ -63,19 +63,22 @@ class Engine:
         vars(self).pop("boxes", None)
         self.store = build_store(self.boxes, None, 0, None)
 
-    def learn(self, variant: Variant, samples: Samples, limits: Values) -> None:
+    def learn(self, variant: Variant, samples: Samples, limits: Values, reporting: bool = True) -> None:
         row, n_rows = 0, len(samples.corners)
         full = "store" not in vars(self) or len(self.store.tiles) == 1 or (self.store.limits != limits).any()
+        full = full or self.store.limits_mean != variant.summed_size
         while row < n_rows:
             if full:
-                self.prepare(limits, max(len(self.boxes), min(n_rows - row, MOST_SPARE)) + LANES, samples)
+                self.prepare(
+                    limits, max(len(self.boxes), min(n_rows - row, MOST_SPARE)) + LANES, samples, variant.summed_size
+                )
             vars(self).pop("boxes", None)
             if variant.n_tried > len(self.store.leaders):
                 self.store = self.store._replace(leaders=np.empty(variant.n_tried))
             stop = min(row + CHUNK_ROWS, n_rows)
             row = incremental.learn(self.store, variant, samples, row, stop)
             full = row < stop
-            if n_rows > CHUNK_ROWS:
+            if reporting and n_rows > CHUNK_ROWS:
                 progress_listener.get()(row / n_rows)
 
     def winners(
@@ -95,6 +98,12 @@ class Engine:
     def decide(self, samples: Samples, with_unlabelled: bool, n_jobs: int | None) -> NDArray[np.int64]:
         """The label of the box that wins each row."""
         return self.store.labels[self.winners(samples, with_unlabelled, n_jobs, any_of_class=True)]
+
+    def memberships_in(self, boxes: NDArray[np.int64], samples: Samples) -> Values:
+        """Of each row in its own one of these boxes."""
+        memberships = np.empty(len(boxes))
+        deciding.find_memberships(self.store, samples, boxes, memberships)
+        return memberships
 
     def class_bests(
         self, samples: Samples, n_jobs: int | None, left_out: bool = False
@@ -125,7 +134,9 @@ class Engine:
         map_threads(run, row_blocks(n_rows, min(n_rows // n_threads + 1, CHUNK_ROWS)), n_threads)
 
 
-def build_store(boxes: BoxSet, limits: Values | None, n_more: int, samples: Samples | None) -> Store:
+def build_store(
+    boxes: BoxSet, limits: Values | None, n_more: int, samples: Samples | None, limits_mean: bool = False
+) -> Store:
     """With room for `n_more` boxes. Without `limits` it cannot learn. `samples` show where new boxes will lie."""
     n_boxes, n_features, n_labels = len(boxes), len(boxes.slopes), len(boxes.target.labels) + 1
     room, width = n_boxes + n_more, -(-n_features // 4) * 4
@@ -143,6 +154,7 @@ def build_store(boxes: BoxSet, limits: Values | None, n_more: int, samples: Samp
         measure=MEASURES.index(boxes.measure),
         slopes=np.array(boxes.slopes),
         limits=np.zeros(n_features) if limits is None else np.array(limits),
+        limits_mean=limits_mean,
         numeric_share=numeric_share,
         origin=origin,
         stretch=resolution * boxes.slopes,

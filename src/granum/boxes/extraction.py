@@ -57,7 +57,7 @@ def extract_rules(
         Rule(own, int(boxes.codes[box]) - 1, 1.0, round(float(confidences[box]), 2)) for own, box in found if own
     )
     rules = RuleSet(listed, (0.0,) * len(boxes.target.labels), boxes.target, boxes.encoder, decision="best")
-    rules = _sharpen(rules, cells.take(some), samples.labels[some] - 1)
+    rules = sharpen(rules, cells.take(some), samples.labels[some] - 1)
     agreement = float(np.mean(rules.predict(cells, n_jobs=n_jobs) == boxes.name_codes(decided)))
     labelled = np.flatnonzero(samples.labels)
     rules = rules.count_encoded(cells.take(labelled), samples.labels[labelled] - 1, n_jobs)
@@ -159,7 +159,7 @@ def _cover(covers: NDArray[np.bool_]) -> list[int]:
     return picked
 
 
-def _sharpen(rules: RuleSet, cells: Cells, codes: Codes) -> RuleSet:
+def sharpen(rules: RuleSet, cells: Cells, codes: Codes) -> RuleSet:
     """Give all rules the points that make their probabilities best on these rows."""
     labelled = np.flatnonzero(codes >= 0)
     degrees = rules.score_cells(cells.take(labelled))

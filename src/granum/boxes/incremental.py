@@ -10,8 +10,8 @@ from sklearn.utils import check_scalar
 from granum.boxes.base import GeneralClassifier
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.contraction import FOUR_CASE, GFMM_RULE, NINE_CASE
-from granum.boxes.kernels.incremental import Variant
 from granum.boxes.kernels.store import Samples
+from granum.boxes.kernels.variant import Variant
 from granum.boxes.streaming import Continuing, Weighing
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values

@@ -9,11 +9,13 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.utils import check_scalar
 
-from granum.boxes.base import BoxClassifier, Codes, GeneralClassifier
+from granum.boxes.base import BoxClassifier, GeneralClassifier
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.contraction import GFMM_RULE
-from granum.boxes.kernels.incremental import Variant, absorb_nested
+from granum.boxes.kernels.incremental import absorb_nested
 from granum.boxes.kernels.store import Samples
+from granum.boxes.kernels.variant import Variant
+from granum.boxes.model import Codes
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.runtime import count_threads, map_threads

@@ -5,12 +5,14 @@ from typing import ClassVar
 
 import numpy as np
 
-from granum.boxes.base import Codes
+from granum.boxes.base import BoxClassifier
 from granum.boxes.engine import Engine
 from granum.boxes.incremental import Incremental
 from granum.boxes.kernels.compensation import compensate
-from granum.boxes.kernels.incremental import Variant
 from granum.boxes.kernels.store import Samples
+from granum.boxes.kernels.variant import Variant
+from granum.boxes.model import Codes
+from granum.boxes.theta import limits_mean
 from granum.models.conditions import Values
 
 
@@ -20,13 +22,34 @@ class Overlapping(Incremental):
     size_limit: str = "mean"
 
     def _variant(self) -> Variant:
-        if self.size_limit not in ("mean", "each"):
-            raise ValueError(f"size_limit is 'mean' or 'each', not {self.size_limit!r}.")
-        return Variant(newest_first=False, summed_size=self.size_limit == "mean")
+        return Variant(newest_first=False, summed_size=limits_mean(self.size_limit))
+
+
+class Compensating(BoxClassifier):
+    """Settles the overlaps of classes with FMCN's compensatory neurons."""
+
+    def _memberships(self, samples: Samples, left_out: bool = False) -> Values:
+        memberships = super()._memberships(samples, left_out)
+        return memberships if left_out else self._compensated(self._engines[0], samples, memberships)
+
+    def _decide(self, engines: list[Engine], samples: Samples) -> Codes:
+        memberships = engines[0].class_bests(samples, self.n_jobs)[0]
+        scores, winners = self._compensated(engines[0], samples, memberships), super()._decide(engines, samples)
+        if not self._lets_unlabelled_win(engines):
+            scores[:, 0] = -np.inf
+        overruled = scores[np.arange(len(winners)), winners] < scores.max(axis=1)
+        return np.where(overruled, scores.argmax(axis=1), winners)
+
+    def _compensated(self, engine: Engine, samples: Samples, memberships: Values) -> Values:
+        contested = np.flatnonzero((memberships == 1).sum(axis=1) > 1)
+        corners, lost = samples.corners[contested], np.zeros((len(contested), memberships.shape[1]))
+        engine.share_out(lambda store, rows: compensate(store, corners[rows], lost[rows]), len(lost), self.n_jobs)
+        memberships[contested] += lost
+        return memberships
 
 
 @dataclass(repr=False, eq=False)
-class FMCN(Overlapping):
+class FMCN(Compensating, Overlapping):
     """The min-max network with compensatory neurons (Nandedkar and Biswas, 2007), reconstructed.
 
     Boxes are never contracted. Inside boxes of two classes, each class loses membership: all of it if its box contains
@@ -42,23 +65,6 @@ class FMCN(Overlapping):
     >>> FMCN(theta=1).fit([[0], [10], [4], [6]], ["out", "out", "in", "in"]).membership([[5]]).tolist()
     [[1.0, 0.0]]
     """
-
-    def _memberships(self, samples: Samples, left_out: bool = False) -> Values:
-        memberships = super()._memberships(samples, left_out)
-        return memberships if left_out else self._compensated(self._engines[0], samples, memberships)
-
-    def _decide(self, engines: list[Engine], samples: Samples) -> Codes:
-        memberships = engines[0].class_bests(samples, self.n_jobs)[0]
-        scores, winners = self._compensated(engines[0], samples, memberships), super()._decide(engines, samples)
-        overruled = scores[np.arange(len(winners)), winners] < scores.max(axis=1)
-        return np.where(overruled, scores.argmax(axis=1), winners)
-
-    def _compensated(self, engine: Engine, samples: Samples, memberships: Values) -> Values:
-        contested = np.flatnonzero((memberships == 1).sum(axis=1) > 1)
-        corners, lost = samples.corners[contested], np.zeros((len(contested), memberships.shape[1]))
-        engine.share_out(lambda store, rows: compensate(store, corners[rows], lost[rows]), len(lost), self.n_jobs)
-        memberships[contested] += lost
-        return memberships
 
 
 @dataclass(repr=False, eq=False)

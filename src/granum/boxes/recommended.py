@@ -5,12 +5,14 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from granum.boxes.base import BoxClassifier, Codes, GeneralClassifier
+from granum.boxes.base import BoxClassifier, GeneralClassifier
 from granum.boxes.engine import Engine
 from granum.boxes.incremental import Incremental
 from granum.boxes.kernels.deciding import find_voters
-from granum.boxes.kernels.incremental import Variant
 from granum.boxes.kernels.store import Samples, Store
+from granum.boxes.kernels.variant import Variant
+from granum.boxes.model import Codes
+from granum.boxes.placing import narrow
 from granum.boxes.relevance import WEIGHINGS, choose_slopes
 from granum.boxes.streaming import Weighing
 from granum.boxes.theta import draw_trials
@@ -85,15 +87,12 @@ class HyperboxClassifier(Weighing, Incremental, GeneralClassifier):
         trials = [(choose_slopes(known), known, test) for known, test in draw_trials(samples, self._generator())]
         losses = {
             name: self._validate(
-                [
-                    (*_narrow(start, own[name], known), _narrow(start, own[name], test)[1])
-                    for own, known, test in trials
-                ],
+                [(*narrow(start, own[name], known), narrow(start, own[name], test)[1]) for own, known, test in trials],
                 USUAL_THETA,
             )[1]
             for name in WEIGHINGS
         }
-        return _narrow(start, choose_slopes(samples)[min(losses, key=losses.__getitem__)], samples)
+        return narrow(start, choose_slopes(samples)[min(losses, key=losses.__getitem__)], samples)
 
     def _train(self, start: BoxSet, samples: Samples) -> None:
         measures = {"auto": ["summed", "gfmm"], "summed": ["summed"], "largest": ["gfmm"]}.get(self.membership_kind)
@@ -160,15 +159,3 @@ class HyperboxClassifier(Weighing, Incremental, GeneralClassifier):
 
     def _lets_unlabelled_win(self, engines: list[Engine]) -> bool:
         return False
-
-
-def _narrow(start: BoxSet, slopes: Values, samples: Samples) -> tuple[BoxSet, Samples]:
-    """With these slopes, and without the features whose slope is 0."""
-    kept, space = np.flatnonzero(slopes), start.space
-    names = tuple(space.names[j] for j in kept)
-    positions = {name: own for name, own in space.positions.items() if name in names}
-    space = Space(space.encoder, names, space.origin[kept], space.span[kept], space.fills[kept], positions)
-    start = replace(
-        start, space=space, slopes=slopes[kept], corners=start.corners[:, :, kept], cores=start.cores[:, :, kept]
-    )
-    return start, samples._replace(corners=np.ascontiguousarray(samples.corners[:, :, kept]))

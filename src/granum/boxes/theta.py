@@ -12,6 +12,12 @@ FEWEST_LABELS, MOST_ROWS, ENOUGH_TESTS = 20, 4500, 600
 TOLERANCE = 0.003  # Of accuracy, which is given up for fewer boxes.
 
 
+def limits_mean(size_limit: str) -> bool:
+    if size_limit not in ("mean", "each"):
+        raise ValueError(f"size_limit is 'mean' or 'each', not {size_limit!r}.")
+    return size_limit == "mean"
+
+
 def draw_trials(samples: Samples, rng: np.random.Generator) -> list[tuple[Samples, Samples]]:
     """Up to three splits of a sample into rows to learn, in their order, and labelled rows to test."""
     rows = np.sort(rng.choice(len(samples.labels), min(len(samples.labels), MOST_ROWS), replace=False))

@@ -8,15 +8,18 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from contextvars import copy_context
 from pathlib import Path
 from textwrap import fill
 from typing import Any
 
+from granum.runtime import progress_listener
+
 QUIET_SECONDS = 10  # Between lines of progress in a log.
 
 
-def say(message: str) -> None:
-    if sys.stderr.isatty():
+def say(message: str, wrap: bool = True) -> None:
+    if wrap and sys.stderr.isatty():
         width = min(shutil.get_terminal_size().columns, 100)
         message = fill(message, width, subsequent_indent="  ", break_long_words=False, break_on_hyphens=False)
     print(message, file=sys.stderr, flush=True)
@@ -51,17 +54,17 @@ def reporting() -> Iterator[None]:
             raise SystemExit(1) from None
 
 
-def check_output(output: Path | None, *inputs: Path) -> None:
+def check_output(output: Path | None, *inputs: Path, option: str = "--output") -> None:
     """Refuse, before any long work, an output that would destroy an input or cannot be written."""
     if output is None:
         return
     output = output.expanduser()
     if output.is_dir():
-        raise ValueError(f"{output} is a folder. Give --output a file's name.")
+        raise ValueError(f"{output} is a folder. Give {option} a file's name.")
     if not output.parent.is_dir():
         raise ValueError(f"There is no folder {output.parent} to write {output.name} in.")
     if output.exists() and any(path.expanduser().exists() and output.samefile(path.expanduser()) for path in inputs):
-        raise ValueError(f"{output} is also an input. Give --output another name.")
+        raise ValueError(f"{output} is also an input. Give {option} another name.")
 
 
 @contextmanager
@@ -78,6 +81,13 @@ def progress() -> Iterator[Callable[[str, float], None]]:
         with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
             task = bar.add_task("", total=1)
             yield lambda doing, share: bar.update(task, description=doing, completed=share)
+
+
+def reporting_to(listener: Callable[[float], None], function: Callable[..., Any], *arguments: Any) -> Any:
+    """Call a function, and tell the listener the share of it that is done."""
+    context = copy_context()
+    context.run(progress_listener.set, listener)
+    return context.run(function, *arguments)
 
 
 class _Log:

@@ -32,7 +32,7 @@ def open_for(model: Any, source: Source) -> tuple[Table, Cells]:
 
 def class_probabilities(model: Any, cells: Cells) -> dict[str, Values]:
     target = fitted_part(model).target
-    if target.classes is None:
+    if target.classes is None or not hasattr(model, "predict_proba"):
         return {}
     columns = model.predict_proba(cells).T
     return dict(zip(["unlabelled", *target.labels][-len(columns) :], columns, strict=True))

@@ -8,14 +8,27 @@ from typer import Argument, Option
 
 import granum
 from granum.cli.console import reporting
+from granum.cli.settings import Learning
 from granum.cli.source import Source
-from granum.registry import FAMILIES
+from granum.registry import list_models
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A table: CSV or other delimited text, xlsx, Parquet or ARFF.")]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file saved by 'granum fit --output'.")]
 ModelOutput = Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")]
+TableOutput = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write here: CSV, or by its ending TSV or Parquet.")
+]
+Save = Annotated[Path | None, Option("--save", metavar="MODEL", help="Also save the model, for 'granum predict'.")]
+Drop = Annotated[list[str] | None, Option("--drop", metavar="COL", help="Leave a column out. Repeatable.")]
+Types = Annotated[
+    list[str] | None,
+    Option("--type", metavar="COL=TYPE", help="Read a column as a number, date or category. Repeatable."),
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A parameter of the model. Repeatable.")
+]
 Json = Annotated[bool, Option("--json", help="Give the result as JSON.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a row names the columns.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
@@ -59,16 +72,10 @@ def fit(
     task: Annotated[
         str | None, Option("--task", metavar="KIND", help="Take the target as 'classes' or 'numbers'.")
     ] = None,
-    drop: Annotated[list[str] | None, Option(metavar="COL", help="Leave a column out. Repeatable.")] = None,
-    types: Annotated[
-        list[str] | None,
-        Option("--type", metavar="COL=TYPE", help="Read a column as a number, date or category. Repeatable."),
-    ] = None,
-    model: Annotated[str, Option(metavar="NAME", help=f"One of: {', '.join(FAMILIES)}.")] = "rules",
-    settings: Annotated[
-        list[str] | None,
-        Option("--set", metavar="KEY=VALUE", help="A parameter, such as max_conditions=10. Repeatable."),
-    ] = None,
+    drop: Drop = None,
+    types: Types = None,
+    model: Annotated[str, Option(metavar="NAME", help=f"One of: {list_models('classifier')}.")] = "rules",
+    settings: Settings = None,
     json: Json = False,
     header: Header = None,
     sheet: Sheet = None,
@@ -81,16 +88,14 @@ def fit(
 
     with reporting():
         source = Source(data, header, sheet, decimal, day_first, missing)
-        run_fit(source, target, task, drop or [], types or [], model, settings or [], output, json)
+        run_fit(source, target, task, Learning(model, settings, drop, types), output, json)
 
 
 @app.command()
 def predict(
     model: Model,
     data: Data,
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Write here: CSV, or by its ending TSV or Parquet.")
-    ] = None,
+    output: TableOutput = None,
     json: Json = False,
     header: Header = None,
     sheet: Sheet = None,
@@ -131,6 +136,57 @@ def rules(model: Model, json: Json = False) -> None:
 
     with reporting():
         run_rules(model, json)
+
+
+@app.command()
+def label(
+    data: Data,
+    target: Annotated[str, Option("--target", "-t", metavar="COL", help="The column of labels, with empty cells.")],
+    output: TableOutput = None,
+    save: Save = None,
+    drop: Drop = None,
+    types: Types = None,
+    json: Json = False,
+    header: Header = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    missing: Gaps = None,
+) -> None:
+    """Fill the empty cells of a label column.
+
+    Also gives each a confidence, and lists the rows most worth labelling next.
+    """
+    from granum.cli.grouping import run_label
+
+    with reporting():
+        source = Source(data, header, sheet, decimal, day_first, missing)
+        run_label(source, target, Learning("spreading", None, drop, types), output, save, json)
+
+
+@app.command()
+def cluster(
+    data: Data,
+    clusters: Annotated[int | None, Option(metavar="N", min=1, help="How many. By default granum suggests it.")] = None,
+    output: TableOutput = None,
+    save: Save = None,
+    drop: Drop = None,
+    types: Types = None,
+    model: Annotated[str, Option(metavar="NAME", help=f"One of: {list_models('clusterer')}.")] = "boxes",
+    settings: Settings = None,
+    json: Json = False,
+    header: Header = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    missing: Gaps = None,
+) -> None:
+    """Find clusters, and describe them by short rules."""
+    from granum.cli.grouping import run_cluster
+
+    with reporting():
+        source = Source(data, header, sheet, decimal, day_first, missing)
+        run_cluster(source, clusters, Learning(model, settings, drop, types), output, save, json)
 
 
 def main() -> None:

@@ -9,6 +9,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 from granum.cli.task import Task
 from granum.runtime import limit_threads
+from granum.tables.copies import find_copies
 
 N_FOLDS = 5
 FEWEST_ROWS = 10
@@ -95,14 +96,11 @@ def boost(task: Task, train: Rows, test: Rows) -> NDArray[np.float64]:
 def _find_originals(matrix: NDArray[np.float64]) -> Rows:
     """For each row, the first that equals it. But where few values make equal rows natural, each is its own."""
     n_rows = len(matrix)
-    prints, chance = np.zeros(n_rows, np.uint64), 1.0
+    chance = 1.0
     for column in matrix.T:
-        bits = np.where(np.isnan(column), np.inf, column + 0.0).view(np.uint64)
-        prints = (prints ^ bits) * np.uint64(0x9E3779B97F4A7C15)
-        prints ^= prints >> np.uint64(29)
-        counts = np.unique(bits[:: n_rows // 5000 + 1], return_counts=True)[1]
+        counts = np.unique(column[:: n_rows // 5000 + 1], return_counts=True)[1]
         chance *= float(np.square(counts / counts.sum()).sum())
-    _, first, copies = np.unique(prints, return_index=True, return_inverse=True)
+    first, copies = find_copies(matrix)
     return first[copies] if chance * n_rows < 0.05 else np.arange(n_rows)
 
 

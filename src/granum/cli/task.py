@@ -2,20 +2,23 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from granum.models.conditions import show_name
+from granum.models.rules import RuleSet
 from granum.tables import words
 from granum.tables.columns import Column, show_number, type_column
 from granum.tables.encoder import Encoded, encode, find_columns
 from granum.tables.leaks import point_out_leaks
 from granum.tables.messages import TableError, counted, notice, quote
 from granum.tables.table import Table
-from granum.tables.targets import MOST_CLASSES, Target
+from granum.tables.targets import MOST_CLASSES, Labels, Target
 
+EXTRACTION_ROWS = 50_000
 FEW_VALUES = 10  # A target of up to this many whole numbers is taken as classes.
 CLASS_NAMES = frozenset({"class", "classes", "label", "category", "cluster", "type"})
 KINDS_OF_TASK = {"class": "category", "num": "number", "regress": "number"}
@@ -23,13 +26,35 @@ KINDS_OF_TASK = {"class": "category", "num": "number", "regress": "number"}
 
 @dataclass(frozen=True)
 class Task:
-    """The rows that have a target. `y` holds positions among the target's classes, or numbers."""
+    """`whole` holds the rows to learn from, and `codes` their numbers, or their positions among the classes, or -1."""
 
-    source: str
-    data: Encoded
+    position: int  # Of the target in the table.
+    whole: Encoded
     target: Target
-    y: NDArray[Any]
-    n_unlabelled: int
+    codes: NDArray[Any]
+    n_unlabelled: int  # In the table, whether or not `whole` has them.
+
+    @cached_property
+    def labelled(self) -> NDArray[np.intp]:
+        return np.arange(len(self.codes)) if self.numeric else np.flatnonzero(self.codes >= 0)
+
+    @cached_property
+    def data(self) -> Encoded:
+        """The rows that have a target."""
+        return self.whole if len(self.labelled) == len(self.whole) else self.whole.take(self.labelled)
+
+    @cached_property
+    def y(self) -> NDArray[Any]:
+        return self.codes[self.labelled]
+
+    def training(self, hidden: NDArray[np.intp] | None = None) -> tuple[Encoded, Labels]:
+        """Without these rows of `data`."""
+        rows: Any = slice(None) if hidden is None else np.delete(np.arange(len(self.codes)), self.labelled[hidden])
+        return self.whole.take(rows), Labels(self.target, self.codes[rows])
+
+    def extract_rules(self, model: Any) -> RuleSet:
+        rows = np.argsort(np.random.default_rng(0).random(len(self.codes)) + (self.codes < 0))[:EXTRACTION_ROWS]
+        return model.extract_rules(self.whole.take(rows), Labels(self.target, self.codes[rows]))
 
     @property
     def numeric(self) -> bool:
@@ -46,12 +71,14 @@ class Task:
             "task": "numbers" if self.numeric else "classes",
             "rows": len(self.y),
             "rows_without_target": self.n_unlabelled,
+            "unlabelled_rows_kept": len(self.whole) - len(self.y),
             "classes": counts,
             "columns": {column.name: column.kind for column in self.data.encoder.columns},
         }
 
     def describe(self) -> list[str]:
-        skipped = f" Left out: {counted(self.n_unlabelled, 'row')} with an empty target." * bool(self.n_unlabelled)
+        fate = "Kept as unlabelled" if len(self.whole) > len(self.y) else "Left out"
+        skipped = f" {fate}: {counted(self.n_unlabelled, 'row')} with an empty target." * bool(self.n_unlabelled)
         if self.numeric:
             taken = f"numbers, from {show_number(self.y.min())} to {show_number(self.y.max())}"
         else:
@@ -66,8 +93,10 @@ class Task:
         ]
 
 
-def set_task(table: Table, target_name: str, wanted: str | None, column_types: Mapping[str, str]) -> Task:
-    """`wanted` is the user's word for classes or numbers, if there is one."""
+def set_task(
+    table: Table, target_name: str, wanted: str | None, column_types: Mapping[str, str], few_labels: bool = False
+) -> Task:
+    """`wanted` is the user's word for classes or numbers, if any. With `few_labels`, rows without a class are kept."""
     (position,) = find_columns(table, [words.tidy(target_name)])
     kinds = dict(zip(find_columns(table, list(column_types)), column_types.values(), strict=True))
     kind = _kind_of_task(wanted) or kinds.get(position)
@@ -78,11 +107,16 @@ def set_task(table: Table, target_name: str, wanted: str | None, column_types: M
 
     column, values = _read_target(table, position, kind)
     labelled = np.flatnonzero(~np.isnan(values))
-    target, y = _as_target(table.locate(position), column, values[labelled], kind)
-    features = table.drop(position) if len(labelled) == len(table) else table.drop(position).take(labelled)
+    target, y = _as_target(table.locate(position), column, values[labelled], kind, len(table))
+    features = table.drop(position)
+    if few_labels and target.classes is not None:
+        y, known = np.full(len(table), -1), y
+        y[labelled] = known
+    elif len(labelled) < len(table):
+        features = features.take(labelled)
     data = encode(features, {at - (at > position): own for at, own in kinds.items()})
     point_out_leaks(data, y, target.classes is None)
-    return Task(table.source, data, target, y, len(table) - len(labelled))
+    return Task(position, data, target, y, len(table) - len(labelled))
 
 
 def _kind_of_task(wanted: str | None) -> str | None:
@@ -104,7 +138,7 @@ def _read_target(table: Table, position: int, kind: str | None) -> tuple[Column,
 
 
 def _as_target(
-    place: str, column: Column, values: NDArray[np.float64], kind: str | None
+    place: str, column: Column, values: NDArray[np.float64], kind: str | None, n_rows: int
 ) -> tuple[Target, NDArray[Any]]:
     distinct, codes = np.unique(values, return_inverse=True)
     if len(distinct) < 2:
@@ -120,7 +154,7 @@ def _as_target(
         kind is None and column.kind == "number" and len(distinct) > 2 and not (whole and few and repeated)
     ):
         return Target(column.name), values
-    if len(distinct) > MOST_CLASSES or (len(distinct) > 20 and not repeated):
+    if len(distinct) > MOST_CLASSES or (len(distinct) > max(n_rows / 2, 20)):
         raise TableError(
             f"{place}: {len(distinct):,} different values in {len(values):,} rows are too many for classes."
         )

@@ -2,7 +2,7 @@
 
 import gzip
 import sys
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,12 @@ import polars as pl
 
 from granum.runtime import row_blocks
 from granum.storage.atomic import replacing
+from granum.tables import words
+from granum.tables.columns import type_column
+from granum.tables.encoder import Encoder
 from granum.tables.files import WORKBOOKS
+from granum.tables.messages import TableError, notice, quote
+from granum.tables.table import Table
 
 FORMULA = r"^[-+=@\t\r]"
 HARMLESS = r"^([-+=@]+|[-+][$€£]?[\d.,' ]+([eE][-+]?\d+)?( ?[%€a-zA-Z]{1,4})?)$"  # A lone sign, or a signed number.
@@ -27,6 +32,28 @@ def choose_format(output: Path | None, as_json: bool) -> str:
         if as_json
         else {".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".json": "json"}.get(suffix, "csv")
     )
+
+
+def echo(table: Table, encoder: Encoder, added: list[pl.Series]) -> pl.DataFrame:
+    """The input and then the added columns. Numbers lose their commas, which would mean otherwise in CSV."""
+    known, reserved = list(encoder.positions), {series.name for series in added}
+    echoed = []
+    for position, match in enumerate(words.find(table.names, known)):
+        series, name = table.data.to_native().to_series(position), table.names[position]
+        if series.dtype == pl.String:
+            series = series.replace("", None)
+            if series.str.contains(r"^[-+]?[\d.]*\d,\d").any():
+                with suppress(TableError):  # Then it is not a column of numbers, and stays as it is.
+                    if match >= 0 and encoder.columns[match].kind == "number":
+                        series = pl.Series(encoder.columns[match].read(table, position), nan_to_null=True)
+                    elif match < 0 and table.separator != ",":
+                        series = pl.Series(type_column(table, position, "number")[1], nan_to_null=True)
+        if name in reserved:
+            while name in reserved or name in table.names:
+                name = f"input_{name}"
+            notice(f"The input's column {quote(table.names[position])} is written as {quote(name)}.")
+        echoed.append(series.alias(name))
+    return pl.DataFrame(echoed + added)
 
 
 def write_table(frame: pl.DataFrame, output: Path | None, form: str) -> None:

@@ -27,7 +27,7 @@ class BoxExplanation(Explanation):
     boxes: BoxSet
     corners: Values  # The rows, scaled.
     answers: NDArray[np.int64]  # As the boxes' codes.
-    probabilities: Values  # Of those answers.
+    probabilities: Values  # Of those answers, or NaN for clusters.
     reasons: NDArray[np.int64]  # (rows, boxes shown): positions in `boxes`, or -1.
     memberships: Values
     shares: Values  # Of the decision.
@@ -65,12 +65,11 @@ class BoxExplanation(Explanation):
         )
 
     def _name(self, code: int) -> str:
-        return show_class(self.boxes.target.labels[code - 1]) if code else "unlabelled"
+        return show_class(self.boxes.target, code - 1) if code else "unlabelled"
 
     def _tell_row(self, row: int) -> Iterator[str]:
-        yield from fill(
-            f"Row {self.rows[row]}: {self._name(self.answers[row])} ({show_probability(self.probabilities[row])})."
-        )
+        sureness = "" if np.isnan(self.probabilities[row]) else f" ({show_probability(self.probabilities[row])})"
+        yield from fill(f"Row {self.rows[row]}: {self._name(self.answers[row])}{sureness}.")
         places = [place for place in np.argsort(-self.shares[row], kind="stable") if self.reasons[row, place] >= 0]
         for place in places[:MOST_BOXES]:
             box = self.reasons[row, place]

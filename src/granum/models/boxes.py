@@ -12,13 +12,13 @@ from granum.models.conditions import Values, show_name
 from granum.models.space import FIRST_CATEGORY, Space
 from granum.tables.encoder import Encoder
 from granum.tables.messages import counted
-from granum.tables.targets import Target
+from granum.tables.targets import CLUSTER, Target
 
 if TYPE_CHECKING:
     import polars as pl
 
-MEASURES = ("gfmm", "simpson", "summed", "data core")
-TIE_RULES = ("manhattan", "corner", "cardinality", "centroid", "core")
+MEASURES = ("gfmm", "simpson", "summed", "data core", "euclidean")
+TIE_RULES = ("manhattan", "corner", "cardinality", "centroid", "core", "centre")
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,6 +90,8 @@ class BoxSet:
         sizes = np.bincount(self.codes, minlength=1).tolist()
         names = ["unlabelled", *map(show_name, self.target.labels)]
         listed = ", ".join(f"{name} {size:,}" for name, size in zip(names, sizes, strict=False) if size)
+        if self.target.name == CLUSTER:
+            listed = counted(len(self.target.labels), CLUSTER)
         boxes = "1 box" if len(self) == 1 else f"{len(self):,} boxes"
         return f"{boxes} on {counted(len(self.columns), 'column')}: {listed}."
 
@@ -121,6 +123,11 @@ class BoxSet:
     @property
     def centroids(self) -> Values | None:
         return self.space.to_units(self.cores[:, 0]) if self.cores.shape[2] else None
+
+    @property
+    def middles(self) -> Values:
+        """The scaled centroids or, without those, the centres."""
+        return self.cores[:, 0] if self.cores.shape[2] else self.corners.mean(axis=1)
 
     @property
     def categories(self) -> list[list[Any]] | None:
@@ -190,7 +197,7 @@ class BoxSet:
             and all(array.dtype == np.float64 for array in floats) and self.codes.dtype == np.int64
             and self.corners.shape == (n_boxes, 2, n_features) and self.counts.shape == self.codes.shape == (n_boxes,)
             and self.slopes.shape == (n_features,) and bool((self.slopes > 0).all()) and bool((self.counts > 0).all())
-            and self.cores.shape == (n_boxes, 2, n_features * (self.ties in ("centroid", "core")))
+            and self.cores.shape in (self.corners.shape, (n_boxes, 2, n_features * (self.ties in ("centroid", "core"))))
             and (self.measure != "data core" or self.ties == "core")
             and 0 <= self.codes.min() <= self.codes.max() <= len(self.target.labels)
             and all(len(space.positions.get(n, ())) == len(space.encoder[n].categories) for n in space.names)

@@ -12,6 +12,7 @@ from granum.models.conditions import Between, Condition, OneOf, Ramp, show_name
 from granum.models.rules import Rule, RuleSet, softmax
 from granum.tables.columns import show_number
 from granum.tables.messages import counted
+from granum.tables.targets import CLUSTER, Target
 
 if TYPE_CHECKING:
     import polars as pl
@@ -98,11 +99,12 @@ def show_effect(rules: RuleSet, outcome: int, points: float) -> str:
 
 
 def show_outcome(rules: RuleSet, outcome: int) -> str:
-    return (show_name if rules.target.classes is None else show_class)(outcome_name(rules, outcome))
+    return show_name(rules.target.name) if rules.target.classes is None else show_class(rules.target, outcome)
 
 
-def show_class(label: str) -> str:
-    return show_name(label) if any(map(str.isalpha, label)) else f"class {show_name(label)}"
+def show_class(target: Target, position: int) -> str:
+    label, noun = target.labels[position], CLUSTER if target.name == CLUSTER else "class"
+    return show_name(label) if any(map(str.isalpha, label)) else f"{noun} {show_name(label)}"
 
 
 def _consequence(rules: RuleSet, rule: Rule) -> str:
@@ -181,8 +183,9 @@ def _notes(rules: RuleSet) -> list[str]:
         fades = {own.column: own.fade for rule in rules for own in rule.conditions if isinstance(own, Between)}
         listed = ", ".join(f"{show_name(name)} {show_number(fades[name])}" for name in rules.columns if name in fades)
         return [
-            "A rule fits as well as its weakest condition, unknown cells aside, and the earlier rule wins a tie. "
-            "CF, the confidence factor, is how often its box wins and is right, next to its class's best.",
+            "A rule fits as well as its weakest condition, unknown cells aside, and the earlier rule wins a tie."
+            + " CF, the confidence factor, is how often its box wins and is right, next to its class's best."
+            * any(rule.confidence is not None for rule in rules),
             *([f"Past a bound, the fit falls from 1 to 0 over: {listed}."] if fades else []),
         ]
     method = "A rule adds its points times the product of its conditions' degrees (0 to 1)"

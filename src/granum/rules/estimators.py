@@ -16,8 +16,8 @@ from granum.models.conditions import Ramp
 from granum.models.rules import Rule, RuleSet
 from granum.runtime import count_threads
 from granum.tables.encoder import Cells, Encoder
-from granum.tables.messages import quote, quote_some
-from granum.tables.targets import read_labels, read_quantities
+from granum.tables.messages import TableError, quote, quote_some
+from granum.tables.targets import Labels, read_labels, read_quantities
 
 if TYPE_CHECKING:
     from granum.models.explanation import Explanation
@@ -70,7 +70,11 @@ class _FuzzyRules(TableEstimator):
         from granum.rules.learner import learn_rules  # Loading and applying a model does not need Numba.
 
         data, target, y, weights, _ = training
-        n_classes = len(target.labels)
+        n_classes, unlabelled = len(target.labels), None
+        if target.classes is not None and not (known := y >= 0).all():
+            if not known.any():
+                raise TableError("No row has a label.")
+            data, y, weights, unlabelled = data.take(known), y[known], weights[known], data.matrix[~known]
         budget = max(24, 10 * n_classes) if self.max_conditions == "auto" else self.max_conditions
         budget = check_scalar(budget, "max_conditions", Integral, min_val=1)
         longest = check_scalar(self.max_rule_length, "max_rule_length", Integral, min_val=1)
@@ -78,7 +82,9 @@ class _FuzzyRules(TableEstimator):
         rules: list[Rule] = []
         if n_classes > 1 or y.min() < y.max():
             n_threads, rng = count_threads(self.n_jobs), self._generator()
-            base, rules = learn_rules(data, y, weights, n_classes, budget, longest, favoured, rng, n_threads)
+            base, rules = learn_rules(
+                data, y, weights, n_classes, budget, longest, favoured, rng, n_threads, unlabelled
+            )
         found = RuleSet(tuple(map(_in_reading_order, rules)), tuple(base), target, data.encoder)
         cells = data.encoder.read(data, found.columns)
         found = replace(found, rules=_by_importance(found, cells), encoder=data.encoder.keeping(found.columns))
@@ -100,6 +106,9 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
         The most conditions in one rule.
     class_weight : dict or "balanced", optional
         As in scikit-learn. Probabilities then describe the weighted classes.
+    unlabelled : label, optional
+        The marker of rows without a label, such as -1 or NaN. Labels then spread to those rows, as in `BoxSpreading`,
+        and the rules learn from them as far as held-out labels bear that out. Counts and `score` leave them out.
     pos_label : label, optional
         Of two classes, the one that one-condition rules speak for. By default it is the rarer.
     column_types : dict, optional
@@ -130,6 +139,7 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
         max_rule_length: int = 3,
         *,
         class_weight: Mapping[Any, float] | str | None = None,
+        unlabelled: Any = None,
         pos_label: Any = None,
         column_types: Mapping[str | int, str] | None = None,
         random_state: Any = 0,
@@ -139,14 +149,15 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
             max_conditions, max_rule_length, column_types=column_types, random_state=random_state, n_jobs=n_jobs
         )
         self.class_weight = class_weight
+        self.unlabelled = unlabelled
         self.pos_label = pos_label
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the rules. Weights are relative: multiplying them all by one number changes nothing."""
-        training = self._prepare(X, y, read_labels, sample_weight, self.class_weight)
+        training = self._prepare(X, y, self._read_labels, sample_weight, self.class_weight)
         classes = np.asarray(training.target.classes).tolist()
         if self.pos_label is None:
-            return self._learn(training, favoured=int(training.y.mean() <= 0.5))
+            return self._learn(training, favoured=int(2 * np.sum(training.y > 0) <= np.sum(training.y >= 0)))
         if self.pos_label not in classes:
             raise ValueError(f"pos_label is {quote(self.pos_label)}, but the classes are {quote_some(classes)}.")
         return self._learn(training, favoured=classes.index(self.pos_label))
@@ -155,6 +166,21 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
         """The probability of each of `classes_`."""
         cells = self._read(X)
         return self.rules_.predict_proba(cells, n_jobs=self.n_jobs)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the labelled rows."""
+        return self._read_labels(y).accuracy(self.predict(X), sample_weight)
+
+    def extract_rules(self, X: Any, y: Any) -> RuleSet:
+        """`rules_`, with its counts taken on these rows."""
+        labels = self._read_labels(y)
+        cells, known = self._read(X), np.flatnonzero(labels.values >= 0)
+        if cells.n_rows == len(labels.values):
+            cells, labels = cells.take(known), labels._replace(values=labels.values[known])
+        return self.rules_.count(cells, labels)
+
+    def _read_labels(self, y: Any) -> Labels:
+        return read_labels(y, self.unlabelled)
 
     @property
     def classes_(self) -> NDArray[Any]:

@@ -13,13 +13,13 @@ from granum.rules.finishing import Finisher
 from granum.rules.grid import Grid
 from granum.rules.losses import Logistic, Loss, Softmax, Squares
 from granum.rules.search import Search
-from granum.rules.teacher import add_teacher_rows
+from granum.rules.teacher import MOST_EXTRA, MOST_ROWS, Unlabelled, add_teacher_rows
 from granum.rules.tuning import BLOCK_ROWS, Block, Objective
 from granum.runtime import row_blocks, serial_blas
 from granum.tables.encoder import Encoded
 
 CHARGE = 0.3  # For a condition, times the logarithm of the rows.
-SEARCH_ROWS = 40_000
+SEARCH_ROWS, SPREADING_ROWS = 40_000, 10_000
 FEWEST_OF_A_CLASS = 500  # In the search's sample, so that a rare class still earns its rules.
 
 
@@ -33,6 +33,7 @@ def learn_rules(
     favoured: int,
     rng: np.random.Generator,
     n_threads: int,
+    unlabelled: NDArray[np.float64] | None,
 ) -> tuple[list[float], list[Rule]]:
     """The base points and the rules for class codes `y` or, with no classes, for numbers.
 
@@ -45,8 +46,14 @@ def learn_rules(
     rows = _draw_sample(strata, rng)
     sample = np.asfortranarray(data.matrix[rows])
     with serial_blas():
-        grid = Grid(sample, data.categorical, weights[rows])
-        block = add_teacher_rows(Block(grid.place(sample), loss.on(rows)), grid, rng)
+        if unlabelled is None or len(y) > MOST_ROWS:
+            grid, more = Grid(sample, data.categorical, weights[rows]), None
+        else:
+            unlabelled, answers = _spread(data, strata, unlabelled, n_classes, rng, n_threads)
+            pool = np.asfortranarray(np.vstack([sample, unlabelled]))
+            grid = Grid(pool, data.categorical, np.append(weights, np.ones(len(unlabelled))))
+            more = Unlabelled(grid.place(pool[len(y) :]), answers)
+        block = add_teacher_rows(Block(grid.place(sample), loss.on(rows)), grid, rng, more)
         objective = Objective(grid, [block], signed=n_classes <= 2)
         search = Search(objective, budget, longest, CHARGE * np.log(len(rows) + 1), n_threads)
         scores, objective = search.run(), search.objective
@@ -55,6 +62,26 @@ def learn_rules(
             scores = objective.tune(_undo_sampling(scores, strata, rows), 8, len(y) * 2e-5).scores
         finisher = Finisher(objective, data, sample, weights, centre, scale)
         return finisher.finish(scores, n_classes, favoured)
+
+
+def _spread(
+    data: Encoded,
+    y: NDArray[Any],
+    unlabelled: NDArray[np.float64],
+    n_classes: int,
+    rng: np.random.Generator,
+    n_threads: int,
+) -> tuple[NDArray[np.float64], NDArray[np.float32]]:
+    """Some unlabelled rows that a label reaches, and the answers that go with them to the teacher."""
+    from granum.clusters.nodes import make_nodes
+    from granum.clusters.relevance import spread_over
+
+    unlabelled = unlabelled[rng.permutation(len(unlabelled))[:SPREADING_ROWS]]
+    nodes = make_nodes(Encoded(data.encoder, np.vstack([data.matrix, unlabelled])))
+    spreading = spread_over(nodes, np.append(y, np.full(len(unlabelled), -1)), n_classes, n_threads)[0]
+    kept = np.flatnonzero(spreading.reached[nodes.of_rows])[: len(y) + MOST_EXTRA]
+    answers = spreading.chances(len(y))[1][nodes.of_rows[kept], int(n_classes == 2) :]
+    return unlabelled[kept[len(y) :] - len(y)], answers.T.astype(np.float32)
 
 
 def _centre_and_scale(y: NDArray[Any], weights: NDArray[np.float64]) -> tuple[float, float]:

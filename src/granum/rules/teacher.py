@@ -1,5 +1,7 @@
 """Extra rows near the real ones, labelled by a smoother model, which steady a fit on a small table."""
 
+from typing import NamedTuple
+
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
@@ -12,35 +14,56 @@ from granum.runtime import kernel
 
 FEWEST_ROWS, MOST_ROWS = 12, 5000  # With fewer there is nothing to teach, and with more the rows speak for themselves.
 MOST_EXTRA = 2000
-WEIGHT_PER_ROW, MOST_WEIGHT = 4, 1800  # Of all extra rows together, in real rows.
+WEIGHT_PER_ROW, WEIGHT_PER_UNLABELLED, MOST_WEIGHT = 4, 0.5, 1800  # Of all extra rows together, in real rows.
 N_NEIGHBOURS = 20
 MOST_INDICATORS = 24  # Per column; rarer categories look alike to the teacher.
-TREES_SHARE = 0.6  # Before held-out rows have had their say,
+USUAL_SHARES = {2: (0.6, 0.4), 3: (0.4, 0.25, 0.35)}  # Trees, line and spreading, to begin with,
 SHARE_PRIOR = 5  # and how firmly that is held.
 
 
-def add_teacher_rows(block: Block, grid: Grid, rng: np.random.Generator) -> Block:
+class Unlabelled(NamedTuple):
+    """Rows without a label. `answers` are spreading's for the labelled rows, unaided by their labels, and these."""
+
+    placed: Floats
+    answers: Floats
+
+
+def add_teacher_rows(block: Block, grid: Grid, rng: np.random.Generator, unlabelled: Unlabelled | None) -> Block:
     placed, loss = block
     n_rows = placed.shape[1]
-    if not FEWEST_ROWS <= n_rows <= MOST_ROWS:
+    if not (FEWEST_ROWS <= n_rows <= MOST_ROWS or unlabelled):
         return block
     # Columns draw their random numbers in an order of their own, so that moving one or adding a blank changes nothing.
     columns = sorted(np.flatnonzero(grid.n_levels).tolist(), key=lambda column: placed[column].tobytes())
     if not columns:
         return block
-    features, origins = _flatten(placed, grid, columns)
-    sources = np.zeros((len(placed), min(20 * n_rows, MOST_EXTRA)), np.intp)
+    pool = np.hstack([placed, unlabelled.placed]) if unlabelled else placed
+    features, origins = _flatten(pool, grid, columns)
+    sources = np.zeros((len(pool), min(20 * pool.shape[1], MOST_EXTRA)), np.intp)
     sources[columns] = _mix_neighbours(features, len(columns), sources.shape[1], rng)
-    features = np.concatenate([features, np.take_along_axis(features, sources[origins], axis=1)], axis=1)
-    answers = _blend(ask_trees(features, loss, rng), _ask_linear(np.clip(features, -5, 5), loss, rng), loss)
+    as_they_are = np.arange(n_rows, pool.shape[1])
+    sources[:, : len(as_they_are)] = as_they_are
+    features = np.concatenate([features[:, :n_rows], np.take_along_axis(features, sources[origins], axis=1)], axis=1)
+    members = [ask_trees(features, loss, rng), _ask_linear(np.clip(features, -5, 5), loss, rng)]
+    if unlabelled:
+        spread = np.mean([unlabelled.answers[:, own] for own in sources[columns[:MOST_INDICATORS]]], axis=0)
+        members.append(np.hstack([unlabelled.answers[:, :n_rows], spread]))
+    answers = _blend(members, loss)
 
-    # An extra row weighs as its sources do, so that class and sample weights carry over.
-    weights = loss.weights[sources[columns]].mean(axis=0)
-    weights *= min(WEIGHT_PER_ROW * n_rows, MOST_WEIGHT) / weights.sum()
+    # An extra row weighs as its sources do, or else as its classes, so that class and sample weights carry over.
+    weights = _class_weights(loss, answers[:, n_rows:]) if unlabelled else loss.weights[sources[columns]].mean(axis=0)
+    weights *= min(WEIGHT_PER_ROW * n_rows + WEIGHT_PER_UNLABELLED * len(as_they_are), MOST_WEIGHT) / weights.sum()
     taught = type(loss)(np.hstack([loss.targets, answers[:, n_rows:]]), np.concatenate([loss.weights, weights]))
     if isinstance(taught, Squares):
         taught.hidden = loss.derive(answers[:, :n_rows]).total * float(weights.sum() / loss.weights.sum())
-    return Block(np.hstack([placed, np.take_along_axis(placed, sources, axis=1)]), taught)
+    return Block(np.hstack([placed, np.take_along_axis(pool, sources, axis=1)]), taught)
+
+
+def _class_weights(loss: Loss, answers: Floats) -> Floats:
+    targets = loss.targets
+    if len(targets) == 1:
+        targets, answers = np.vstack([targets, 1 - targets]), np.vstack([answers, 1 - answers])
+    return (targets @ loss.weights / np.maximum(targets.sum(axis=1), 1)) @ answers
 
 
 def _flatten(placed: Floats, grid: Grid, columns: list[int]) -> tuple[Floats, NDArray[np.intp]]:
@@ -93,14 +116,14 @@ def _ask_linear(features: Floats, loss: Loss, rng: np.random.Generator) -> Float
     return loss.expect(np.hstack([scores[:, folds, np.arange(n_real)], scores[:, :, n_real:].mean(axis=1)]))
 
 
-def _blend(trees: Floats, linear: Floats, loss: Loss) -> Floats:
-    """Mix two members' scores, in the shares and with the confidence that their held-out answers earn."""
+def _blend(answers: list[Floats], loss: Loss) -> Floats:
+    """Mix the members' scores, in the shares and with the confidence that their held-out answers earn."""
     n_real = len(loss.weights)
-    members = _as_scores(np.array([trees, linear]), loss)
+    members = _as_scores(np.array(answers), loss)
     guess = _as_scores((loss.targets @ loss.weights / loss.weights.sum())[:, None], loss)
     members -= guess
     held_out = np.ascontiguousarray(members[:, :, :n_real])
-    usual = np.array([TREES_SHARE, 1 - TREES_SHARE])
+    usual = np.array(USUAL_SHARES[len(answers)])
 
     def cost(shares: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         total, residual, *_ = loss.derive(guess + np.tensordot(shares.astype(np.float32), held_out, 1))
@@ -108,7 +131,7 @@ def _blend(trees: Floats, linear: Floats, loss: Loss) -> Floats:
         pull = SHARE_PRIOR * (shares - usual)
         return likelihood + pull @ (shares - usual) / 2, pull - precision * np.tensordot(held_out, residual, 2)
 
-    shares = minimize(cost, usual, jac=True, method="L-BFGS-B", bounds=[(0, 3)] * 2, options={"maxiter": 8}).x
+    shares = minimize(cost, usual, jac=True, method="L-BFGS-B", bounds=[(0, 3)] * len(usual), options={"maxiter": 8}).x
     return loss.expect(guess + np.tensordot(shares.astype(np.float32), members, 1))
 
 

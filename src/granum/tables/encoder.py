@@ -133,7 +133,7 @@ class Encoded:
     def __len__(self) -> int:
         return len(self.matrix)
 
-    def take(self, rows: NDArray[np.intp] | slice) -> "Encoded":
+    def take(self, rows: NDArray[Any] | slice) -> "Encoded":
         return Encoded(self.encoder, self.matrix[rows])
 
     @property
@@ -141,7 +141,7 @@ class Encoded:
         return np.array([column.kind == "category" for column in self.encoder.columns])
 
 
-def encode(table: Table, column_types: Mapping[str | int, str] | None = None) -> Encoded:
+def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encoded:
     """Type and encode a training table. Columns that are left out keep their place, and hold NaN."""
     kinds = stated_kinds(table, column_types)
     floats = isinstance(table.data, np.ndarray) and table.data.dtype == np.float64

@@ -11,6 +11,7 @@ from granum.tables.messages import TableError, counted, quote, quote_some
 from granum.tables.table import as_word
 
 MOST_CLASSES = 1000
+CLUSTER = "cluster"  # The name of a clusterer's target.
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,23 +56,50 @@ class Labels(NamedTuple):
     target: Target
     values: NDArray[Any]  # Positions among the classes, or numbers.
 
+    def accuracy(self, predicted: Any, sample_weight: Any) -> float:
+        """On the rows that have a label, or NaN if there are none."""
+        if len(predicted) != len(self.values):
+            raise TableError(f"There are predictions for {len(predicted):,} rows, but y has {len(self.values):,}.")
+        known = self.values >= 0
+        right = np.asarray(predicted)[known] == np.asarray(self.target.classes)[self.values[known]]
+        weights = None if sample_weight is None else np.asarray(sample_weight)[known]
+        return float(np.average(right, weights=weights)) if known.any() else np.nan
 
-def read_labels(y: Any, unlabelled: Any = None) -> Labels:
-    """Rows that hold the marker `unlabelled` get the position -1. NaN as the marker stands for any kind of gap."""
+
+def read_labels(y: Any, *markers: Any) -> Labels:
+    """Rows that hold one of the markers get the position -1. NaN stands for any kind of gap, and None for no marker."""
     if isinstance(y, Labels):
         return y
     labels = _as_vector(y)
-    if unlabelled is None:
+    markers = tuple(marker for marker in markers if marker is not None)
+    if not markers:
         classes, codes = _find_classes(labels)
     else:
-        marker = as_word(unlabelled)
-        if labels.dtype.kind in "iuf" and not isinstance(unlabelled, str):
-            known = labels != unlabelled if marker else labels == labels
+        words = set(map(as_word, markers))
+        if labels.dtype.kind in "iuf" and not any(isinstance(marker, str) for marker in markers):
+            known = ~np.isin(labels, markers) & ((labels == labels) | ("" not in words))
         else:
-            known = np.array([as_word(label) != marker for label in labels.tolist()], bool)
+            cells = labels.tolist()
+            kept = {label: as_word(label) not in words for label in set(cells)}
+            known = np.array([kept[label] for label in cells], bool)
         codes = np.full(len(labels), -1)
         classes, codes[known] = _find_classes(labels[known])
     return Labels(Target(_name_of(y), classes), codes)
+
+
+def read_few_labels(y: Any, unlabelled: Any = "auto") -> tuple[Labels, Any]:
+    """The labels, and the marker of rows without one. "auto" is a gap or, if there is none, -1.
+
+    But -1 is a class if it would leave only one other.
+    """
+    if not (isinstance(unlabelled, str) and unlabelled == "auto"):
+        return read_labels(y, unlabelled), unlabelled
+    if isinstance(y, Labels):
+        return y, np.nan
+    vector = _as_vector(y)
+    words = set(map(as_word, set(vector.tolist()) if vector.dtype == object else np.unique(vector)))
+    marker = -1 if "-1" in words and "" not in words and len(words) != 2 else np.nan
+    return read_labels(y, marker), marker
 
 
 def _find_classes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:

@@ -56,7 +56,7 @@ def sweep(store: Store, merging: Merging, start: int, stop: int) -> int:
         if store.labels[box] != GONE and not merging.marks[box] & STUCK:
             partner, _ = _best_partner(store, merging, box, Pair(np.inf, 0, 0))
             if partner != NOBODY:
-                _merge(store, min(box, partner), max(box, partner))
+                merge(store, min(box, partner), max(box, partner))
                 n_merges += 1
     return n_merges
 
@@ -83,11 +83,11 @@ def merge_best(store: Store, merging: Merging, tournament: Tournament, n_rounds:
             pair, partner = _pair_of(tournament, box), tournament.partners[box]
             if partner == NOBODY or (n_pending and pair.similarity != made.similarity):
                 break
-            if tournament.changed[partner] > tournament.looked[box] or _blocker(store, box, partner) != NOBODY:
+            if tournament.changed[partner] > tournament.looked[box] or blocker_of_pair(store, box, partner) != NOBODY:
                 _look(store, merging, tournament, box, made)
                 continue
             made, labelling = pair, store.labels[box] != store.labels[partner]
-            _merge(store, pair.low, pair.high)
+            merge(store, pair.low, pair.high)
             tournament.clock[0] += 1
             for parent in (box, partner):
                 tournament.changed[parent] = tournament.clock[0]
@@ -125,7 +125,7 @@ def _best_partner(store: Store, merging: Merging, box: int, after: Pair) -> tupl
     forget_blockers(store)
     rank(store, count, True)
     while count:
-        blocker = _blocker(store, box, found[0])
+        blocker = blocker_of_pair(store, box, found[0])
         if blocker == NOBODY:
             return found[0], scores[0]
         if store.labels[blocker] == UNLABELLED or store.labels[box] == UNLABELLED:
@@ -137,12 +137,12 @@ def _best_partner(store: Store, merging: Merging, box: int, after: Pair) -> tupl
 
 
 @inline
-def _blocker(store: Store, box: int, partner: int) -> int:
+def blocker_of_pair(store: Store, box: int, partner: int) -> int:
     return find_blocker(store, box, store.corners[partner], store.labels[partner], partner, store.labels[:0], 0.0)
 
 
 @step
-def _merge(store: Store, low: int, high: int) -> None:
+def merge(store: Store, low: int, high: int) -> None:
     take_hull(store.corners[low], store.corners[high], store.corners[low])
     store.counts[low] += store.counts[high]
     leave(store, high)

@@ -5,8 +5,8 @@ import numpy as np
 from granum.boxes.kernels.compiling import inline, step
 from granum.boxes.kernels.shapes import Floats, above, below, meets
 
-NO_REPAIR, GFMM_RULE, FOUR_CASE, NINE_CASE = range(4)
-RULES = ("gfmm", "four-case", "nine-case")
+NO_REPAIR, GFMM_RULE, FOUR_CASE, NINE_CASE, SIX_RULE, TEN_RULE = range(6)
+RULES = ("gfmm", "four-case", "nine-case", "six-rule", "ten-rule")
 # Meet halfway, with i low or high; lower an upper end; raise a lower end. The first three cost w_i - v_k.
 HALVE_LOW, I_DOWN, K_UP, HALVE_HIGH, I_UP, K_DOWN, NO_MOVE, APART = range(8)
 SPLIT_MARGIN = 0.001
@@ -21,6 +21,8 @@ def propose(rule: int, vi: float, wi: float, vk: float, wk: float, x: float) -> 
         return I_UP if i_first else I_DOWN
     if vi > vk and wi < wk:
         return K_DOWN if i_first else K_UP
+    if rule >= SIX_RULE:
+        return _propose_for_clusters(rule == TEN_RULE, vi, wi, vk, wk)
     if vi <= vk and wi <= wk:  # i is the lower box, or they are equal.
         if rule == GFMM_RULE:
             return HALVE_LOW if p > 0 else K_UP if wi < wk else I_DOWN if vi < vk else NO_MOVE
@@ -34,6 +36,20 @@ def propose(rule: int, vi: float, wi: float, vk: float, wk: float, x: float) -> 
     if rule != GFMM_RULE and vi > vk and wi > wk:
         return APART
     return I_UP if wi > wk else K_DOWN
+
+
+@inline
+def _propose_for_clusters(with_equal_ends: bool, vi: float, wi: float, vk: float, wk: float) -> int:
+    """Where neither side lies strictly within the other. Simpson's six rules miss sides that share an end."""
+    if (vi == vk or wi == wk) and not with_equal_ends:
+        return APART
+    if below(wi, wk) <= above(vi, vk):
+        return NO_MOVE if vi == wi == vk == wk else APART
+    if vi == vk:
+        return K_UP if wi < wk else I_UP if wi > wk else HALVE_LOW
+    if wi == wk:
+        return I_DOWN if vi < vk else K_DOWN
+    return HALVE_LOW if vi < vk else HALVE_HIGH
 
 
 @step

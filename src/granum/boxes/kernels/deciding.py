@@ -8,7 +8,7 @@ from granum.boxes.kernels.ranking import drop_best, rank
 from granum.boxes.kernels.shapes import Floats, below, copy_corners, gfmm_membership
 from granum.boxes.kernels.store import UNLABELLED, Ints, Samples, Store
 
-MANHATTAN, CORNER, CARDINALITY, CENTROID, CORE = range(5)  # Tie rules.
+MANHATTAN, CORNER, CARDINALITY, CENTROID, CORE, CENTRE = range(6)  # Tie rules.
 CENTROID_SHARE, UNSET_DISTANCE = 0.6, 0.2
 EVERY_BOX = COMPATIBLE  # With the label UNLABELLED.
 
@@ -48,6 +48,13 @@ def find_class_bests(store: Store, samples: Samples, left_out: bool, memberships
                 store.scores[best] = _without_row(store, store.found[best], sample, values, samples.weights[row])
                 best = _first_best(store, count)
             boxes[row, label], memberships[row, label] = (store.found[best], store.scores[best]) if count else (-1, 0.0)
+
+
+@entry
+def find_memberships(store: Store, samples: Samples, boxes: Ints, memberships: Floats) -> None:
+    store = reference(store)
+    for row, box in enumerate(boxes):
+        memberships[row] = membership(store, box, store.corners[box], samples.corners[row], samples.categories[row])
 
 
 @entry
@@ -107,14 +114,14 @@ def closest(store: Store, sample: Floats, ties: int, count: int) -> int:
         corners, distance, measured = store.corners[box], 0.0, False
         for j in range(corners.shape[1]):
             middle = (sample[0, j] + sample[-1, j]) / 2
-            if ties == MANHATTAN:
+            if ties in (MANHATTAN, CENTRE):
                 part = abs((corners[0, j] + corners[1, j]) / 2 - middle)
             elif ties == CORNER:
                 part = abs(middle - corners[0, j]) + abs(middle - corners[1, j])
             else:
                 part = abs(store.cores[box, 0, j] - middle)
             if not np.isnan(part):
-                distance, measured = distance + (part * part if ties == CENTROID else part), True
+                distance, measured = distance + (part * part if ties in (CENTROID, CENTRE) else part), True
         if ties == CORNER:  # Scaling does not reorder distances, but its rounding decides which of them tie.
             distance /= 2 * corners.shape[1]
         elif ties == CENTROID:

@@ -1,7 +1,5 @@
 """The one loop of every incremental learner. A published variant is a set of its switches."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from granum.boxes.kernels.categories import add_values, admits_values, clear_values, separate_values
@@ -19,41 +17,23 @@ from granum.boxes.kernels.queries import (
     membership,
     nearest,
     survey,
-    to_bytes,
 )
 from granum.boxes.kernels.ranking import drop_best, rank, sort_boxes
+from granum.boxes.kernels.second_thoughts import reconsider
 from granum.boxes.kernels.shapes import (
     Floats,
     above,
     below,
     contains,
     copy_corners,
-    fits_each,
-    fits_summed,
     meets,
     take_hull,
 )
-from granum.boxes.kernels.store import EXTENT, GONE, N_BOXES, NOBODY, REACH, UNLABELLED, Samples, Store
+from granum.boxes.kernels.store import EXTENT, GONE, N_BOXES, NOBODY, UNLABELLED, Samples, Store
+from granum.boxes.kernels.variant import EVERY, SETTLED, Variant, fits, reach_of
 from granum.boxes.kernels.veto import cast_shadows, find_blocker, forget_blockers, touches_other_class
 
-EVERY = 0
-CONTAINED = -2
 CROWDED, FEW, SOME = 80, 6, 32
-
-
-class Variant(NamedTuple):
-    """The switches. The defaults grow boxes and leave their overlaps alone."""
-
-    n_tried: int = EVERY  # Or only this many boxes of highest membership, whether or not they could grow.
-    newest_first: bool = True  # Among candidates of equal membership.
-    summed_size: bool = False  # Whether θ limits the mean side of a box, in place of each side.
-    least_membership: float = 0.0  # For a box to grow.
-    veto: bool = False  # Whether a box may not grow to meet a rival.
-    repair: int = NO_REPAIR  # The contraction rule for a box that has grown,
-    repair_new: bool = False  # or, instead, for a new box.
-    split: bool = False  # Whether a new point cuts the rivals that contain it in two.
-    containing_takes_label: bool = False  # Whether an unlabelled box takes a sample inside it with no further test.
-    epsilon: float = 1e-5  # The gap that a contraction leaves.
 
 
 @entry
@@ -72,7 +52,7 @@ def learn(store: Store, variant: Variant, samples: Samples, start: int, stop: in
             count, lowest = _rank_candidates(store, variant, samples, row, n_ranked, tried_down_to)
             crowding += (count - crowding) / 16 if n_ranked == EVERY and tried_down_to == np.inf else 0.0
             if count and store.scores[0] == 1 and _is_contained(store, variant, samples, row, count):
-                box = CONTAINED
+                box = SETTLED
             else:
                 box = _first_to_accept(store, variant, samples, row, count)
             if (
@@ -82,7 +62,8 @@ def learn(store: Store, variant: Variant, samples: Samples, start: int, stop: in
             ):
                 break
             n_ranked, tried_down_to = FEW if n_ranked == 1 else SOME if n_ranked == FEW else EVERY, lowest
-        if box == CONTAINED:
+        box = reconsider(variant.second_thought, store, variant, samples, row, box)
+        if box == SETTLED:
             continue
         if box >= 0:
             grown = take_hull(store.corners[box], samples.corners[row], store.corners[box])
@@ -107,14 +88,16 @@ def _rank_candidates(
         count = nearest(store, sample, values, COMPATIBLE, label, n_ranked)
     else:
         aim(store, sample[0], sample[-1])
-        table, limit = REACH, 0
-        if variant.summed_size:  # A hull's sides add up to at least the gaps do.
-            table, limit = EXTENT, to_bytes(store, store.limits[0] * len(store.slopes) * _steepest(store.slopes))
+        table, limit = reach_of(store, variant)
         n_shadows = cast_shadows(store, sample) if label != UNLABELLED and not len(values) else 0
         count = collect_lit(store, table, COMPATIBLE, label, variant.summed_size, limit, n_shadows, store.found)
-        for place in range(count):
-            box = store.found[place]
-            store.scores[place] = membership(store, box, store.corners[box], sample, values)
+        n_listed, count = count, 0
+        for box in store.found[:n_listed]:
+            corners = store.corners[box]
+            # Under the mean limit most are too large, and leaving them out here keeps the crowd small.
+            if not variant.summed_size or fits(store, variant, box, sample) or contains(corners, sample):
+                store.found[count], store.scores[count] = box, membership(store, box, corners, sample, values)
+                count += store.scores[count] >= variant.least_membership
     kept, lowest = 0, ceiling
     for place in range(count):
         store.found[kept], store.scores[kept] = store.found[place], store.scores[place]
@@ -129,17 +112,11 @@ def _is_hopeless(store: Store, variant: Variant, samples: Samples, row: int) -> 
 
 
 @inline
-def _steepest(slopes: Floats) -> float:
-    steepest = 0.0
-    for slope in slopes:
-        steepest = above(slope, steepest)
-    return steepest
-
-
-@inline
 def _is_contained(store: Store, variant: Variant, samples: Samples, row: int, count: int) -> bool:
     """Whether the sample, which has full membership in the best candidate, needs no box to grow."""
     label, box = samples.labels[row], store.found[0]
+    if variant.containing_grows:
+        return False
     if not variant.containing_takes_label:
         if label != UNLABELLED and store.labels[box] != label:
             return False
@@ -159,13 +136,9 @@ def _first_to_accept(store: Store, variant: Variant, samples: Samples, row: int,
     for _ in range(count if variant.n_tried == EVERY else min(count, variant.n_tried)):
         if store.scores[0] < variant.least_membership:
             break
-        box, corners = store.found[0], store.corners[store.found[0]]
-        fits = (
-            fits_summed(corners, sample, store.limits[0])
-            if variant.summed_size
-            else fits_each(corners, sample, store.limits)
-        )
-        if fits and admits_values(store.categories, box, store.counts[box], values, weight):
+        box = store.found[0]
+        small = (variant.containing_grows and store.scores[0] == 1) or fits(store, variant, box, sample)
+        if small and admits_values(store.categories, box, store.counts[box], values, weight):
             label = samples.labels[row]
             if not variant.veto or find_blocker(store, box, sample, label, NOBODY, values, weight) == NOBODY:
                 return box

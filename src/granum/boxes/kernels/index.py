@@ -4,7 +4,7 @@ import numpy as np
 
 from granum.boxes.kernels.compiling import entry, inline, reference, step
 from granum.boxes.kernels.lanes import LANES, first_lane
-from granum.boxes.kernels.shapes import above, below
+from granum.boxes.kernels.shapes import above, below, fits_summed
 from granum.boxes.kernels.store import EXTENT, N_BLOCKS, N_BOXES, N_NODES, REACH, STRIDE, Store
 
 SLACK = 1e-3  # Of a byte, for the rounding of floats.
@@ -26,11 +26,16 @@ def refresh(store: Store, box: int) -> None:
     """Write a box's bytes, and widen its block's bounding box to hold them."""
     corners, origin, stretch, limits = store.corners[box], store.origin, store.stretch, store.limits
     block, lane = store.slots[box] >> 6, store.slots[box] & 63
+    # Turned inside out, a box has gaps to a sample that are at most the sides of their hull. One that is too large
+    # already stays as it is, since it must still be found for the samples inside it.
+    inside_out = store.limits_mean and fits_summed(corners, corners, limits[0])
     for table in range(len(store.tiles)):
         tile, cover = store.tiles[table, block, lane:], store.covers[table, block >> 6, block & 63 :]
         for j in range(len(origin)):
             low, high = below(corners[0, j], corners[1, j]), above(corners[0, j], corners[1, j])
-            if table == REACH:
+            if table == REACH and inside_out:
+                low, high = high, low
+            elif table == REACH and not store.limits_mean:
                 low, high = below(corners[1, j] - limits[j], low), above(corners[0, j] + limits[j], high)
             start, stop = byte_below((low - origin[j]) * stretch[j]), byte_above((high - origin[j]) * stretch[j])
             at = np.uint64(j * STRIDE)

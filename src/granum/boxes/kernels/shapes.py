@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from granum.boxes.kernels.compiling import inline
 
 Floats = NDArray[np.float64]
-GFMM, SIMPSON, SUMMED, DATA_CORE = range(4)  # Memberships.
+GFMM, SIMPSON, SUMMED, DATA_CORE, EUCLIDEAN = range(5)  # Memberships.
 SHORTEST, LONGEST, MIDDLE_MAX, MIDDLE_MIN = range(4)
 SIMILARITIES = ("shortest", "longest", "middle-max", "middle-min")
 
@@ -56,9 +56,29 @@ def summed_membership(box: Floats, sample: Floats, slopes: Floats) -> float:
 
 
 @inline
+def euclidean_membership(box: Floats, sample: Floats, slopes: Floats) -> float:
+    """It never reaches zero, so that the nearest box wins however far it is."""
+    squares = 0.0
+    for j in range(len(slopes)):
+        squares += above(slopes[j] * gap(box, sample, j), 0.0) ** 2
+    return 1 / (1 + np.sqrt(squares))
+
+
+@inline
+def closeness(box: Floats, point: Floats) -> float:
+    """One minus the distance to the box's centre, as a share of the unit cube's diagonal."""
+    squares = 0.0
+    for j in range(box.shape[1]):
+        squares += ((box[0, j] + box[1, j]) / 2 - point[0, j]) ** 2
+    return 1 - np.sqrt(squares / box.shape[1])
+
+
+@inline
 def plain_membership(measure: int, box: Floats, sample: Floats, slopes: Floats) -> float:
     if measure == GFMM:
         return gfmm_membership(box, sample, slopes)
+    if measure == EUCLIDEAN:
+        return euclidean_membership(box, sample, slopes)
     return simpson_membership(box, sample, slopes) if measure == SIMPSON else summed_membership(box, sample, slopes)
 
 
@@ -80,6 +100,8 @@ def widest_gap(measure: int, membership: float, n_features: int) -> float:
     loss = 1 - membership + 1e-12
     if measure == GFMM:
         return loss if loss < 1 else np.inf
+    if measure == EUCLIDEAN:
+        return loss / (1 - loss) if loss < 1 else np.inf
     if measure == DATA_CORE:
         return np.sqrt(-2 * np.log(1 - loss)) if loss < 1 else np.inf
     return loss * n_features * (2 if measure == SIMPSON else 1)
@@ -149,7 +171,7 @@ def contains(outer: Floats, inner: Floats) -> bool:
     """Where the inner box has values, the outer must have them too."""
     inside = True
     for j in range(outer.shape[1]):
-        inside &= np.isnan(inner[0, j]) | ((outer[0, j] <= inner[0, j]) & (inner[1, j] <= outer[1, j]))
+        inside &= np.isnan(inner[0, j]) | ((outer[0, j] <= inner[0, j]) & (inner[-1, j] <= outer[1, j]))
     return inside
 
 

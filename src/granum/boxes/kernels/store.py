@@ -49,6 +49,7 @@ class Store(NamedTuple):
     measure: int
     slopes: Floats
     limits: Floats  # The longest side that a box may grow to in each feature.
+    limits_mean: bool  # Whether only the mean side must keep to that.
     numeric_share: float  # The least that membership loses when its numeric part loses one.
 
     origin: Floats

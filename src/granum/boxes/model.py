@@ -1,0 +1,100 @@
+"""What box classifiers and box clusterers share: their parameters, their kind of box, and their fitted boxes."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from numbers import Real
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import NotFittedError
+
+from granum.base import TableEstimator
+from granum.boxes.engine import Engine
+from granum.boxes.kernels.store import Samples
+from granum.boxes.placing import place
+from granum.models.boxes import BoxSet, MixedPart
+from granum.models.conditions import Values
+from granum.models.space import Space
+from granum.tables.encoder import Encoder
+from granum.tables.targets import Target
+
+Codes = NDArray[np.int64]
+
+
+@dataclass(repr=False, eq=False)
+class BoxModel(TableEstimator):
+    """The parameters are described in `granum.boxes`."""
+
+    theta: float | str = "auto"
+    gamma: Any = 1.0
+    _: KW_ONLY
+    feature_range: Any = None
+    column_types: Mapping[str | int, str] | None = None
+    random_state: Any = 0
+    n_jobs: int | None = None
+
+    measure: ClassVar[str] = "gfmm"
+    general: ClassVar[bool] = False  # Whether it takes gaps and intervals as they are, as the GFMM family does.
+    holds_categories: ClassVar[bool] = False
+    keeps_centroids: ClassVar[bool] = False  # Even if the tie rule has no use for them.
+
+    def apply(self, X: Any, *, upper: Any = None) -> Codes:
+        """The position in `boxes_` of the box that wins each row, labelled or not."""
+        samples = self._place(X, upper)
+        return self._engines[0].winners(samples, True, self.n_jobs)
+
+    @property
+    def boxes_(self) -> BoxSet:
+        return self._engines[0].boxes
+
+    @boxes_.setter
+    def boxes_(self, boxes: BoxSet) -> None:
+        self._engines = [Engine(boxes.check())]
+
+    def _tie_rule(self) -> str:
+        return "manhattan"
+
+    def _check_parameters(self) -> None:
+        if self.theta != "auto" and not (isinstance(self.theta, Real) and float(self.theta) >= 0):
+            raise ValueError(f"theta is 'auto' or a number from 0 on, not {self.theta!r}.")
+
+    def _mixed_part(self, space: Space, samples: Samples) -> MixedPart | None:
+        return None
+
+    def _no_boxes(self, space: Space, target: Target, samples: Samples) -> BoxSet:
+        ties, n_features = self._tie_rule(), len(space.names)
+        cores = np.zeros((0, 2, n_features * (self.keeps_centroids or ties in ("centroid", "core"))))
+        mixed = self._mixed_part(space, samples) if space.mixed else None
+        empty = np.zeros((0, 2, n_features)), np.zeros(0, np.int64), np.zeros(0), cores
+        return BoxSet(space, target, self.measure, ties, self._slopes(space), *empty, mixed, self._marker)
+
+    def _slopes(self, space: Space) -> Values:
+        slopes, encoder = np.asarray(self.gamma, np.float64), space.encoder
+        if slopes.shape == (len(encoder.columns),):
+            slopes = slopes[[encoder.positions[name] for name in space.names]]
+        if slopes.shape not in ((), (len(space.names),)) or not (np.isfinite(slopes) & (slopes > 0)).all():
+            raise ValueError(f"gamma is a positive number, or one for each of the {len(encoder.columns)} columns.")
+        return np.full(len(space.names), slopes)
+
+    @property
+    def _marker(self) -> Any:
+        return None
+
+    @property
+    def _kind(self) -> BoxSet:
+        if not hasattr(self, "_engines"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self._engines[0].kind
+
+    @property
+    def _encoder(self) -> Encoder:
+        return self._kind.encoder
+
+    def _refuse_intervals(self, upper: Any) -> None:
+        if upper is not None and not self.general:
+            raise ValueError(f"{type(self).__name__} knows points only. For intervals, use a GFMM learner.")
+
+    def _place(self, X: Any, upper: Any = None) -> Samples:
+        self._refuse_intervals(upper)
+        return place(self._kind.space, X, upper, type(self).__name__)

@@ -1,0 +1,61 @@
+"""From the options that shape a model to the estimator."""
+
+import json
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from granum.registry import estimator_class
+from granum.tables.messages import quote, quote_some
+from granum.tables.words import find, tidy
+
+if TYPE_CHECKING:
+    from granum.tables.targets import Target
+
+
+class Learning(NamedTuple):
+    model: str
+    settings: list[str] | None
+    drop: list[str] | None
+    types: list[str] | None
+
+    def parameters(self) -> dict[str, Any]:
+        pairs = (_split("--set", text, str.partition) for text in self.settings or [])
+        return {key: _parse_value(value) for key, value in pairs}
+
+    def column_types(self) -> dict[str, str]:
+        stated = dict(_split("--type", text, str.rpartition) for text in self.types or [])
+        return stated | dict.fromkeys(map(tidy, self.drop or []), "ignore")
+
+
+def make_model(name: str, parameters: dict[str, Any], target: "Target | None") -> Any:
+    model = estimator_class(name)()
+    known = [key for key in model.get_params(deep=False) if key != "column_types"]
+    if unknown := [key for key in parameters if key not in known]:
+        raise ValueError(f"{name} has no setting {quote_some(unknown)}. It has {quote_some(known, 30)}.")
+    if target and parameters.get("pos_label") is not None:
+        parameters["pos_label"] = _find_class(parameters["pos_label"], target)
+    if target and isinstance(weights := parameters.get("class_weight"), dict):
+        parameters["class_weight"] = {_find_class(label, target): weight for label, weight in weights.items()}
+    return model.set_params(**parameters)
+
+
+def _split(option: str, text: str, partition: Callable[[str, str], tuple[str, str, str]]) -> tuple[str, str]:
+    key, sign, value = partition(text, "=")
+    if not sign:
+        raise ValueError(f"{option} takes a name, '=' and a value, unlike {quote(text)}.")
+    return tidy(key), value.strip()
+
+
+def _parse_value(text: str) -> Any:
+    try:
+        return json.loads({"None": "null", "True": "true", "False": "false"}.get(text, text))
+    except ValueError:
+        return text
+
+
+def _find_class(label: Any, target: "Target") -> Any:
+    """On the command line a class is always text, whatever type it has in the table."""
+    (position,) = find([str(label)], target.labels)
+    if position < 0 or target.classes is None:
+        raise ValueError(f"There is no class {quote(label)}. The classes are {quote_some(target.labels, 30)}.")
+    return target.classes.tolist()[position]

@@ -1,0 +1,35 @@
+"""What the classifiers for few labels share."""
+
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, ClassVar
+
+import numpy as np
+
+from granum.boxes.base import BoxClassifier, GeneralClassifier
+from granum.tables.messages import TableError
+from granum.tables.targets import Labels, read_few_labels, read_labels
+
+
+@dataclass(repr=False, eq=False)
+class FewLabelsClassifier(GeneralClassifier):
+    _: KW_ONLY
+    unlabelled: Any = "auto"
+
+    general: ClassVar[bool] = False
+    stored: ClassVar = BoxClassifier.stored | {"transduction": ("transduction_", np.ndarray)}
+
+    def _read_training_labels(self, y: Any) -> Labels:
+        labels, self._found_marker = read_few_labels(y, self.unlabelled)
+        if (labels.values < 0).all() and len(labels.values):
+            raise TableError("No row has a label. Label a few, or look for groups with BoxClustering.")
+        return labels
+
+    @property
+    def _marker(self) -> Any:
+        return self._found_marker
+
+    def _read_labels(self, y: Any) -> Labels:
+        """After the fit, a gap has no label, and nor has a -1 that is no class."""
+        if not (isinstance(self.unlabelled, str) and self.unlabelled == "auto"):
+            return read_labels(y, self.unlabelled)
+        return read_labels(y, np.nan, None if "-1" in self._kind.target.labels else -1)

@@ -1,0 +1,54 @@
+"""Spreading over the nodes of a table, with columns weighed by what they say about the labels where that pays."""
+
+import numpy as np
+
+from granum.boxes.relevance import choose_slopes
+from granum.boxes.theta import draw_trials
+from granum.clusters.boxing import place_nodes
+from granum.clusters.graph import Graph
+from granum.clusters.kernels.tree import Ints
+from granum.clusters.neighbours import Finder
+from granum.clusters.nodes import Nodes
+from granum.clusters.spreading import Spreading
+from granum.models.conditions import Values
+
+N_VOTERS = 5
+MOST_LABELS = 1000
+CLEAR = 2  # Standard errors by which a weighing must win, since the few labels say less than the rows' own shape.
+
+
+def spread_over(nodes: Nodes, codes: Ints, n_classes: int, n_threads: int) -> tuple[Spreading, Values]:
+    """`codes` are the rows' classes, or -1. Also gives the weight that each part has in the graph."""
+    given, even = nodes.labels_from(codes), np.ones(len(nodes.parts))
+    choices = [even] if (weights := _find_weights(nodes, given, n_threads)) is None else [weights, even]
+    tried = [(Spreading(Graph(nodes.weighed(own), n_threads), given, n_classes), own) for own in choices]
+    # The labelled rows alone cannot tell when a column is needed to keep two thin classes apart.
+    return tried[len(tried) > 1 and tried[1][0].roughness < tried[0][0].roughness]
+
+
+def _find_weights(nodes: Nodes, labels: Ints, n_threads: int) -> Values | None:
+    """Those that clearly bring a held-out label nearer to others of its class, if any do."""
+    rng = np.random.default_rng(0)
+    known = rng.permutation(np.flatnonzero(labels >= 0))[:MOST_LABELS]
+    some, labels = nodes.take(known), labels[known]
+    # In place of weights, the samples carry their positions through the trials.
+    samples = place_nodes(some, labels + 1)[1]._replace(weights=np.arange(len(known), dtype=np.float64))
+
+    def agreement(weights: Values, learned: Ints, tested: Ints) -> Values:
+        points = some.weighed(weights)
+        voters = Finder(points[learned], n_threads).nearest_to(points[tested], N_VOTERS).positions
+        return (labels[learned][voters] == labels[tested, None]).mean(axis=1)
+
+    gains: dict[str, list[Values]] = {"soft": [], "strict": []}
+    for trial in draw_trials(samples, rng):
+        rows, slopes = [part.weights.astype(np.int64) for part in trial], choose_slopes(trial[0])
+        plain = agreement(np.ones(len(nodes.parts)), *rows)
+        for name, own in gains.items():
+            own.append(agreement(_relative(slopes, name), *rows) - plain)
+    merits = {name: np.concatenate(own) for name, own in gains.items() if own}
+    clear = {name: own.mean() for name, own in merits.items() if own.mean() > CLEAR * own.std() / np.sqrt(len(own))}
+    return _relative(choose_slopes(samples), max(clear, key=clear.__getitem__)) if clear else None
+
+
+def _relative(slopes: dict[str, Values], name: str) -> Values:
+    return np.divide(slopes[name], slopes["even"], out=np.zeros(len(slopes[name])), where=slopes["even"] > 0)
