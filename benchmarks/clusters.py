@@ -141,7 +141,7 @@ def spreading_speed(tables):
     names = ["seconds", "peer's", "ratio", "accuracy", "peer's accuracy", "peer's steps"]
     show("Against LabelPropagation", pd.DataFrame(records, names).T, 2)
     growth = {}
-    for n_rows in (20_000, 200_000):
+    for n_rows in (20_000, 200_000, 2_000_000):
         X, _, shown = hide_labels(*synthetic("moons", n_rows), FIRST_SEED)
         peak = float(subprocess.check_output([sys.executable, "-c", MEMORY, str(n_rows)])) / 1000
         growth[n_rows] = {"seconds": timed(BoxSpreading().fit, X, shown, repeats=3)[1], "peak MB of the process": peak}

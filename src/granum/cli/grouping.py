@@ -64,7 +64,7 @@ def run_label(
         "filled": dict(
             zip(task.target.labels, np.bincount(codes[filled], minlength=chances.shape[1]).tolist(), strict=True)
         ),
-        "mean_confidence": float(chances[filled].max(axis=1).mean()) if filled.any() else None,
+        "mean_confidence": round(float(chances[filled].max(axis=1).mean()), 3) if filled.any() else None,
         "out_of_reach": int((~model.reached_).sum()),
         "label_next": (model.worth_labelling_ + 1).tolist(),
     }

@@ -12,7 +12,7 @@ from granum.runtime import map_threads
 
 MOST_CLUSTERS, FEWEST_NODES = 40, 10
 LEAST_LEAK, LEAST_VALUE = 0.003, 0.01  # Differences below these are noise.
-HANDFUL, CHANCE_GAP = 20, 1.2  # Nodes; and radii of the part that they are next to.
+CHANCE_GAP = 1.2  # In radii of the part that a handful of nodes is next to.
 LEAST_CONTRAST = 0.3  # Of the links across a border, next to those across any line through the two parts.
 VALLEY = 0.7  # A border is a valley if its nodes are sparser than this share of their parts'.
 
@@ -67,7 +67,7 @@ def _count_apart(graph: Graph, parts: Ints) -> int:
     touching = (links > 2) & (weights / links > LEAST_CONTRAST * np.sqrt(np.outer(usual, usual)))
     joined = touching & ((depths + depths.T) / (2 * weights) < VALLEY)
     # A handful of nodes can stand a little apart by chance.
-    for part in np.flatnonzero(np.bincount(parts) < HANDFUL):
+    for part in np.flatnonzero(np.bincount(parts) < FEWEST_NODES).tolist():
         ends = graph.neighbours[parts == part]
         gaps = np.where(parts[ends] == part, np.inf, graph.squares[parts == part])
         other = parts[ends.flat[gaps.argmin()]]
