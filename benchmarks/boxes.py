@@ -176,7 +176,7 @@ def accuracy(tables):
 
     standard = [list(folds(*tables.load(name, most_rows=MOST_ROWS))) for name in STANDARD]
     names = [family.classifier for family in FAMILIES.values() if family.classifier]
-    names = [name for name in names if name not in SEMI_SUPERVISED]
+    names = [name for name in names if name not in SEMI_SUPERVISED and "theta" in getattr(granum, name)().get_params()]
     means = {}
     for name in names:
         measure(getattr(granum, name)(), *standard[-6][0])

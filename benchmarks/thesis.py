@@ -15,6 +15,7 @@ DOCS = Path(__file__).resolve().parents[1] / "docs"
 SEEDS = 1000 + np.arange(20)
 THETAS = (0.01, 0.02, 0.03, 0.05, 0.07, 0.1, 0.15, 0.2, 0.3, 0.4, 0.5)
 CLUSTER_THETAS = (*np.arange(1, 13) / 20, 0.7, 0.8)
+TICKS = (0.01, 0.03, 0.1, 0.3)
 SHARES = (0.02, 0.05, 0.1, 0.2, 0.3, 0.5)
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7")
 # The published figures: by table and share of labels, SS-FMM, GFMM and RFMN.
@@ -184,7 +185,7 @@ def draw_curves(tables):
         by_share.set(title=name, xlabel="labels (%), automatic θ", ylabel="accuracy (%)", xscale="log")
         by_theta.set(xlabel="θ, 10% labels", ylabel="accuracy (%)", xscale="log")
         sizes.set(xlabel="θ, 10% labels", ylabel="boxes", xscale="log")
-        for own, ticks in ((by_share, [2, 5, 10, 20, 50]), (by_theta, THETAS[::2]), (sizes, THETAS[::2])):
+        for own, ticks in ((by_share, [2, 5, 10, 20, 50]), (by_theta, TICKS), (sizes, TICKS)):
             own.xaxis.set(ticks=ticks, major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     (DOCS / "pictures").mkdir(exist_ok=True)

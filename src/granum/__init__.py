@@ -4,8 +4,11 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from granum import geometry, metrics
+    from granum import distributed, geometry, metrics
     from granum.boxes.agglomerative import AgglomerativeGFMM
+    from granum.boxes.ensembles.bagging import HyperboxBagging, RandomHyperboxes
+    from granum.boxes.ensembles.editing import edit_samples
+    from granum.boxes.ensembles.trees import TreeHyperboxes
     from granum.boxes.incremental import EFMNN, FMNN, KNEFMNN, RFMNN, ImprovedOnlineGFMM, OnlineGFMM
     from granum.boxes.mixed import EntropyGFMM, FrequencyGFMM, OneHotGFMM
     from granum.boxes.multiresolution import MultiResolutionGFMM
@@ -46,6 +49,7 @@ __all__ = [
     "FrequencyGFMM",
     "FuzzyRuleClassifier",
     "FuzzyRuleRegressor",
+    "HyperboxBagging",
     "HyperboxClassifier",
     "ImprovedOnlineGFMM",
     "LabelledKFold",
@@ -54,10 +58,14 @@ __all__ = [
     "MultiResolutionGFMM",
     "OneHotGFMM",
     "OnlineGFMM",
+    "RandomHyperboxes",
     "ReflexFMN",
     "RuleSet",
     "TableError",
     "TableNotice",
+    "TreeHyperboxes",
+    "distributed",
+    "edit_samples",
     "geometry",
     "load",
     "metrics",
@@ -68,6 +76,9 @@ __all__ = [
 # A name's module is imported at its first use, so that `import granum` and `granum --help` are instant.
 _MODULES = {
     "boxes.agglomerative": ["AgglomerativeGFMM"],
+    "boxes.ensembles.bagging": ["HyperboxBagging", "RandomHyperboxes"],
+    "boxes.ensembles.editing": ["edit_samples"],
+    "boxes.ensembles.trees": ["TreeHyperboxes"],
     "boxes.incremental": ["EFMNN", "FMNN", "KNEFMNN", "RFMNN", "ImprovedOnlineGFMM", "OnlineGFMM"],
     "boxes.mixed": ["EntropyGFMM", "FrequencyGFMM", "OneHotGFMM"],
     "boxes.multiresolution": ["MultiResolutionGFMM"],
@@ -89,7 +100,7 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("geometry", "metrics"):
+    if name in ("distributed", "geometry", "metrics"):
         return import_module(f"granum.{name}")
     for module, names in _MODULES.items():
         if name in names:

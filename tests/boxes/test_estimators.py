@@ -22,6 +22,7 @@ from tests.helpers import patients
 
 NAMES = [family.classifier for family in FAMILIES.values() if family.classifier]
 LEARNERS = [getattr(granum, name)() for name in NAMES if name not in SEMI_SUPERVISED]
+LEARNERS = [learner for learner in LEARNERS if "theta" in learner.get_params()]
 LEARNERS.append(granum.AgglomerativeGFMM(method="matrix"))
 every_learner = pytest.mark.parametrize("learner", LEARNERS, ids=repr)
 ROW_ORDER = "Boxes depend on the order of the rows, and the check shuffles them."

@@ -71,3 +71,23 @@ def test_reference_case(name):
         assert_allclose(part.membership(X, **upper), outputs["memberships"], rtol=0, atol=1e-12)
         assert part.classes_[part.predict_proba(X, **upper).argmax(axis=1)].tolist() == outputs["predictions"]
     assert np.mean(model.predict(X, **upper) == case["test"]["labels"]) >= case["toolbox"]["accuracy"] - 0.05 - 1e-9
+
+
+@pytest.mark.parametrize("name", ["decision_bagging__2d", "model_bagging__2d", "random_hyperboxes__8d"])
+def test_reference_ensemble(name):
+    def learner(algorithm, **parameters):
+        return getattr(granum, LEARNERS[algorithm][0])(**parameters)
+
+    case = read_case(f"{name}.json.gz")
+    parameters, kind = case["parameters"], granum.RandomHyperboxes if "random" in name else granum.HyperboxBagging
+    merging = {"combine": "merge", "merger": learner(**parameters["merger"])} if "merger" in parameters else {}
+    model = kind(learner(**parameters["base"]), members=parameters["members"], feature_range=(0, 1), **merging)
+    model.fit(table(case["train"])[0], case["train"]["labels"])
+    expected, X = case.get("specification", case["toolbox"]), table(case["test"])[0]
+    assert model.predict(X).tolist() == model.predict_proba(X).argmax(axis=1).tolist() == expected["predictions"]
+    assert_allclose(model.membership(X), expected["memberships"], rtol=0, atol=1e-12)
+    if merging:
+        assert_same_boxes(model.boxes_, expected["boxes"])
+    else:
+        own = np.array([member.membership(X) for member in model.estimators_])
+        assert_allclose(np.mean(own / own.sum(axis=2, keepdims=True), axis=0), expected["probabilities"], atol=1e-11)

@@ -36,6 +36,7 @@ class BoxClassifier(ClassifierMixin, BoxModel):
     _: KW_ONLY
     class_weight: Mapping[Any, float] | str | None = None
 
+    is_plain: ClassVar[bool] = True  # Whether it only grows numeric boxes, and so can be part of another learner.
     stored: ClassVar[dict[str, tuple[str, Any]]] = {
         "boxes": ("boxes_", BoxSet),
         "theta": ("theta_", float),
@@ -156,11 +157,19 @@ class BoxClassifier(ClassifierMixin, BoxModel):
         totals += np.bincount(start.codes, start.counts, len(totals))
         weigh_classes(self.class_weight, start.target, totals[1:])
         self._train(start, samples)
-        some = samples.take(some_labelled(samples.labels))
-        self._calibration = Calibration(self._memberships(some, left_out=True), some.labels, totals)
+        self._calibration = self._calibrate(samples, totals)
         self.rules_ = None
         self._waiting = []
         return self
+
+    def _take_over(self, boxes: BoxSet) -> None:
+        """Boxes that were grown elsewhere, at `theta_`."""
+        self.boxes_ = boxes
+
+    def _calibrate(self, samples: Samples, totals: Values) -> Calibration:
+        """On rows that have been learned."""
+        some = samples.take(some_labelled(samples.labels))
+        return Calibration(self._memberships(some, left_out=True), some.labels, totals)
 
     def _train(self, start: BoxSet, samples: Samples) -> None:
         theta = self._choose_theta(start, samples)
@@ -182,13 +191,12 @@ class BoxClassifier(ClassifierMixin, BoxModel):
         if isinstance(boxes, BoxSet):
             space, samples = boxes.space, place(boxes.space, X, upper).take(kept)
         else:
-            used = [column.name for column in data.encoder.columns if column.kind != "ignore"]
-            further = [] if upper is None else [data.encoder.read_all(upper, used)[kept]]
+            further = [] if upper is None else [data.encoder.read_all(upper, data.encoder.used)[kept]]
             space = choose_space(
                 data,
                 codes + 1,
                 further + (given.ends if given else []),
-                self.feature_range,
+                self._range,
                 self.general,
                 self.holds_categories,
             )
@@ -207,6 +215,10 @@ class BoxClassifier(ClassifierMixin, BoxModel):
     @property
     def _first_label(self) -> int:
         return int(not self._lets_unlabelled_win(self._engines))
+
+    @property
+    def _range(self) -> Any:
+        return self.feature_range
 
     def _read_labels(self, y: Any) -> Labels:
         return read_labels(y, self._marker)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence, Sized
 from copy import copy
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -16,6 +16,7 @@ from granum.boxes.kernels.incremental import absorb_nested
 from granum.boxes.kernels.store import Samples
 from granum.boxes.kernels.variant import Variant
 from granum.boxes.model import Codes
+from granum.boxes.placing import as_samples
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.runtime import count_threads, map_threads
@@ -105,6 +106,10 @@ class MultiResolutionGFMM(GeneralClassifier):
         alone.boxes_, alone.theta_, alone.thetas_, alone.rules_ = boxes, theta, [theta], None
         return alone
 
+    def _take_over(self, boxes: BoxSet) -> None:
+        self.partitions_: list[BoxSet] = []
+        self._engines = self._coarsen([Engine(boxes)], self.thetas_[1:])
+
     def _tie_rule(self) -> str:
         return "centroid"
 
@@ -155,12 +160,8 @@ class MultiResolutionGFMM(GeneralClassifier):
             return engine.boxes
 
         learned = map_threads(learn, parts, count_threads(self.n_jobs) if len(samples.labels) > THREADED_ROWS else 1)
-        fields = ("corners", "codes", "counts", "cores")
-        joined: dict[str, Any] = {
-            name: np.concatenate([getattr(boxes, name) for boxes in (start, *learned)]) for name in fields
-        }
-        finest = Engine(replace(start, **joined))
-        absorb_nested(finest.store, _as_samples(finest.boxes))
+        finest = Engine(start.joined(learned))
+        absorb_nested(finest.store, as_samples(finest.boxes))
         finest.close_ranks()
         return learned, self._coarsen([finest], thetas[1:])
 
@@ -175,7 +176,7 @@ class MultiResolutionGFMM(GeneralClassifier):
         for theta in thetas:
             finer = engines[-1].boxes
             engines = [*engines, Engine(finer[:0])]
-            engines[-1].learn(variant, _as_samples(finer), np.full(len(finer.slopes), theta))
+            engines[-1].learn(variant, as_samples(finer), np.full(len(finer.slopes), theta))
         return engines
 
     def _decide(self, engines: list[Engine], samples: Samples) -> Codes:
@@ -191,11 +192,6 @@ class MultiResolutionGFMM(GeneralClassifier):
 
     def _memberships(self, samples: Samples, left_out: bool = False) -> Values:
         return np.mean([engine.class_bests(samples, self.n_jobs, left_out)[0] for engine in self._engines], axis=0)
-
-
-def _as_samples(boxes: BoxSet) -> Samples:
-    parts: Any = boxes.corners, np.zeros((len(boxes), 0), np.int64), boxes.codes, boxes.counts, boxes.cores
-    return Samples._make(map(np.array, parts))
 
 
 def _check_rising(thetas: Sequence[float]) -> list[float]:

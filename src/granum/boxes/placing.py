@@ -81,13 +81,23 @@ def with_new_categories(boxes: BoxSet, encoder: Encoder) -> BoxSet:
 
 def narrow(start: BoxSet, slopes: Values, samples: Samples) -> tuple[BoxSet, Samples]:
     """With these slopes, and without the features whose slope is 0."""
-    kept, space = np.flatnonzero(slopes), start.space
-    names = tuple(space.names[j] for j in kept)
-    positions = {name: own for name, own in space.positions.items() if name in names}
-    space = Space(space.encoder, names, space.origin[kept], space.span[kept], space.fills[kept], positions)
+    kept = np.flatnonzero(slopes)
+    space = narrow_space(start.space, kept)
     cores = start.cores[:, :, kept] if start.cores.shape[2] else start.cores
     start = replace(start, space=space, slopes=slopes[kept], corners=start.corners[:, :, kept], cores=cores)
     return start, samples._replace(corners=np.ascontiguousarray(samples.corners[:, :, kept]))
+
+
+def narrow_space(space: Space, kept: NDArray[np.intp]) -> Space:
+    names = tuple(space.names[j] for j in kept)
+    positions = {name: own for name, own in space.positions.items() if name in names}
+    return Space(space.encoder, names, space.origin[kept], space.span[kept], space.fills[kept], positions)
+
+
+def as_samples(boxes: BoxSet) -> Samples:
+    """Boxes as interval rows, each with the weight of those that it holds."""
+    parts: Any = boxes.corners, np.zeros((len(boxes), 0), np.int64), boxes.codes, boxes.counts, boxes.cores
+    return Samples._make(map(np.array, parts))
 
 
 def place(space: Space, X: Any, upper: Any = None, reader: str = "the model") -> Samples:

@@ -57,6 +57,7 @@ class HyperboxClassifier(Weighing, Incremental, GeneralClassifier):
     _: KW_ONLY
     membership_kind: str = "auto"
 
+    is_plain: ClassVar[bool] = False
     measure: ClassVar[str] = "summed"
     stored: ClassVar = BoxClassifier.stored | {"voting": ("voting_", Voting)}
 

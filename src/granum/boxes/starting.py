@@ -55,8 +55,7 @@ def read_boxes(boxes: Any, encoder: Encoder, read_labels: Callable[[Any], Labels
         return GivenBoxes(Labels(boxes.target, boxes.codes - 1), [], boxes)
     if not isinstance(boxes, tuple | list) or len(boxes) != 3:
         raise TypeError("boxes is a BoxSet, or the three of lower corners, upper corners and labels.")
-    used = [column.name for column in encoder.columns if column.kind != "ignore"]
-    given = GivenBoxes(read_labels(boxes[2]), [encoder.read_all(end, used) for end in boxes[:2]])
+    given = GivenBoxes(read_labels(boxes[2]), [encoder.read_all(end, encoder.used) for end in boxes[:2]])
     if len(given.labels.values) != len(given.ends[0]):
         raise ValueError("boxes needs one label for each box.")
     return given

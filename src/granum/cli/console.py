@@ -48,7 +48,7 @@ def reporting() -> Iterator[None]:
             yield
         except BrokenPipeError:
             raise  # The reader has seen enough, and Typer ends quietly.
-        except (OSError, ValueError, TypeError, MemoryError) as error:
+        except (OSError, ValueError, TypeError, MemoryError, ImportError) as error:
             named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}."
             say(f"Error: {named or str(error) or 'there is not enough memory.'}")
             raise SystemExit(1) from None

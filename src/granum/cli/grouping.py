@@ -101,7 +101,7 @@ def _deliver(frame: pl.DataFrame, form: str, output: Path | None, model: Any, ke
     if keep:
         save(model, keep)
     if output or isinstance(summary, str):
-        write_table(frame, output, form)
+        write_table([frame], output, form)
     if isinstance(summary, str):
         print(summary) if output else say(summary, wrap=False)
     else:

@@ -1,15 +1,15 @@
 """`granum rules` and `granum explain`."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from granum.answers import class_probabilities, fitted_part
 from granum.cli.console import print_json
 from granum.cli.source import Source
-from granum.models.boxes import BoxSet
-from granum.models.conditions import Values
 from granum.models.rules import RuleSet
 from granum.models.text import outcome_name
 from granum.storage.model_file import load
@@ -18,24 +18,11 @@ from granum.tables.encoder import Cells
 from granum.tables.table import Table
 
 
-def fitted_part(model: Any) -> RuleSet | BoxSet:
-    """What decides: it knows the model's columns and target."""
-    return model if isinstance(model, RuleSet) else model.boxes_ if hasattr(model, "boxes_") else model.rules_
-
-
-def open_for(model: Any, source: Source) -> tuple[Table, Cells]:
-    """Whole columns are read, since one row's cell may need the others to show how it is written."""
+def open_for(model: Any, source: Source) -> Iterator[tuple[Table, Cells]]:
+    """A batch's whole columns are read, since one row's cell may need the others to show how it is written."""
     part = fitted_part(model)
-    table = source.open([*part.encoder.positions, part.target.name])
-    return table, part.encoder.read(table, part.columns)
-
-
-def class_probabilities(model: Any, cells: Cells) -> dict[str, Values]:
-    target = fitted_part(model).target
-    if target.classes is None or not hasattr(model, "predict_proba"):
-        return {}
-    columns = model.predict_proba(cells).T
-    return dict(zip(["unlabelled", *target.labels][-len(columns) :], columns, strict=True))
+    for table in source.batches([*part.encoder.positions, part.target.name]):
+        yield table, part.encoder.read(table, part.columns)
 
 
 def run_rules(path: Path, as_json: bool) -> None:
@@ -51,10 +38,14 @@ def run_rules(path: Path, as_json: bool) -> None:
 
 def run_explain(path: Path, source: Source, row: int, as_json: bool) -> None:
     model = load(path)
-    table, cells = open_for(model, source)
-    if not 1 <= row <= len(table):
-        raise ValueError(f"{table.source} has no row {row}. Its rows count from 1 to {len(table):,}.")
-    cells = cells.take(slice(row - 1, row))
+    n_before = 0
+    for table, cells in open_for(model, source):  # noqa: B007
+        if 1 <= row - n_before <= len(table):
+            break
+        n_before += len(table)
+    else:
+        raise ValueError(f"{source.path.name} has no row {row}. Its rows count from 1 to {n_before:,}.")
+    cells = cells.take(slice(row - n_before - 1, row - n_before))
     explanation = replace(model.explain(cells), rows=np.array([row]))
     if not as_json:
         print(explanation)

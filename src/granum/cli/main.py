@@ -29,6 +29,7 @@ Types = Annotated[
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A parameter of the model. Repeatable.")
 ]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster. DATA must be Parquet.")]
 Json = Annotated[bool, Option("--json", help="Give the result as JSON.")]
 Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a row names the columns.")]
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
@@ -67,7 +68,7 @@ def demo(output: ModelOutput = None, json: Json = False) -> None:
 @app.command()
 def fit(
     data: Data,
-    target: Annotated[str, Option("--target", "-t", metavar="COL", help="The column to predict.")],
+    target: Annotated[str | None, Option("--target", "-t", metavar="COL", help="The column to predict.")] = None,
     output: ModelOutput = None,
     task: Annotated[
         str | None, Option("--task", metavar="KIND", help="Take the target as 'classes' or 'numbers'.")
@@ -76,6 +77,10 @@ def fit(
     types: Types = None,
     model: Annotated[str, Option(metavar="NAME", help=f"One of: {list_models('classifier')}.")] = "rules",
     settings: Settings = None,
+    update: Annotated[
+        Path | None, Option(metavar="MODEL", help="Let this saved model go on learning, in place unless --output.")
+    ] = None,
+    scheduler: Scheduler = None,
     json: Json = False,
     header: Header = None,
     sheet: Sheet = None,
@@ -84,11 +89,16 @@ def fit(
     missing: Gaps = None,
 ) -> None:
     """Learn a model, and score it on rows that it has not seen."""
-    from granum.cli.fit import run_fit
+    from granum.cli.fit import run_fit, run_update
 
     with reporting():
         source = Source(data, header, sheet, decimal, day_first, missing)
-        run_fit(source, target, task, Learning(model, settings, drop, types), output, json)
+        if update is None:
+            run_fit(source, target, task, Learning(model, settings, drop, types), output, json, scheduler)
+        elif task or drop or types or settings or scheduler or model != "rules":
+            raise ValueError("--update keeps the model's own columns and settings, so it takes no option for those.")
+        else:
+            run_update(update, source, target, output, json)
 
 
 @app.command()
@@ -96,6 +106,7 @@ def predict(
     model: Model,
     data: Data,
     output: TableOutput = None,
+    scheduler: Scheduler = None,
     json: Json = False,
     header: Header = None,
     sheet: Sheet = None,
@@ -107,7 +118,7 @@ def predict(
     from granum.cli.predict import run_predict
 
     with reporting():
-        run_predict(model, Source(data, header, sheet, decimal, day_first, missing), output, json)
+        run_predict(model, Source(data, header, sheet, decimal, day_first, missing), output, json, scheduler)
 
 
 @app.command()

@@ -4,20 +4,33 @@ from pathlib import Path
 
 import polars as pl
 
+from granum.answers import answer, fitted_part
 from granum.cli.console import check_output
-from granum.cli.inspect import class_probabilities, fitted_part, open_for
+from granum.cli.inspect import open_for
 from granum.cli.source import Source
 from granum.cli.writing import choose_format, echo, write_table
 from granum.storage.model_file import load
+from granum.tables.encoder import Cells
+from granum.tables.table import Table
 
 
-def run_predict(path: Path, source: Source, output: Path | None, as_json: bool) -> None:
+def run_predict(path: Path, source: Source, output: Path | None, as_json: bool, scheduler: str | None) -> None:
+    model = load(path)
+    if scheduler:
+        from granum.cli.remote import predict_on_cluster
+
+        if as_json:
+            raise ValueError("With --scheduler the result is Parquet, so leave --json out.")
+        predict_on_cluster(model, scheduler, source, output)
+        return
     check_output(output, path, source.path)
     form = choose_format(output, as_json)
-    model = load(path)
-    table, cells = open_for(model, source)
-    answers = model.predict(cells)
-    name = "cluster" if hasattr(model, "labels_") else "prediction"
-    added = [pl.Series(name, answers.tolist() if answers.dtype == object else answers, strict=False)]
-    added += [pl.Series(f"probability_{label}", values) for label, values in class_probabilities(model, cells).items()]
-    write_table(echo(table, fitted_part(model).encoder, added), output, form)
+
+    def with_answers(table: Table, cells: Cells) -> pl.DataFrame:
+        added = [
+            pl.Series(name, values.tolist() if values.dtype == object else values, strict=False)
+            for name, values in answer(model, cells).items()
+        ]
+        return echo(table, fitted_part(model).encoder, added)
+
+    write_table((with_answers(*batch) for batch in open_for(model, source)), output, form)

@@ -1,6 +1,6 @@
 """Score a model on rows that it has not seen, beside gradient boosting and always guessing."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +10,7 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 from granum.cli.task import Task
 from granum.runtime import limit_threads
 from granum.tables.copies import find_copies
+from granum.tables.targets import read_labels
 
 N_FOLDS = 5
 FEWEST_ROWS = 10
@@ -69,6 +70,25 @@ def score(task: Task, tested: Rows, predictions: dict[str, NDArray[np.float64]])
     measure = _measure_numbers if task.numeric else _measure_classes
     method = f"{N_FOLDS}-fold cross-validation" if len(tested) == len(task.y) else f"{len(tested):,} drawn at random"
     return Scores(method, {name: measure(task.y[tested], predicted) for name, predicted in predictions.items()})
+
+
+def score_beside_sample(task: Task, test: Rows, model: Any) -> Scores | None:
+    """For a model of a large table, of which the task is a sample. The model has not learned the `test` rows."""
+    if not len(test):
+        return None
+    own, train = answer_rows(model, task, test), np.delete(np.arange(len(task.y)), test)
+    scores = score(task, test, {"this_model": own, "gradient_boosting": boost(task, train, test)})
+    return scores._replace(method=f"{scores.method}; boosting saw only {len(train):,}")
+
+
+def answer_rows(model: Any, task: Task, rows: Rows) -> NDArray[np.float64]:
+    """Numbers, or the probabilities of the task's classes."""
+    if task.numeric:
+        return model.predict(task.data.take(rows))
+    places = read_labels(model.classes_, np.nan)
+    return model.predict_proba(task.data.take(rows))[
+        :, np.argsort(task.target.read(places))[-len(task.target.labels) :]
+    ]
 
 
 def boost(task: Task, train: Rows, test: Rows) -> NDArray[np.float64]:

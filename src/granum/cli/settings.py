@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from granum.registry import estimator_class
+from granum.registry import estimator_class, find_model
 from granum.tables.messages import quote, quote_some
 from granum.tables.words import find, tidy
 
@@ -29,7 +29,9 @@ class Learning(NamedTuple):
 
 def make_model(name: str, parameters: dict[str, Any], target: "Target | None") -> Any:
     model = estimator_class(name)()
-    known = [key for key in model.get_params(deep=False) if key != "column_types"]
+    for key in {"estimator", "merger"} & model.get_params().keys() & parameters.keys():
+        model.set_params(**{key: estimator_class(find_model(str(parameters.pop(key)), "classifier"))()})
+    known = [key for key in model.get_params() if key != "column_types"]
     if unknown := [key for key in parameters if key not in known]:
         raise ValueError(f"{name} has no setting {quote_some(unknown)}. It has {quote_some(known, 30)}.")
     if target and parameters.get("pos_label") is not None:

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.models.conditions import show_name
+from granum.cli.census import Census
 from granum.models.rules import RuleSet
-from granum.tables import words
+from granum.tables import numbers, words
 from granum.tables.columns import Column, show_number, type_column
 from granum.tables.encoder import Encoded, encode, find_columns
 from granum.tables.leaks import point_out_leaks
-from granum.tables.messages import TableError, counted, notice, quote
+from granum.tables.messages import TableError, notice, quote
 from granum.tables.table import Table
-from granum.tables.targets import MOST_CLASSES, Labels, Target
+from granum.tables.targets import MOST_CLASSES, Labels, Target, read_labels
 
 EXTRACTION_ROWS = 50_000
 FEW_VALUES = 10  # A target of up to this many whole numbers is taken as classes.
@@ -61,36 +61,39 @@ class Task:
         return self.target.classes is None
 
     @property
-    def used(self) -> list[str]:
-        return [column.name for column in self.data.encoder.columns if column.kind != "ignore"]
+    def census(self) -> Census:
+        counts = np.array([len(self.y)]) if self.numeric else np.bincount(self.y)
+        extremes, kept = (self.y.min(), self.y.max()), len(self.whole) > len(self.y)
+        return Census(self.target, self.whole.encoder, counts, self.n_unlabelled, kept, extremes)
 
-    def summarise(self) -> dict[str, Any]:
-        counts = None if self.numeric else dict(zip(self.target.labels, np.bincount(self.y).tolist(), strict=True))
-        return {
-            "target": self.target.name,
-            "task": "numbers" if self.numeric else "classes",
-            "rows": len(self.y),
-            "rows_without_target": self.n_unlabelled,
-            "unlabelled_rows_kept": len(self.whole) - len(self.y),
-            "classes": counts,
-            "columns": {column.name: column.kind for column in self.data.encoder.columns},
-        }
 
-    def describe(self) -> list[str]:
-        fate = "Kept as unlabelled" if len(self.whole) > len(self.y) else "Left out"
-        skipped = f" {fate}: {counted(self.n_unlabelled, 'row')} with an empty target." * bool(self.n_unlabelled)
-        if self.numeric:
-            taken = f"numbers, from {show_number(self.y.min())} to {show_number(self.y.max())}"
-        else:
-            counts = np.bincount(self.y)
-            listed = [
-                f"{show_name(self.target.labels[at])} ({counts[at]:,})" for at in np.argsort(-counts, kind="stable")
-            ]
-            taken = f"{len(counts)} classes: {', '.join(listed[:12])}{' and others' * (len(listed) > 12)}"
-        return [
-            f"Learned from {counted(len(self.y), 'row')} and {counted(len(self.used), 'column')}.{skipped}",
-            f"The target {quote(self.target.name)} is taken as {taken}.",
+def read_classes(table: Table, position: int, known: Target) -> Labels:
+    """A later batch's labels, among classes that are the known ones and any new. An empty cell is -1."""
+    classes = np.asarray(known.classes)
+    if classes.dtype.kind in "iuf":
+        values = Column(known.name, "number").read(table, position)
+        labels = read_labels(values, np.nan)
+        found = Target(
+            known.name, np.asarray(labels.target.classes).astype(np.int64 if classes.dtype.kind != "f" else float)
+        )
+        return Labels(joint := known.including(found), joint.read(Labels(found, labels.values)))
+    text = table.text(position)
+    if all(map(numbers.is_number, known.labels)):  # They were read as numbers, so "1.50" is "1.5" and "NA" is a gap.
+        text = text.without(words.ABSENT)
+        values = numbers.parse(text.words, numbers.evident_decimal(text.words) or ".")
+        shown = [
+            word if word in known.labels or np.isnan(own) else show_number(own)
+            for word, own in zip(text.words, values, strict=True)
         ]
+        text = text._replace(words=shown)
+    usual = words.unify(text.words, text.counts.tolist())
+    names = [
+        usual[word] if at < 0 else classes[at]
+        for word, at in zip(text.words, words.find(text.words, known.labels), strict=True)
+    ]
+    labels = read_labels(np.array(names, object))
+    joint = known.including(labels.target)
+    return Labels(joint, text.spread(joint.read(labels), -1))
 
 
 def set_task(

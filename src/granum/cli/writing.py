@@ -2,8 +2,10 @@
 
 import gzip
 import sys
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
@@ -56,21 +58,39 @@ def echo(table: Table, encoder: Encoder, added: list[pl.Series]) -> pl.DataFrame
     return pl.DataFrame(echoed + added)
 
 
-def write_table(frame: pl.DataFrame, output: Path | None, form: str) -> None:
+def write_table(frames: Iterable[pl.DataFrame], output: Path | None, form: str) -> None:
+    """The frames are a table's rows in batches, of which only one is held at a time."""
     with ExitStack() as stack:
         file: Any = stack.enter_context(replacing(output)) if output else sys.stdout.buffer
         if output and output.suffix.lower() == ".gz":
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file))
         if form == "parquet":
-            frame.write_parquet(file)
+            _write_parquet(frames, file)
         elif form == "json":
-            file.write(frame.write_json().encode() + b"\n")
+            for position, frame in enumerate(frames):
+                file.write((b"," if position else b"[") + frame.write_json().encode()[1:-1])
+            file.write(b"]\n")
         else:
-            header = pl.DataFrame(dict(zip(frame.columns, frame.columns, strict=True)))
-            for part in (header, *(frame[rows] for rows in row_blocks(len(frame), BLOCK_ROWS))):
-                cells = pl.DataFrame([_as_cells(series, on_screen=file.isatty()) for series in part])
-                file.write(cells.write_csv(include_header=False, separator="\t" if form == "tsv" else ",").encode())
+            _write_delimited(frames, file, "\t" if form == "tsv" else ",")
         file.flush()
+
+
+def _write_parquet(frames: Iterable[pl.DataFrame], file: Any) -> None:
+    """By way of a file for each batch, since a later one may need a wider type for a column."""
+    with TemporaryDirectory() as folder:
+        parts = []
+        for position, frame in enumerate(frames):
+            frame.write_parquet(path := Path(folder, str(position)), compression="lz4")
+            parts.append(pl.scan_parquet(path, glob=False))
+        pl.concat(parts, how="vertical_relaxed", parallel=False).sink_parquet(file)
+
+
+def _write_delimited(frames: Iterable[pl.DataFrame], file: Any, separator: str) -> None:
+    for position, frame in enumerate(frames):
+        header = [] if position else [pl.DataFrame(dict(zip(frame.columns, frame.columns, strict=True)))]
+        for part in (*header, *(frame[rows] for rows in row_blocks(len(frame), BLOCK_ROWS))):
+            cells = pl.DataFrame([_as_cells(series, on_screen=file.isatty()) for series in part])
+            file.write(cells.write_csv(include_header=False, separator=separator).encode())
 
 
 def _as_cells(series: pl.Series, on_screen: bool) -> pl.Series:

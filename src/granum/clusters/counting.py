@@ -65,7 +65,8 @@ def _count_apart(graph: Graph, parts: Ints) -> int:
     )
     usual = long_weights.diagonal() / long_links.diagonal()  # A line crosses long links more often than short ones.
     touching = (links > 2) & (weights / links > LEAST_CONTRAST * np.sqrt(np.outer(usual, usual)))
-    joined = touching & ((depths + depths.T) / (2 * weights) < VALLEY)
+    count, merged = connected_components(touching & ((depths + depths.T) / (2 * weights) < VALLEY))
+    parts, joined = merged[parts], np.eye(count, dtype=bool)
     # A handful of nodes can stand a little apart by chance.
     for part in np.flatnonzero(np.bincount(parts) < FEWEST_NODES).tolist():
         ends = graph.neighbours[parts == part]

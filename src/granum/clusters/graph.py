@@ -18,7 +18,7 @@ SHARPNESS, MOST_DECAY = 8, 25
 LEAK = 1e-6  # The pull of the nearest label, which decides where no path leads to one.
 MOST_STEPS, TOLERANCE = 1000, 1e-6
 EXACT_NODES = 5000  # On more, the tolerance is this share of the labelled share: many labels make an easy system.
-LOOSE_TOLERANCE = 0.02
+LOOSE_TOLERANCE = 0.007
 DENSE_NODES, DENSE = 20_000, 0.05
 BLOCK_ROWS = 16_384
 

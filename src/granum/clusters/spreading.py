@@ -18,8 +18,7 @@ from granum.models.conditions import Values
 from granum.runtime import map_threads, progress_listener
 
 SHRINKAGE = 0.1
-SETTLED = 0.02  # On a large table, the metric is not learned again unless a larger share of the labels changed.
-LARGE = 5000
+LARGE = 5000  # Nodes, from which learning the metric a second time gains nothing.
 BELL_SHARE, BELL_DISAGREEMENT = 0.5, 0.03  # The most, and what halves it.
 N_FOLDS, SLACK = 5, 10  # Scores that only calibrate need not be as exact.
 STEP_NEIGHBOUR, LONGEST_STEP = 5, 3  # A step towards a label is at most so many times the way to that neighbour.
@@ -174,14 +173,14 @@ class Spreading:
         spans = np.ptp(points, axis=0)  # A category's indicators must stay as small as they are.
         evened = (points + ranks / len(points) * spans) / 2
         labels, roughness, scores = self._decide(self._centre(plain, self.given)), self.roughness, plain
-        for turn in (1, 2):
+        for turn in (1, 2)[: 1 + (len(graph) <= LARGE)]:
             progress_listener.get()(turn / 4)
             other = Graph(_whiten(evened, labels), graph.n_threads)
             scores = other.harmonic_scores(self.given < 0, self._anchors, scores)
             share = roughness**2 / (roughness**2 + other.roughness(scores) ** 2)
             views = [(1 - share, graph, plain), (share, other, scores)]
             labels, before = self._decide(self._centre(share * scores + (1 - share) * plain, self.given)), labels
-            if np.mean(labels != before) <= SETTLED * (len(graph) > LARGE):
+            if (labels == before).all():
                 break
         return views
 

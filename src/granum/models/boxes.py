@@ -149,6 +149,13 @@ class BoxSet:
             by_column.append([tally if self.mixed.kind == "histogram" else list(tally) for tally in tallies])  # type: ignore[misc]
         return list(map(list, zip(*by_column, strict=True)))
 
+    def joined(self, others: "list[BoxSet]") -> "BoxSet":
+        """With the boxes of others of its kind after its own."""
+        parts, names = [self, *others], ("corners", "codes", "counts", "cores")
+        arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        held = [part.mixed.held for part in parts if part.mixed]
+        return replace(self, mixed=self.mixed and replace(self.mixed, held=np.concatenate(held)), **arrays)
+
     def name_codes(self, codes: NDArray[np.int64]) -> NDArray[Any]:
         classes = np.asarray(self.target.classes)
         if codes.all():

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,7 @@ from granum.models.conditions import Values
 
 MOST_ROWS = 512
 OFFSETS, POWERS, PRIOR_SHARES = (0.1, 0.4, 2.0), np.geomspace(0.3, 60, 24), (0.0, 0.5, 1.0)
+FLOORS, VOTE_POWERS = np.array([0.01, 0.03, 0.1, 0.3]), np.geomspace(0.5, 5, 11)
 
 
 @dataclass(eq=False)
@@ -68,6 +70,31 @@ class Calibration:
             losses = -(1 - doubt) * logs[:, *own].mean(axis=1) - doubt * logs.mean(axis=(1, 2))
             best = min(best, (losses.min(), [float(offset), float(POWERS[losses.argmin()]), prior_share]))
         return best[1]
+
+
+class VoteCalibration(NamedTuple):
+    """A class's probability is in proportion to `(share of the votes + floor) ** power`."""
+
+    floor: float
+    power: float
+
+    @classmethod
+    def fit(cls, shares: Values, classes: NDArray[np.int64]) -> "VoteCalibration":
+        """The pair that does best on these held-out votes, with one more row that has gone wrong."""
+        floors, powers = FLOORS / shares.shape[1], VOTE_POWERS
+        if not len(classes):
+            return cls(float(floors[2]), 1.0)
+        logs = np.log(shares + floors[:, None, None])
+        losses = []
+        for power in powers:
+            own = power * logs - np.log(np.exp(power * logs).sum(axis=2, keepdims=True))
+            losses.append(-own[:, np.arange(len(classes)), classes].sum(axis=1) - own.mean(axis=(1, 2)))
+        power, floor = np.unravel_index(np.argmin(losses), (len(powers), len(floors)))
+        return cls(float(floors[floor]), float(powers[power]))
+
+    def probabilities(self, shares: Values) -> Values:
+        odds = (shares + self.floor) ** self.power
+        return odds / odds.sum(axis=1, keepdims=True)
 
 
 def favour(probabilities: Values, winners: NDArray[np.int64]) -> Values:

@@ -149,17 +149,18 @@ def _band(first: Condition, second: Condition) -> tuple[float, float, float, flo
 
 def _headline(rules: RuleSet) -> str:
     size = f"{show_name(rules.target.name)}: {counted(len(rules), 'rule')}, {counted(rules.n_conditions, 'condition')}."
+    agreeing = ""
+    if rules.agreement is not None:
+        share = floor(1000 * rules.agreement) / 10
+        agreeing = f" They answer as the model does on {share:g}% of the rows that they were drawn from."
     if rules.decision == "best":
-        if rules.agreement is None:
-            return f"{size} The rule that fits best decides."
-        agreeing = f"{floor(1000 * rules.agreement) / 10:g}% of the rows that they were drawn from"
-        return f"{size} The rule that fits best decides. They answer as the model does on {agreeing}."
+        return f"{size} The rule that fits best decides.{agreeing}"
     if rules.target.classes is None:
         default = show_number(rules.base[0])
     else:
         probabilities = softmax(np.c_[list(rules.base)])[0]
         default = f"{show_outcome(rules, int(probabilities.argmax()))} ({show_probability(probabilities.max())})"
-    return f"{size} With no rule firing: {default}."
+    return f"{size} With no rule firing: {default}.{agreeing}"
 
 
 def _support(rules: RuleSet, rule: Rule) -> str:

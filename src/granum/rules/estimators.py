@@ -66,7 +66,7 @@ class _FuzzyRules(TableEstimator):
         check_is_fitted(self)
         return self._encoder.read(X, self.rules_.columns, type(self).__name__)
 
-    def _learn(self, training: Training, favoured: int = 0) -> Self:
+    def _learn(self, training: Training, whole: Any, favoured: int = 0) -> Self:
         from granum.rules.learner import learn_rules  # Loading and applying a model does not need Numba.
 
         data, target, y, weights, _ = training
@@ -83,7 +83,7 @@ class _FuzzyRules(TableEstimator):
         if n_classes > 1 or y.min() < y.max():
             n_threads, rng = count_threads(self.n_jobs), self._generator()
             base, rules = learn_rules(
-                data, y, weights, n_classes, budget, longest, favoured, rng, n_threads, unlabelled
+                data, y, weights, n_classes, budget, longest, favoured, rng, n_threads, unlabelled, whole
             )
         found = RuleSet(tuple(map(_in_reading_order, rules)), tuple(base), target, data.encoder)
         cells = data.encoder.read(data, found.columns)
@@ -154,13 +154,16 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the rules. Weights are relative: multiplying them all by one number changes nothing."""
+        return self._fit(X, y, sample_weight, None)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, whole: Any) -> Self:
         training = self._prepare(X, y, self._read_labels, sample_weight, self.class_weight)
         classes = np.asarray(training.target.classes).tolist()
         if self.pos_label is None:
-            return self._learn(training, favoured=int(2 * np.sum(training.y > 0) <= np.sum(training.y >= 0)))
+            return self._learn(training, whole, favoured=int(2 * np.sum(training.y > 0) <= np.sum(training.y >= 0)))
         if self.pos_label not in classes:
             raise ValueError(f"pos_label is {quote(self.pos_label)}, but the classes are {quote_some(classes)}.")
-        return self._learn(training, favoured=classes.index(self.pos_label))
+        return self._learn(training, whole, favoured=classes.index(self.pos_label))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The probability of each of `classes_`."""
@@ -212,7 +215,10 @@ class FuzzyRuleRegressor(RegressorMixin, _FuzzyRules):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the rules. Weights are relative: multiplying them all by one number changes nothing."""
-        return self._learn(self._prepare(X, y, read_quantities, sample_weight))
+        return self._fit(X, y, sample_weight, None)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, whole: Any) -> Self:
+        return self._learn(self._prepare(X, y, read_quantities, sample_weight), whole)
 
 
 def _in_reading_order(rule: Rule) -> Rule:

@@ -1,8 +1,9 @@
 """From encoded rows to finished rules: sample, teach, search, tune on every row, and round."""
 
-from collections.abc import Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,6 +24,14 @@ SEARCH_ROWS, SPREADING_ROWS = 40_000, 10_000
 FEWEST_OF_A_CLASS = 500  # In the search's sample, so that a rare class still earns its rules.
 
 
+class WholeTable(NamedTuple):
+    """A table that lies elsewhere, and of which the learner is given a sample."""
+
+    counts: NDArray[np.int64]  # Of each class or, for a number, of all rows.
+    weights: NDArray[np.float64]  # Of each class.
+    spread: Callable[[Objective, Any], Objective]  # Moves an objective there, given how to make a part's blocks.
+
+
 def learn_rules(
     data: Encoded,
     y: NDArray[np.intp] | NDArray[np.float64],
@@ -34,6 +43,7 @@ def learn_rules(
     rng: np.random.Generator,
     n_threads: int,
     unlabelled: NDArray[np.float64] | None,
+    whole: WholeTable | None,
 ) -> tuple[list[float], list[Rule]]:
     """The base points and the rules for class codes `y` or, with no classes, for numbers.
 
@@ -41,7 +51,8 @@ def learn_rules(
     """
     weights = weights / weights.mean()
     centre, scale = (0.0, 1.0) if n_classes else _centre_and_scale(y, weights)
-    loss = _loss(y if n_classes else (y - centre) / scale, weights, n_classes)
+    make_loss = partial(_loss, n_classes, centre, scale)
+    loss = make_loss(y, weights)
     strata = np.asarray(y, np.intp) if n_classes else np.zeros(len(y), np.intp)
     rows = _draw_sample(strata, rng)
     sample = np.asfortranarray(data.matrix[rows])
@@ -57,9 +68,18 @@ def learn_rules(
         objective = Objective(grid, [block], signed=n_classes <= 2)
         search = Search(objective, budget, longest, CHARGE * np.log(len(rows) + 1), n_threads)
         scores, objective = search.run(), search.objective
-        if len(rows) < len(y):
-            objective = _on_all_rows(objective, scores, data.matrix, loss, n_threads)
-            scores = objective.tune(_undo_sampling(scores, strata, rows), 8, len(y) * 2e-5).scores
+        if whole or len(rows) < len(y):
+            terms = [term for score in scores for clause in score.clauses for term in clause.terms]
+            used = np.unique([term.column for term in terms]).astype(np.intp)
+            blocks, places = (
+                _in_blocks(grid, used, data.matrix, loss),
+                np.searchsorted(used, np.arange(sample.shape[1])),
+            )
+            objective = replace(objective, blocks=blocks, rows_of_columns=places, n_threads=n_threads)
+            counts = whole.counts if whole else np.bincount(strata, minlength=n_classes)
+            if whole:
+                objective = whole.spread(objective, partial(_blocks_of_part, grid, used, make_loss, whole.weights))
+            scores = objective.tune(_undo_sampling(scores, counts, strata[rows]), 8, counts.sum() * 2e-5).scores
         finisher = Finisher(objective, data, sample, weights, centre, scale)
         return finisher.finish(scores, n_classes, favoured)
 
@@ -89,33 +109,38 @@ def _centre_and_scale(y: NDArray[Any], weights: NDArray[np.float64]) -> tuple[fl
     return centre, float(np.sqrt(np.average((y - centre) ** 2, weights=weights))) or 1.0
 
 
-def _loss(y: NDArray[Any], weights: NDArray[np.float64], n_classes: int) -> Loss:
+def _loss(n_classes: int, centre: float, scale: float, y: NDArray[Any], weights: NDArray[np.float64]) -> Loss:
     kind = Squares if not n_classes else Logistic if n_classes <= 2 else Softmax
-    targets = y == np.c_[:n_classes] if n_classes > 2 else y[None]
+    targets = y == np.c_[:n_classes] if n_classes > 2 else (y[None] - centre) / scale
     return kind(targets.astype(np.float32), weights.astype(np.float32))
+
+
+def sampling_rates(counts: NDArray[Any], n_rows: int, fewest: int) -> NDArray[np.float64]:
+    """For each class, the share to draw for a sample of about so many rows, in which a rare class has its fewest."""
+    wanted = np.maximum(counts * n_rows / counts.sum(), min(fewest, n_rows / len(counts)))
+    return np.minimum(wanted / np.maximum(counts, 1), 1)
 
 
 def _draw_sample(strata: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp]:
     if len(strata) <= SEARCH_ROWS:
         return np.arange(len(strata))
-    counts = np.bincount(strata)
-    wanted = np.maximum(counts * SEARCH_ROWS / len(strata), min(FEWEST_OF_A_CLASS, SEARCH_ROWS / len(counts)))
-    return np.flatnonzero(rng.random(len(strata)) * counts[strata] < wanted[strata])
+    rates = sampling_rates(np.bincount(strata), SEARCH_ROWS, FEWEST_OF_A_CLASS)
+    return np.flatnonzero(rng.random(len(strata)) < rates[strata])
 
 
-def _undo_sampling(scores: list[Score], strata: NDArray[np.intp], rows: NDArray[np.intp]) -> list[Score]:
+def _undo_sampling(scores: list[Score], counts: NDArray[Any], sampled: NDArray[np.intp]) -> list[Score]:
     """Sampling classes at different rates shifts their base points, and nothing else."""
-    shifts = np.log((np.bincount(strata) + 1) / (np.bincount(strata[rows]) + 1))
+    shifts = np.log((counts + 1) / (np.bincount(sampled, minlength=len(counts)) + 1))
     shifts = shifts - shifts.mean() if len(scores) > 1 else shifts[-1:] - shifts[0]
     return [score._replace(base=score.base + shift) for score, shift in zip(scores, shifts, strict=True)]
 
 
-def _on_all_rows(
-    objective: Objective, scores: Sequence[Score], X: NDArray[np.float64], loss: Loss, n_threads: int
-) -> Objective:
-    """The objective over the whole table, of which it holds only the columns in use."""
-    used = np.unique([term.column for score in scores for clause in score.clauses for term in clause.terms])
-    used = used.astype(np.intp)
-    blocks = [Block(objective.grid.place(X[rows], used), loss.on(rows)) for rows in row_blocks(len(X), BLOCK_ROWS)]
-    rows_of_columns = np.searchsorted(used, np.arange(X.shape[1]))
-    return replace(objective, blocks=blocks, rows_of_columns=rows_of_columns, n_threads=n_threads)
+def _in_blocks(grid: Grid, used: NDArray[np.intp], X: NDArray[np.float64], loss: Loss) -> list[Block]:
+    """They hold only the columns in use."""
+    return [Block(grid.place(X[rows], used), loss.on(rows)) for rows in row_blocks(len(X), BLOCK_ROWS)]
+
+
+def _blocks_of_part(
+    grid: Grid, used: NDArray[np.intp], make_loss: Any, class_weights: NDArray[np.float64], X: Any, y: Any
+) -> list[Block]:
+    return _in_blocks(grid, used, X, make_loss(y, class_weights[y] if len(class_weights) > 1 else np.ones(len(y))))

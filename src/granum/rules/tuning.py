@@ -49,6 +49,14 @@ class Quadratic(NamedTuple):
     hessians: list[Vector]  # One for each of a layout's groups, or none if only the cost was asked for.
 
 
+def add_up(parts: list[Quadratic]) -> Quadratic:
+    total, descent, hessians = parts[0]
+    for part in parts[1:]:
+        total, descent = total + part.cost, descent + part.descent
+        hessians = list(map(np.add, hessians, part.hessians))
+    return Quadratic(total, descent, hessians)
+
+
 class Layout:
     """The parameters of several scores as one vector, with each score's span in it."""
 
@@ -136,12 +144,11 @@ class Objective:
         pairs = zip(layout.programs, layout.spans, strict=True)
         return Tuned([program.with_parameters(parameters[span]) for program, span in pairs], here.cost)
 
+    def on_blocks(self, layout: Layout, parameters: Vector, differentiate: bool) -> list[Quadratic]:
+        return map_threads(lambda block: layout.expand(block, parameters, differentiate), self.blocks, self.n_threads)
+
     def _expand(self, layout: Layout, parameters: Vector, differentiate: bool) -> Quadratic:
-        parts = map_threads(lambda block: layout.expand(block, parameters, differentiate), self.blocks, self.n_threads)
-        total, descent, hessians = parts[0]
-        for part in parts[1:]:
-            total, descent = total + part.cost, descent + part.descent
-            hessians = list(map(np.add, hessians, part.hessians))
+        total, descent, hessians = add_up(self.on_blocks(layout, parameters, differentiate))
         cost, precision = self.blocks[0].loss.likelihood(total, self.weight)
         if differentiate:
             descent = precision * descent - prior_stiffness(parameters, layout.roles) * parameters

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.models.boxes import BoxSet, MixedPart
-from granum.models.calibration import Calibration
+from granum.models.calibration import Calibration, VoteCalibration
 from granum.models.conditions import Between, Condition, Missing, OneOf, Ramp
 from granum.models.rules import Count, Rule, RuleSet
 from granum.models.space import Space
@@ -41,6 +41,7 @@ PLAIN: dict[str, tuple[Any, dict[str, str]]] = {
         ),
     ),
     "calibration": (Calibration, _keys("memberships labels totals chosen", fresh="n_fresh")),
+    "vote calibration": (VoteCalibration, _keys("floor power")),
     "voting": (Voting, _keys("sharpness offset floor power")),
 }
 
@@ -50,8 +51,10 @@ class Writer:
     """Turns a value into JSON data, and collects the arrays that it refers to by file name."""
 
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
+    tables: list[Encoder] = field(default_factory=list)
 
-    def write(self, value: Any) -> Any:
+    def write(self, value: Any, is_parameter: bool = False) -> Any:
+        """A parameter that is code, such as a distribution or a foreign estimator, is left out."""
         if isinstance(value, np.number | np.bool_):
             value = value.item()
         if isinstance(value, float) and not np.isfinite(value):
@@ -64,17 +67,22 @@ class Writer:
             if type(value) is kind:
                 return {"type": name, **{key: self.write(getattr(value, own)) for key, own in keys.items()}}
         if isinstance(value, Encoder):
+            if known := [at for at, table in enumerate(self.tables) if table is value]:
+                return {"type": "same table", "position": known[0]}
+            self.tables.append(value)
             return {"type": "table", **_write_encoder(value)}
         if isinstance(value, list | tuple | range):
-            return [self.write(item) for item in value]
+            return [self.write(item, is_parameter) for item in value]
         if isinstance(value, Mapping):
-            return {"type": "mapping", "pairs": self.write(list(value.items()))}
+            return {"type": "mapping", "pairs": self.write(list(value.items()), is_parameter)}
         if isinstance(value, np.ndarray):
             return self._array(value)
         if isinstance(value, RuleSet):
             return self._rules(value)
         if type(value).__name__ in ESTIMATORS:
-            return self._estimator(value)
+            return self._estimator(value, is_parameter)
+        if is_parameter and (hasattr(value, "rvs") or hasattr(value, "get_params")):
+            return None
         raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
 
     def _array(self, array: NDArray[Any]) -> Record:
@@ -84,15 +92,17 @@ class Writer:
         self.arrays[name] = array
         return {"type": "array", "file": name}
 
-    def _estimator(self, estimator: Any) -> Record:
+    def _estimator(self, estimator: Any, is_parameter: bool) -> Record:
         from sklearn.utils.validation import check_is_fitted
 
-        check_is_fitted(estimator)
+        stored = {} if is_parameter else estimator.stored
+        if stored:
+            check_is_fitted(estimator)
         return {
             "type": "estimator",
             "class": type(estimator).__name__,
-            "parameters": {name: self.write(value) for name, value in estimator.get_params(deep=False).items()},
-            "fitted": {key: self.write(getattr(estimator, name)) for key, (name, _) in estimator.stored.items()},
+            "parameters": {name: self.write(value, True) for name, value in estimator.get_params(deep=False).items()},
+            "fitted": {key: self.write(getattr(estimator, name)) for key, (name, _) in stored.items()},
         }
 
     def _rules(self, rules: RuleSet) -> Record:
@@ -121,8 +131,9 @@ class Reader:
     """The reverse of `Writer`. A record of the wrong shape raises KeyError, TypeError or ValueError."""
 
     arrays: Mapping[str, NDArray[Any]]
+    tables: list[Encoder] = field(default_factory=list)
 
-    def read(self, data: Any) -> Any:
+    def read(self, data: Any, is_parameter: bool = False) -> Any:
         if isinstance(data, list):
             return [self.read(item) for item in data]
         if not isinstance(data, dict):
@@ -139,7 +150,10 @@ class Reader:
             return value.check() if isinstance(value, BoxSet) else value
         match data["type"]:
             case "table":
-                return _read_encoder(data)
+                self.tables.append(_read_encoder(data))
+                return self.tables[-1]
+            case "same table":
+                return self.tables[data["position"]]
             case "float":
                 return float(data["text"])
             case "mapping":
@@ -151,13 +165,13 @@ class Reader:
             case "rules":
                 return self._rules(data)
             case "estimator":
-                return self._estimator(data)
+                return self._estimator(data, is_parameter)
         raise ValueError(f"unknown type {data['type']!r}")
 
-    def _estimator(self, data: Record) -> Any:
-        parameters = {name: self.read(value) for name, value in _typed(data["parameters"], dict).items()}
+    def _estimator(self, data: Record, is_parameter: bool) -> Any:
+        parameters = {name: self.read(value, True) for name, value in _typed(data["parameters"], dict).items()}
         estimator = estimator_class(data["class"])(**parameters)
-        for key, (name, kind) in estimator.stored.items():
+        for key, (name, kind) in () if is_parameter else estimator.stored.items():
             setattr(estimator, name, _typed(self.read(data["fitted"][key]), kind))
         return estimator
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from granum.tables import words
 from granum.tables.columns import KINDS, Column, type_column
-from granum.tables.identifiers import why_numbers_identify, why_words_identify
+from granum.tables.identifiers import SAVED_INDEX, why_numbers_identify, why_words_identify
 from granum.tables.messages import TableError, notice, quote, quote_some
 from granum.tables.table import Table, as_table
 
@@ -39,6 +39,11 @@ class Encoder:
     def positions(self) -> dict[str, int]:
         return {column.name: position for position, column in enumerate(self.columns)}
 
+    @property
+    def used(self) -> list[str]:
+        """The columns that are not left out."""
+        return [column.name for column in self.columns if column.kind != "ignore"]
+
     def __getitem__(self, name: str) -> Column:
         return self.columns[self.positions[name]]
 
@@ -60,7 +65,7 @@ class Encoder:
     def admitting(self, X: Any, names: list[str]) -> "Encoder":
         """With the new categories in these columns after the old. It is this very encoder if there are none."""
         names = [name for name in names if self[name].kind == "category"]
-        if not names:
+        if not names or isinstance(X, Encoded):
             return self
         table, columns = self._view(X), list(self.columns)
         for name, position in zip(names, self._match(table, names, "the model"), strict=True):
@@ -151,7 +156,7 @@ def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encod
     columns, matrix = [], np.empty((len(table), len(table.names)), order="F")
     for position, name in enumerate(table.names):
         column, values = type_column(table, position, kinds.get(position))
-        if position not in kinds and (reason := _why_left_out(table, position, column, values)):
+        if position not in kinds and (reason := why_left_out(table, position, column, values)):
             notice(f"{table.locate(position)} is left out: {reason}.")
             column, values = Column(name, "ignore"), np.full(len(table), np.nan)
         columns.append(column)
@@ -187,12 +192,14 @@ def stated_kinds(table: Table, column_types: Mapping[str | int, str] | None) -> 
     return kinds
 
 
-def _why_left_out(table: Table, position: int, column: Column, values: NDArray[np.float64]) -> str | None:
+def why_left_out(table: Table, position: int, column: Column, values: NDArray[np.float64]) -> str | None:
     n_filled = len(values) - int(np.isnan(values).sum())
     if not n_filled:
         return "it is empty"
     reason = None
-    if column.kind == "category":
+    if SAVED_INDEX.fullmatch(column.name):
+        reason = "a data frame's index"
+    elif column.kind == "category":
         reason = why_words_identify(column.name, column.categories, n_filled)
     elif column.kind == "number" and (table.named or table.source) and len(table.names) > 1:
         reason = why_numbers_identify(column.name, values, position == 0)

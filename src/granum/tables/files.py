@@ -5,9 +5,11 @@ import gzip
 import io
 import re
 import zlib
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import chain, islice, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -17,6 +19,8 @@ from granum.tables.messages import TableError, notice, quote, quote_some
 from granum.tables.table import as_word
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
+PARQUET = (".parquet", ".pq")
+BATCH_BYTES, BATCH_CELLS = 2**23, 2**21  # Of text, and of Parquet.
 
 
 class Sheet(NamedTuple):
@@ -27,39 +31,82 @@ class Sheet(NamedTuple):
     separator: str = ""
 
 
-def read_file(path: Path, sheet: str | None, expected: list[str]) -> Sheet | pl.DataFrame:
-    content, suffix = path.read_bytes(), path.suffix.lower()
-    if suffix == ".gz":
-        try:
-            content, suffix = gzip.decompress(content), Path(path.stem).suffix.lower()
-        except (OSError, EOFError, zlib.error) as error:
-            raise TableError(f"it is not a whole gzip file ({error}).") from error
-    if suffix in WORKBOOKS:
-        return _read_workbook(content, sheet, expected, path.name)
-    if suffix in (".parquet", ".pq"):
-        try:
-            return pl.read_parquet(content)
-        except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-            raise TableError(f"it is not a readable Parquet file ({error}).") from error
-    return _read_arff(_decode(content)) if suffix == ".arff" else _read_delimited(_decode(content), expected)
+def read_file(path: Path, sheet: str | None, expected: list[str], in_batches: bool) -> Iterator[Sheet | pl.DataFrame]:
+    """All of it at once or, for delimited text and Parquet, in batches of a bounded size."""
+    zipped = path.suffix.lower() == ".gz"
+    suffix = Path(path.stem if zipped else path.name).suffix.lower()
+    if path.is_dir() or suffix in PARQUET:
+        yield from _read_parquet(_read_bytes(path, zipped) if zipped else path, in_batches)
+    elif suffix in WORKBOOKS:
+        yield _read_workbook(_read_bytes(path, zipped), sheet, expected, path.name)
+    elif suffix == ".arff":
+        yield _read_arff("".join(_read_text(path, zipped, False)))
+    else:
+        yield from _read_delimited(_read_text(path, zipped, in_batches), expected)
 
 
-def _decode(content: bytes) -> str:
+@contextmanager
+def _opened(path: Path, zipped: bool) -> Iterator[Any]:
+    try:
+        with gzip.open(path) if zipped else path.open("rb") as file:
+            yield file
+    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+        raise TableError(f"it is not a whole gzip file ({error}).") from error
+
+
+def _read_bytes(path: Path, zipped: bool) -> bytes:
+    with _opened(path, zipped) as file:
+        return file.read()
+
+
+def _read_parquet(source: Path | bytes, in_batches: bool) -> Iterator[pl.DataFrame]:
+    if isinstance(source, Path):
+        source.stat()  # For the system's own message if it is not there.
+    try:
+        folder = isinstance(source, Path) and source.is_dir()
+        scan = pl.scan_parquet(list_parquet(source) if folder else source, glob=False, hive_partitioning=folder)
+        n_rows = scan.select(pl.len()).collect().item()
+        size = BATCH_CELLS // len(scan.collect_schema()) + 1 if in_batches else n_rows + 1
+        for start in range(0, max(n_rows, 1), size):
+            yield scan.slice(start, size).collect()
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise TableError(f"it is not a readable Parquet file ({error}).") from error
+
+
+def list_parquet(folder: Any) -> list[Path]:
+    """With part.2 before part.10."""
+    if not (files := [path for path in folder.rglob("*") if path.suffix.lower() in PARQUET and path.is_file()]):
+        raise TableError("it is a folder with no Parquet file.")
+    return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
+
+
+def _read_text(path: Path, zipped: bool, in_batches: bool) -> Iterator[str]:
+    """Runs of whole lines."""
     import chardet
 
-    encoding = chardet.detect(content, max_bytes=len(content) + 1, prefer_superset=True)["encoding"]
-    if encoding is None:
-        raise TableError("it is not text. A workbook needs the ending .xlsx, Parquet .parquet, and gzip .gz.")
-    try:
-        return io.TextIOWrapper(io.BytesIO(content), encoding).read().replace("\0", "")
-    except UnicodeError as error:
-        raise TableError(f"its text is damaged ({error}).") from error
+    with _opened(path, zipped) as file:
+        if not (in_batches and path.is_file()):  # A pipe can be read only once.
+            file = io.BytesIO(file.read())
+        blocks = iter(lambda: file.read(BATCH_BYTES if in_batches else -1) + file.readline(BATCH_BYTES), b"")
+        first = next(blocks, b"")
+        telling = first if not first.isascii() else next((block for block in blocks if not block.isascii()), first)
+        encoding = chardet.detect(telling, max_bytes=len(telling) + 1, prefer_superset=True)["encoding"]
+        if encoding is None:
+            raise TableError("it is not text. A workbook needs the ending .xlsx, Parquet .parquet, and gzip .gz.")
+        file.seek(0)
+        text = io.TextIOWrapper(file, encoding)
+        try:
+            while block := text.read(BATCH_BYTES if in_batches else -1) + text.readline():
+                yield block.replace("\0", "")
+        except UnicodeError as error:
+            raise TableError(f"its text is damaged ({error}).") from error
 
 
-def _read_delimited(text: str, expected: list[str]) -> Sheet:
+def _read_delimited(blocks: Iterator[str], expected: list[str]) -> Iterator[Sheet]:
     import clevercsv
 
-    top = [line for line in text[:200_000].split("\n") if line.strip() and not line.startswith("#")][:40]
+    first = next(blocks, "")
+    top = [line for line in first[:200_000].split("\n") if line.strip() and not line.startswith("#")][:40]
     if not top:
         raise TableError("it is empty.")
     dialect = clevercsv.Sniffer().sniff("\n".join(top), delimiters=[",", ";", "\t", "|", " "])
@@ -67,25 +114,36 @@ def _read_delimited(text: str, expected: list[str]) -> Sheet:
         raise TableError("no separator fits its first lines. Save it with commas, semicolons or tabs.")
     # A lone column may hold spaces or decimal commas that look like separators.
     separator = "\0" if top[0].strip('" ') in expected else dialect.delimiter or "\0"
-    if separator == " ":
-        text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
+    line, unfinished = 1, ""
+    for block, following in pairwise(chain([first], blocks, [None])):
+        text = unfinished + str(block)
+        if separator == " ":
+            text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
+        rows, lines, open_line = _split_rows(text.removesuffix("\n"), separator, line)
+        unfinished = text.split("\n", open_line - line)[-1] if open_line is not None else ""
+        if unfinished and following is None:
+            raise TableError(f"line {open_line} opens a quote that is never closed.")
+        line += text.count("\n") - unfinished.count("\n")
+        yield Sheet(rows, lines, separator)
+
+
+def _split_rows(text: str, separator: str, first_line: int) -> tuple[pl.Series, NDArray[np.intp], int | None]:
+    """The rows and their lines; and the line of a last row whose quote is still open, if there is one."""
     if '"' not in text:  # Then a row is a line, and polars splits those five times as fast.
         rows = _split(text.split("\n"), separator)
-        return Sheet(rows, np.arange(1, len(rows) + 1), separator)
-
+        return rows, first_line + np.arange(len(rows)), None
     reader = csv.reader(io.StringIO(text + "\n\0"), delimiter=separator.replace("\0", "\x1f"), skipinitialspace=True)
-    batches, lines = [], [1]
+    batches, lines = [], [first_line]
     try:
-        while batch := [(lines.append(reader.line_num + 1), row)[1] for row in islice(reader, 20_000)]:  # type: ignore[func-returns-value]
+        while batch := [(lines.append(reader.line_num + first_line), row)[1] for row in islice(reader, 20_000)]:  # type: ignore[func-returns-value]
             batches.append(_as_rows(batch))
     except csv.Error as error:
         raise TableError(
             f"line {lines[-1]} opens a quote that is never closed, or has a huge cell ({error})."
         ) from error
     rows = pl.concat(batches)
-    if rows[-1].to_list() != ["\0"]:  # The end mark was swallowed.
-        raise TableError(f"line {lines[-2]} opens a quote that is never closed.")
-    return Sheet(rows[:-1], np.array(lines[:-2]), separator)
+    swallowed = rows[-1].to_list() != ["\0"]  # The end mark.
+    return rows[:-1], np.array(lines[:-2], np.intp), lines[-2] if swallowed else None
 
 
 def _read_workbook(content: bytes, name: str | None, expected: list[str], source: str) -> Sheet:

@@ -12,6 +12,7 @@ ROW_WORDS = frozenset(
     "index row rownames no nr num number code key patient subject participant sample case record".split()
 )
 UNNAMED = re.compile(r"column_1|Unnamed: \d+|#|\.\.\.1|X")
+SAVED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")  # What pandas and Dask add to a Parquet file.
 ENOUGH_ROWS = 10  # With fewer, distinct values are no evidence.
 
 

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from granum.tables import dates, numbers, words
 from granum.tables.files import Sheet
@@ -18,15 +17,41 @@ DASHES = re.compile(r"[(\[]?[-=\N{EN DASH}]*[)\]]?")  # Under a header: an under
 
 
 class Layout(NamedTuple):
-    header: list[str] | None
-    body: pl.DataFrame
-    lines: NDArray[np.intp]
+    """What the top of a sheet shows about all its rows."""
+
+    header: list[str] | None  # Of the columns that are kept.
+    needed: int  # The cells that a row must have,
+    width: int  # and may have.
+    kept: list[int]
+
+    def cut(self, sheet: Sheet, n_before: int) -> pl.DataFrame:
+        """The cells of rows that are not blank."""
+        rows, lengths = sheet.rows, sheet.rows.list.len().to_numpy()
+        ragged = lengths < self.needed
+        if lengths.max() > self.width:
+            ragged |= rows.list.slice(self.width).list.join("").str.contains(r"\S").to_numpy()
+        cells = [pl.first().list.get(at, null_on_oob=True).str.strip_chars().alias(str(at)) for at in range(self.width)]
+        body = rows.to_frame().select(cells)
+        for margin in set(range(self.width)) - set(self.kept):
+            ragged |= (body[:, margin].fill_null("") != "").to_numpy()
+        if ragged.any():
+            row = int(ragged.argmax())
+            raise TableError(
+                f"row {n_before + row + 1} (line {sheet.lines[row]}) has {counted(int(lengths[row]), 'cell')}, "
+                f"but the table has {len(self.kept)} columns. "
+                "Look for a separator too many or too few, or remove the line if it is not data."
+            )
+        return body[:, self.kept]
 
 
-def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str]) -> Layout:
-    """`expected` are names that the header is likely to hold."""
+def without_blanks(sheet: Sheet) -> Sheet:
     filled = sheet.rows.list.join("").str.contains(r"\S")
-    rows, lines = sheet.rows.filter(filled), sheet.lines[filled.to_numpy()]
+    return sheet._replace(rows=sheet.rows.filter(filled), lines=sheet.lines[filled.to_numpy()])
+
+
+def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str]) -> tuple[Layout, pl.DataFrame]:
+    """The layout, and the body, of a sheet without blanks. `expected` are names that the header is likely to hold."""
+    rows, lines, _ = sheet
     if not len(rows):
         raise TableError("it is empty.")
     top = [[words.tidy(cell) for cell in row] for row in rows.head(TOP).to_list()]
@@ -54,23 +79,11 @@ def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str])
         names = ["", *names]  # R leaves the column of row names out of the header.
     width = len(names) if names else usual
     needed = max((index + 1 for index, name in enumerate(names) if name), default=width) if names else width
-    ragged = lengths < needed
-    if lengths.max() > width:
-        ragged |= rows.list.slice(width).list.join("").str.contains(r"\S").to_numpy()
-    if ragged.any():
-        row = int(ragged.argmax())
-        raise TableError(
-            f"row {row + 1} (line {lines[row]}) has {counted(int(lengths[row]), 'cell')}, "
-            f"but the table has {width} columns. "
-            "Look for a separator too many or too few, or remove the line if it is not data."
-        )
-
-    cells = [pl.first().list.get(index, null_on_oob=True).str.strip_chars().alias(str(index)) for index in range(width)]
-    body = rows.to_frame().select(cells)
+    body = Layout(names, needed, width, list(range(width))).cut(Sheet(rows, lines), 0)
     # Margins have neither name nor cells. Without a header, only those at the edges can be told from empty columns.
     used = [bool(names and names[index]) or bool((column != "").any()) for index, column in enumerate(body)]
     kept = [index for index in range(width) if used[index] or (not names and any(used[index:]))]
-    return Layout(names and [names[index] for index in kept], body[:, kept], lines)
+    return Layout(names and [names[index] for index in kept], needed, width, kept), body[:, kept]
 
 
 def _find_start(top: list[list[str]], header: bool | None, expected: list[str]) -> tuple[int, bool]:

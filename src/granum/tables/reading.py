@@ -1,7 +1,9 @@
 """Read a file as a `Table`, or as a typed polars frame."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
+from itertools import chain, pairwise
 from os import PathLike
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from granum.tables import numbers
 from granum.tables.columns import Column, type_column
 from granum.tables.encoder import stated_kinds
 from granum.tables.files import read_file
-from granum.tables.layout import lay_out
+from granum.tables.layout import lay_out, without_blanks
 from granum.tables.messages import TableError, notice, quote
 from granum.tables.table import SAMPLE, Conventions, Table, distinct_names
 from granum.tables.words import tidy
@@ -37,7 +39,7 @@ def read_table(
     Parameters
     ----------
     path : str or path
-        Delimited text, a workbook, Parquet or ARFF, possibly gzipped.
+        Delimited text, a workbook, Parquet or ARFF, possibly gzipped; or a folder of Parquet files.
     header : bool, optional
         Whether the table has a header. Without one, the columns are `column_1`, `column_2` and so on.
     sheet : str, optional
@@ -64,7 +66,7 @@ def read_table(
     [(41, 27.5), (58, None)]
     """
     marks = (missing,) if isinstance(missing, str) else tuple(map(str, missing))
-    table = open_table(path, header, sheet, Conventions(decimal, day_first, marks))
+    (table,) = open_table(path, header, sheet, Conventions(decimal, day_first, marks))
     kinds = stated_kinds(table, column_types)
     columns = []
     for position in range(len(table.names)):
@@ -86,28 +88,46 @@ def open_table(
     sheet: str | None,
     conventions: Conventions,
     expected: Iterable[str] = (),
-) -> Table:
-    """A file's columns, not yet typed. `expected` are names that its header is likely to hold."""
+    in_batches: bool = False,
+) -> Iterator[Table]:
+    """A file's columns, not yet typed, as one table or in batches. `expected` are names that its header may hold."""
     if conventions.decimal not in (None, ".", ","):
         raise TableError(f"The decimal mark is '.' or ',', not {quote(conventions.decimal)}.")
-    path, expected = Path(path).expanduser(), list(expected)
+    path, n_before = Path(path).expanduser(), 0
+    for table, following in pairwise(chain(_read_tables(path, header, sheet, list(expected), in_batches), [None])):
+        assert table is not None
+        rows = np.arange(n_before, n_before + len(table)) if n_before else None
+        table, n_before = replace(table, conventions=conventions, source=path.name, rows=rows), n_before + len(table)
+        if following is None and table.lines is not None:
+            _refuse_totals(table, table.data.to_native())
+        yield table
+
+
+def _read_tables(
+    path: Path, header: bool | None, sheet: str | None, expected: list[str], in_batches: bool
+) -> Iterator[Table]:
+    layout, n_before = None, 0
     try:
-        content = read_file(path, sheet, expected)
-        if isinstance(content, pl.DataFrame):
-            if content.is_empty():
-                raise TableError("it has no rows.")
-            return Table(
-                distinct_names([*map(tidy, content.columns)]), nw.from_native(content), True, conventions, path.name
-            )
-        names, body, lines = lay_out(content, path.name, header, expected)
-        stated = distinct_names(names or [""] * body.width)
+        for content in read_file(path, sheet, expected, in_batches):
+            if isinstance(content, pl.DataFrame):
+                if content.is_empty():
+                    raise TableError("it has no rows.")
+                yield Table(distinct_names([*map(tidy, content.columns)]), nw.from_native(content))
+                continue
+            content = without_blanks(content)
+            if layout is None:
+                layout, body = lay_out(content, path.name, header, expected)
+                names = distinct_names(layout.header or [""] * body.width)
+                if not layout.header and header is None:
+                    notice(f"{path.name} has no header, so its columns are called {names[0]} to {names[-1]}.")
+            elif len(content.rows):
+                body = layout.cut(content, n_before)
+            else:
+                continue
+            n_before, lines = n_before + len(body), content.lines[-len(body) :]
+            yield Table(names, nw.from_native(body), bool(layout.header), separator=content.separator, lines=lines)
     except TableError as error:
         raise TableError(f"{path.name}: {error}") from error
-    if not names and header is None:
-        notice(f"{path.name} has no header, so its columns are called {stated[0]} to {stated[-1]}.")
-    table = Table(stated, nw.from_native(body), bool(names), conventions, path.name, content.separator, lines=lines)
-    _refuse_totals(table, body)
-    return table
 
 
 def _refuse_totals(table: Table, body: pl.DataFrame) -> None:

@@ -64,14 +64,15 @@ class Table:
     source: str = ""
     separator: str = ""
     rows: NDArray[np.intp] | None = None  # Each row's position in the whole table, if this is a part of it.
-    lines: NDArray[np.intp] | None = None  # The line of the file for each row of the whole table.
+    lines: NDArray[np.intp] | None = None  # The line of the file for each row.
     declared: frozenset[str] = frozenset()  # Columns of an array that a frame had declared categorical.
 
     def __len__(self) -> int:
         return len(self.data)
 
     def take(self, rows: NDArray[np.intp]) -> "Table":
-        return replace(self, data=self.data[rows], rows=rows if self.rows is None else self.rows[rows])
+        lines = None if self.lines is None else self.lines[rows]
+        return replace(self, data=self.data[rows], rows=rows if self.rows is None else self.rows[rows], lines=lines)
 
     def drop(self, position: int) -> "Table":
         kept = [index for index in range(len(self.names)) if index != position]
@@ -83,8 +84,8 @@ class Table:
         if position is not None:
             parts.append(f"column {quote(self.names[position])}")
         if row is not None:
-            row = row if self.rows is None else int(self.rows[row])
-            parts.append(f"row {row + 1}" + ("" if self.lines is None else f" (line {self.lines[row]})"))
+            line = "" if self.lines is None else f" (line {self.lines[row]})"
+            parts.append(f"row {(row if self.rows is None else int(self.rows[row])) + 1}{line}")
         return ", ".join(parts)
 
     def holds(self, position: int) -> str:

@@ -80,7 +80,9 @@ class Store(NamedTuple):
 
 def scratch_space(room: int, width: int, n_features: int, n_covers: int, n_leaders: int) -> dict[str, Any]:
     return {
-        "probe": np.tile(np.array([255, 0], np.uint8), width),  # As a gap does, which makes the padding neutral.
+        "probe": np.frombuffer(
+            bytearray(b"\xff\0" * width), np.uint8
+        ),  # As a gap does, which makes the padding neutral.
         "gaps": np.empty((n_covers + 1) * LANES, np.uint16),
         "near_blocks": np.empty(n_covers * LANES, np.int64),
         "found": np.empty(room, np.int64),

@@ -1,0 +1,219 @@
+"""The ensembles. With and without a search, they are the six of Khuat and Gabrys."""
+
+from collections.abc import Callable
+from copy import copy
+from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import check_scalar
+
+from granum.boxes.agglomerative import AgglomerativeGFMM
+from granum.boxes.base import BoxClassifier
+from granum.boxes.ensembles.members import Trained, check_learner
+from granum.boxes.ensembles.voting import Ensemble
+from granum.boxes.incremental import ImprovedOnlineGFMM
+from granum.boxes.kernels.store import Samples
+from granum.boxes.model import Codes
+from granum.boxes.placing import as_samples
+from granum.boxes.relevance import choose_slopes
+from granum.models.boxes import BoxSet
+from granum.models.conditions import Values
+
+USUAL_THETA = 0.02
+USUAL_FEATURES = 1, 2  # The fewest and the most, times the root of their number.
+
+
+@dataclass(repr=False, eq=False)
+class HyperboxBagging(Ensemble):
+    """Box learners on random parts of the rows, which vote or are merged into one model.
+
+    By default there are ten of `ImprovedOnlineGFMM`, each on half the rows and at most 100,000. The shared parameters
+    and attributes are described in `granum.boxes.ensembles`.
+
+    Parameters
+    ----------
+    combine : {"vote", "merge"}
+        The majority, and of equals the first class; or one more learner, which takes the members' boxes as intervals.
+        `boxes_`, `explain`, `prune` and `extract_rules` are then the merged model's.
+    merger : box classifier of the GFMM family, optional
+        By default AGGLO-2 with the members' θ and the Manhattan tie rule.
+    bootstrap : bool
+        Draw rows with replacement.
+
+    Attributes
+    ----------
+    merged_ : box classifier or None
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> model = HyperboxBagging(combine="merge").fit(*load_iris(return_X_y=True))
+    >>> len(model.boxes_) < len(model.voters().boxes_)
+    True
+    """
+
+    _: KW_ONLY
+    combine: str = "vote"
+    merger: BoxClassifier | None = None
+    bootstrap: bool = False
+
+    stored: ClassVar = Ensemble.stored | {"merged": ("merged_", BoxClassifier | None)}
+
+    def voters(self) -> Self:
+        """The same members, voting."""
+        voting = copy(self)
+        voting.combine, voting.merged_, voting.rules_ = "vote", None, None
+        voting.estimators_ = list(map(copy, self.estimators_))
+        return voting
+
+    def prune(self, X: Any, y: Any, threshold: float = 0.5, *, members: bool = False, **options: Any) -> Self:
+        """Prune the merged model. With `members`, or without a merged model, prune each member, and merge again."""
+        if self.merged_ and not members:
+            self.merged_.prune(X, y, threshold, **options)
+        else:
+            super().prune(X, y, threshold, **options)
+            if before := self.merged_:
+                self._merge()._calibration = before._calibration
+        self.rules_ = None
+        return self
+
+    def apply(self, X: Any, *, upper: Any = None) -> Codes:
+        """The position in `boxes_` of the box that wins each row: one, or in a vote one for each member."""
+        merged = getattr(self, "merged_", None)
+        return merged.apply(X, upper=upper) if merged else super().apply(X, upper=upper)
+
+    def extract_rules(self, X: Any, y: Any, **options: Any) -> Any:
+        """The merged boxes as rules, as `OnlineGFMM.extract_rules` gives them; or a few rules fitted to the vote."""
+        if not self.merged_:
+            return super().extract_rules(X, y, **options)
+        return copy(self.merged_).set_params(class_weight=self.class_weight).extract_rules(X, y, **options)
+
+    @property
+    def boxes_(self) -> BoxSet:
+        return self.merged_.boxes_ if self.merged_ else super().boxes_
+
+    @boxes_.setter
+    def boxes_(self, boxes: BoxSet) -> None:
+        raise AttributeError("The boxes belong to the members or the merged model.")
+
+    def _check_parameters(self) -> None:
+        super()._check_parameters()
+        if self.combine not in ("vote", "merge"):
+            raise ValueError(f"combine is 'vote' or 'merge', not {self.combine!r}.")
+        if self.merger is not None:
+            check_learner(self.merger)._check_parameters()
+            if not self.merger.general:
+                raise ValueError("The merger takes boxes as intervals, so it must be of the GFMM family.")
+
+    def _way_to_draw(self) -> str:
+        return "balanced" if self.class_balanced else "bootstrap" if self.bootstrap else "uniform"
+
+    def _gather(self, start: BoxSet, trained: list[Trained], tested: Samples) -> None:
+        super()._gather(start, trained, tested)
+        self.merged_: BoxClassifier | None = None
+        if self.combine == "merge":
+            # A merged box counts a row once for each member that learned it.
+            copies = np.bincount(np.concatenate([own.learned for own in trained]), minlength=len(tested.labels))
+            merged, tested = self._merge(), tested._replace(weights=copies.astype(np.float64)).take(copies > 0)
+            totals: Any = np.bincount(merged.boxes_.codes, merged.boxes_.counts, len(start.target.labels) + 1)
+            merged._calibration = merged._calibrate(tested, totals)
+
+    def _merge(self) -> BoxClassifier:
+        theta, frame = float(np.median([member.theta_ for member in self.estimators_])), self._frame
+        usual = AgglomerativeGFMM(theta, self._template.gamma, tie_rule="manhattan")
+        merged = clone(self.merger or usual).set_params(
+            unlabelled=self.unlabelled, predict_unlabelled=False, class_weight=None, n_jobs=self.n_jobs
+        )
+        if merged.theta == "auto":  # Copies of a row in several members would make any test of θ look good.
+            merged.theta = theta
+        boxes = as_samples(super().boxes_)._replace(cores=np.zeros((0, 2, 0)))
+        merged._train(merged._no_boxes(frame.space, frame.target, boxes), boxes)
+        merged.rules_, self.merged_ = None, merged
+        return merged
+
+    def _decide(self, engines: Any, samples: Samples) -> Codes:
+        merged = self.merged_
+        return merged._decide(merged._engines, samples) if merged else super()._decide(engines, samples)
+
+    def _probabilities(self, samples: Samples) -> Values:
+        return self.merged_._probabilities(samples) if self.merged_ else super()._probabilities(samples)
+
+    def _memberships(self, samples: Samples, left_out: bool = False) -> Values:
+        return self.merged_._memberships(samples) if self.merged_ else super()._memberships(samples)
+
+    def _reasons(self, samples: Samples) -> tuple[Codes, Values, Values]:
+        return self.merged_._reasons(samples) if self.merged_ else super()._reasons(samples)
+
+
+@dataclass(repr=False, eq=False)
+class RandomHyperboxes(Ensemble):
+    """Box learners on random rows and a few random features each, which vote (Khuat and Gabrys, 2021).
+
+    With an `estimator`, this is the published method. Without one, the members are `ImprovedOnlineGFMM` with small
+    boxes, judged by the summed gap on standardised columns, and a feature is drawn more often the more it says about
+    the class. Rows are drawn by class: by default 60%, and at most 20,000. See also `granum.boxes.ensembles`.
+
+    Parameters
+    ----------
+    max_features : {"sqrt", "log2"}, int or float, optional
+        A member has from one to so many features. By default it has from once to twice the root of the
+        useful ones' number.
+    exact_features : bool
+        Give every member the most.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> model = RandomHyperboxes().fit(X, y)
+    >>> model.oob_score_ > 0.95, X.columns[model.feature_importances_.argmax()] in ("proline", "flavanoids")
+    (True, True)
+    """
+
+    n_estimators: int = 100
+    _: KW_ONLY
+    max_features: str | float | None = None
+    exact_features: bool = False
+
+    usual_share: ClassVar[float] = 0.6
+    most_usual_rows: ClassVar[int] = 20_000
+
+    @property
+    def _template(self) -> BoxClassifier:
+        return ImprovedOnlineGFMM(USUAL_THETA) if self.estimator is None else self.estimator
+
+    def _way_to_draw(self) -> str:
+        return "balanced" if self.class_balanced else "stratified"
+
+    def _set_up(self, start: BoxSet, samples: Samples) -> tuple[BoxSet, Callable[[np.random.Generator], Codes]]:
+        odds = np.ones(len(start.slopes))
+        if self.estimator is None and samples.labels.any():
+            slopes = choose_slopes(samples.take(self._generator().permutation(np.flatnonzero(samples.labels))[:5000]))
+            even = np.where(slopes["even"] > 0, slopes["even"], 1)
+            odds = np.sum([slopes[name] / even / np.sum(slopes[name] / even) for name in ("soft", "strict")], axis=0)
+            start = replace(start, measure="summed", slopes=even)
+        # Many useless columns must not make the members larger.
+        fewest, most = self._count_features(len(odds), odds.sum() ** 2 / (odds @ odds))
+        most = min(most, int(np.count_nonzero(odds)))
+        return start, partial(_draw_features, odds, most if self.exact_features else min(fewest, most), most)
+
+    def _count_features(self, n_features: int, n_useful: float) -> tuple[int, int]:
+        wanted = self.max_features
+        if wanted is None:
+            fewest, most = (int(np.ceil(times * np.sqrt(n_useful) - 1e-9)) for times in USUAL_FEATURES)
+            return fewest, most
+        if wanted in ("sqrt", "log2"):
+            return 1, max(int(np.sqrt(n_features) if wanted == "sqrt" else np.log2(n_features)), 1)
+        if isinstance(wanted, Integral):
+            return 1, int(check_scalar(wanted, "max_features", Integral, min_val=1))
+        share = check_scalar(wanted, "max_features", Real, min_val=0, max_val=1, include_boundaries="right")
+        return 1, max(int(share * n_features), 1)
+
+
+def _draw_features(odds: Values, fewest: int, most: int, rng: np.random.Generator) -> Codes:
+    """The first to finish a race of exponential times are a weighted draw without replacement."""
+    return np.sort(np.argsort(-odds / rng.exponential(size=len(odds)))[: rng.integers(fewest, most + 1)])

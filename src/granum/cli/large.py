@@ -1,0 +1,114 @@
+"""`granum fit` on tables that are never held whole: in batches, or to update a model."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+import polars as pl
+
+from granum.answers import fitted_part
+from granum.cli import scoring
+from granum.cli.census import Census
+from granum.cli.console import progress
+from granum.cli.source import Source
+from granum.cli.task import Task, read_classes
+from granum.tables.encoder import find_columns
+from granum.tables.messages import TableError
+from granum.tables.sampling import draw_keys, smallest
+from granum.tables.table import Table
+from granum.tables.targets import MOST_CLASSES, Labels
+
+SMALL_BYTES, MOST_CELLS = 10**7, 2 * 10**7  # A table is read whole if its file, or else itself, is no larger.
+SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_OF_A_CLASS = 50_000, 2 * 10**6, 3
+TESTED_ROWS = 2000  # Of a batch, in an update.
+
+
+def is_small(path: Path) -> bool:
+    """Also a pipe, which cannot be read twice."""
+    return not path.expanduser().is_dir() and path.expanduser().stat().st_size <= SMALL_BYTES
+
+
+def draw_sample(batches: Iterator[Table], target: str) -> tuple[Table, Table, int]:
+    """Random rows in their order, with a few of each class; the table's head; and the number of all rows."""
+    sample, keys, n_rows = None, np.zeros(0), 0
+    for position, batch in enumerate(batches):
+        batch = replace(batch, rows=np.arange(n_rows, n_rows + len(batch)))
+        n_rows, keys = n_rows + len(batch), np.append(keys, draw_keys(len(batch), 0, position))
+        if sample is None:
+            head, sample = batch.take(np.arange(min(len(batch), 1000))), batch
+        else:
+            sample = _stack(sample, batch)
+        labels, first = sample.data.to_native().to_series(find_columns(sample, [target])[0]), np.zeros(len(keys))
+        if labels.n_unique() <= MOST_CLASSES:
+            ranks = labels.to_frame("label").select(pl.int_range(pl.len()).over("label")).to_series()
+            first = (ranks < FEWEST_OF_A_CLASS).to_numpy()
+        rows = smallest(keys - first, min(SAMPLE_ROWS, SAMPLE_CELLS // len(batch.names) + 100))
+        sample, keys = sample.take(rows), keys[rows]
+        sample = replace(sample, data=nw.from_native(_own_copy(sample.data.to_native())))
+    assert sample is not None
+    return sample, head, n_rows
+
+
+def fit_in_batches(model: Any, task: Task, sample: Table, batches: Iterator[Table], n_rows: int) -> tuple[Census, Any]:
+    """The sample comes first, so that the scale and θ suit the whole file however it is sorted.
+
+    A fifth of it is held out, and learned last.
+    """
+    assert sample.rows is not None
+    test, n_done = (scoring.draw_folds(task) or [task.labelled[:0]])[0], 0
+    with progress() as update:
+        model.fit(*task.training(test))
+        census = task.census
+        for batch in batches:
+            rest = np.flatnonzero(~np.isin(np.arange(n_done, n_done + len(batch)), sample.rows))
+            census = census.adding(_learn(model, batch.take(rest), task.position))
+            n_done += len(batch)
+            update("Learning", n_done / n_rows)
+        scores = scoring.score_beside_sample(task, test, model)
+        if len(test):
+            model.partial_fit(task.data.take(test), Labels(task.target, task.y[test]))
+        model.rules_ = task.extract_rules(model)
+    return census, scores
+
+
+def update_model(model: Any, source: Source, target: str | None) -> tuple[Census, float | None]:
+    """Also gives the accuracy on rows of each batch just before it was learned."""
+    kind = fitted_part(model)
+    target, right = target or kind.target.name, []
+    census = Census(kind.target, kind.encoder, np.zeros(len(kind.target.labels), np.int64))
+    with progress() as update:
+        for batch in source.batches([*kind.encoder.positions, target]):
+            update(f"Learning, after {census.n_rows:,} rows", 0)
+            (position,) = find_columns(batch, [target])
+            labels = read_classes(batch, position, fitted_part(model).target)
+            if len(rows := np.random.default_rng(0).permutation(np.flatnonzero(labels.values >= 0))[:TESTED_ROWS]):
+                last = batch.take(rows), labels._replace(values=labels.values[rows])
+                with warnings.catch_warnings(action="ignore"):  # A new category is unknown only until it is learned.
+                    right.append((model.score(*last), len(rows)))
+            census = census.adding(_learn(model, batch, position))
+        if not right:
+            raise TableError(f"{source.path.name} has no row with a {target!r}, so there is nothing to learn.")
+        model.rules_ = model.extract_rules(*last)
+    return census, float(np.average([own for own, _ in right], weights=[size for _, size in right]))
+
+
+def _learn(model: Any, batch: Table, position: int) -> Labels:
+    labels = read_classes(batch, position, fitted_part(model).target)
+    if len(rows := np.flatnonzero(labels.values >= 0)):
+        model.partial_fit(batch.take(rows), labels._replace(values=labels.values[rows]))
+    return labels
+
+
+def _stack(one: Table, other: Table) -> Table:
+    data = nw.from_native(pl.concat([one.data.to_native(), other.data.to_native()]))
+    lines = None if one.lines is None or other.lines is None else np.append(one.lines, other.lines)
+    return replace(one, data=data, rows=np.r_[one.rows, other.rows], lines=lines)
+
+
+def _own_copy(frame: pl.DataFrame) -> pl.DataFrame:
+    """Text that is taken from a batch would keep all of that batch's text alive."""
+    return frame.with_columns(pl.col(pl.String) + "")

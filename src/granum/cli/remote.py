@@ -1,0 +1,98 @@
+"""`granum fit` and `granum predict` with `--scheduler`."""
+
+import shutil
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from secrets import token_hex
+from typing import Any
+
+import numpy as np
+
+from granum.cli import scoring
+from granum.cli.census import Census
+from granum.cli.console import progress, reporting_to, say
+from granum.cli.source import Source
+from granum.cli.task import Task, set_task
+from granum.distributed.cluster import Client, Cluster
+from granum.distributed.corpus import Corpus, Part, Reader, draw_sample, find_target, open_frame, survey
+from granum.distributed.fitting import choose_fit
+from granum.distributed.predicting import predict_partitions
+from granum.tables.files import PARQUET
+from granum.tables.table import as_table
+
+SAMPLE_ROWS, HELD_OUT = 50_000, 0.2  # A share of that sample,
+MOST_HELD_OUT = 0.02  # and of the table.
+
+
+@contextmanager
+def connected(address: str, source: Source) -> Iterator[tuple[Cluster, Any]]:
+    """The cluster, and the table as a Dask frame."""
+    if not (source.path.expanduser().is_dir() or source.path.suffix.lower() in PARQUET):
+        raise ValueError(f"--scheduler reads a Parquet file or folder, unlike {source.path.name}.")
+    frame = open_frame(source.path)
+    with Client(address, timeout=10) as client:
+        yield Cluster(client), frame
+
+
+def guess_task(cluster: Cluster, frame: Any, source: Source, target: str, wanted: str | None) -> Task:
+    """On a sample of the target, which only tells classes from numbers."""
+    reader = Reader(find_target(frame, target), False, (), source.conventions, 0)
+    sample = draw_sample(list(frame[[reader.name]].to_delayed()), reader, cluster).set_axis([reader.name], axis=1)
+    table = as_table(sample.assign(**{f"{reader.name} apart": 0.5}))
+    return set_task(replace(table, conventions=source.conventions, source=source.path.name), target, wanted, {})
+
+
+def fit_on_cluster(
+    model: Any, cluster: Cluster, frame: Any, source: Source, target: str, column_types: Mapping[str, str]
+) -> tuple[Census, Any]:
+    """Up to 10,000 rows, and 2% of all, are held out and never learned."""
+    run = choose_fit(model)
+    with progress() as update:
+        update("Reading the partitions", 0)
+        corpus = survey(model.set_params(column_types=column_types or None), frame, target, cluster, source.conventions)
+        rate = min(SAMPLE_ROWS / len(corpus), 1)
+        data, labels = corpus.sample(np.full(len(corpus.counts), rate))
+        task, share = Task(0, data, corpus.target, labels.values, 0), min(HELD_OUT * rate, MOST_HELD_OUT)
+        test = (
+            np.arange(len(corpus.sample(np.full(len(corpus.counts), share))[0])) if len(corpus) > 2000 else np.arange(0)
+        )
+        if len(test):
+            corpus = _without(corpus, share, task.y[test] if not task.numeric else np.zeros(len(test), np.intp))
+        reporting_to(lambda done: update("Learning", done), run, model, corpus)
+        if model.rules_ is None:
+            model.rules_ = task.extract_rules(model)
+        scores = scoring.score_beside_sample(task, test, model)
+    return Census(
+        corpus.target, corpus.encoder, corpus.counts, corpus.n_unlabelled, False, tuple(corpus.extremes[:, -1])
+    ), scores
+
+
+def predict_on_cluster(model: Any, address: str, source: Source, output: Path | None) -> None:
+    if output is None or output.expanduser().exists():
+        raise ValueError(
+            "With --scheduler, --output names a new folder for Parquet files, which the workers can write."
+        )
+    final = output.expanduser().resolve()
+    draft = final.with_name(f".{final.name[:50]}.{token_hex(4)}.part")
+    try:
+        with connected(address, source) as (_, frame):
+            width = len(str(frame.npartitions))
+            answers = predict_partitions(model, frame, source.conventions)
+            answers.to_parquet(draft, write_index=False, name_function=lambda at: f"part.{at:0{width}}.parquet")
+        draft.rename(final)
+    finally:
+        shutil.rmtree(draft, ignore_errors=True)
+    say(f"Saved the table in {output}.")
+
+
+def _without(corpus: Corpus, share: float, classes: Any) -> Corpus:
+    """Without the rows of the smallest keys, which have these classes."""
+    counts = corpus.counts - np.bincount(classes, minlength=len(corpus.counts))
+    return replace(corpus, parts=corpus.cluster.map(partial(_above, share), corpus.parts), counts=counts)
+
+
+def _above(share: float, part: Part) -> Part:
+    return part._replace(keys=(part.keys - share) / (1 - share)).take(part.keys >= share)

@@ -1,0 +1,52 @@
+"""Fitting and predicting on Dask, for tables that no one process should hold. It needs the extra `dask`."""
+
+from os import PathLike
+from typing import Any
+
+__all__ = ["fit", "predict"]
+
+
+def fit(estimator: Any, frame: Any | str | PathLike[str], target: str, *, client: Any = None) -> Any:
+    """Fit the estimator in place, and return it. Rows whose target is empty are left out.
+
+    Parameters
+    ----------
+    estimator
+        A rule model, `HyperboxClassifier`, a learner of the GFMM family, `HyperboxBagging` or `RandomHyperboxes`.
+    frame : Dask frame or path
+        The path is of a Parquet file or folder that the workers can read too.
+    target : str
+        The column to predict.
+    client : distributed.Client, optional
+        By default Dask's current one or, if there is none, threads.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd, granum
+    >>> from sklearn.datasets import load_wine
+    >>> frame = dd.from_pandas(load_wine(as_frame=True).frame, npartitions=3)
+    >>> model = fit(granum.HyperboxClassifier(), frame, "target")
+    >>> answers = predict(model, frame).compute()
+    >>> bool((answers.prediction == answers.target).mean() > 0.95)
+    True
+    """
+    from granum.distributed.cluster import Cluster
+    from granum.distributed.corpus import open_frame, survey
+    from granum.distributed.fitting import choose_fit
+
+    run = choose_fit(estimator)
+    run(estimator, survey(estimator, open_frame(frame), target, Cluster(client)))
+    return estimator
+
+
+def predict(model: Any, frame: Any | str | PathLike[str], *, client: Any = None) -> Any:
+    """A Dask frame of the input's columns, `prediction`, and `probability_CLASS` for each class.
+
+    It takes any fitted model or `RuleSet`. Nothing is computed yet, unless a `client` is given: the result is then kept
+    on its workers.
+    """
+    from granum.distributed.corpus import open_frame
+    from granum.distributed.predicting import predict_partitions
+
+    answers = predict_partitions(model, open_frame(frame))
+    return answers if client is None else client.persist(answers)

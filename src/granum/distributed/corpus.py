@@ -1,0 +1,222 @@
+"""A partitioned table whose columns and classes all partitions agree on."""
+
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from os import PathLike
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import is_regressor
+
+from granum.distributed.cluster import Cluster, dd
+from granum.models.conditions import Values
+from granum.tables import words
+from granum.tables.encoder import Encoded, Encoder, encode, find_columns
+from granum.tables.leaks import point_out_leaks
+from granum.tables.messages import TableError, counted, notice
+from granum.tables.sampling import draw_keys, smallest, spot_row_numbers
+from granum.tables.table import Conventions, Table, as_table
+from granum.tables.targets import Labels, Target, read_labels
+
+TYPING_ROWS = 20_000
+
+
+class Part(NamedTuple):
+    """Encoded rows that have a target, each with a random key from 0 to 1."""
+
+    matrix: Values
+    y: NDArray[Any]
+    keys: Values
+
+    def take(self, rows: Any) -> "Part":
+        return Part(*(own[rows] for own in self))
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """`parts` are tasks that each give a `Part`. `counts` are the classes' rows, or for a number all rows."""
+
+    cluster: Cluster
+    parts: list[Any]
+    encoder: Encoder
+    target: Target
+    counts: NDArray[np.int64]
+    extremes: Values  # (2, columns and then the target)
+    n_unlabelled: int
+
+    def __len__(self) -> int:
+        return int(self.counts.sum())
+
+    def sample(self, rates: Values) -> tuple[Encoded, Labels]:
+        """In random order, with each row drawn at its class's rate."""
+        drawn = self.cluster.compute(self.cluster.map(partial(_draw, rates), self.parts))
+        whole = Part(*map(np.concatenate, zip(*drawn, strict=True)))
+        # Rows of a class that is drawn less often have smaller keys, and must not come first for that.
+        whole = whole.take(np.argsort(whole.keys / _rates_of(rates, whole), kind="stable"))
+        return Encoded(self.encoder, whole.matrix), Labels(self.target, whole.y)
+
+    def shuffled(self, n_parts: int) -> list[Any]:
+        """The same rows, dealt out at random."""
+        meta = _as_frame(Part(np.zeros((0, len(self.encoder.columns))), np.zeros(0), np.zeros(0)))
+        frame = dd.from_delayed(self.cluster.map(_as_frame, self.parts), meta=meta, verify_meta=False)
+        method = "tasks" if self.cluster.client is None else "p2p"
+        return self.cluster.map(_as_part, frame.shuffle("key", npartitions=n_parts, shuffle_method=method).to_delayed())
+
+
+class Tally(NamedTuple):
+    n_rows: int
+    categories: dict[str, tuple[str, ...]]
+    extremes: Values
+    target: Target
+    counts: NDArray[np.int64]
+
+
+@dataclass(frozen=True)
+class Reader:
+    """Reads partitions alike on any worker."""
+
+    name: str  # The target's.
+    numeric: bool
+    markers: tuple[Any, ...]
+    conventions: Conventions
+    seed: int
+
+    def table(self, frame: Any) -> Table:
+        return replace(as_table(frame.drop(columns=self.name)), conventions=self.conventions)
+
+    def labels(self, frame: Any) -> Labels:
+        column = frame[self.name]
+        if self.numeric:
+            return Labels(Target(self.name), column.astype("Float64").to_numpy(np.float64, na_value=np.nan))
+        known = column.notna().to_numpy()  # Gaps would make NumPy hold whole numbers as floats.
+        target, codes = read_labels(column[known], np.nan, *self.markers, *self.conventions.missing)
+        values = np.full(len(column), -1)
+        values[known] = codes
+        return Labels(target, values)
+
+    def draw(self, frame: Any, position: int) -> tuple[Any, Values]:
+        keys = draw_keys(len(frame), self.seed, position)
+        return frame.iloc[rows := smallest(keys, TYPING_ROWS)], keys[rows]
+
+    def tally(self, encoder: Encoder, frame: Any) -> Tally | None:
+        if not len(frame):
+            return None
+        table, (target, y) = self.table(frame), self.labels(frame)
+        encoder, known = encoder.admitting(table, encoder.used), ~np.isnan(y) if self.numeric else y >= 0
+        matrix = np.c_[encoder.read_all(table, encoder.used), y][known]
+        extremes = np.array([np.fmin.reduce(matrix, initial=np.inf), np.fmax.reduce(matrix, initial=-np.inf)])
+        counts = np.array([known.sum()]) if self.numeric else np.bincount(y[known], minlength=len(target.labels))
+        return Tally(len(frame), {own.name: own.categories for own in encoder.columns}, extremes, target, counts)
+
+    def encode(self, encoder: Encoder, target: Target, frame: Any, position: int) -> Part:
+        labels = self.labels(frame)
+        y = labels.values if self.numeric else target.read(labels)
+        part = Part(encoder.read_all(self.table(frame), encoder.used), y, draw_keys(len(y), self.seed, position))
+        return part.take(~np.isnan(y) if self.numeric else y >= 0)
+
+
+def open_frame(frame: Any) -> Any:
+    if isinstance(frame, str | PathLike):
+        # Workers may have another working folder.
+        return dd.read_parquet(
+            frame if "://" in str(frame) else Path(frame).expanduser().resolve(strict=True), blocksize="64MiB"
+        )
+    if not isinstance(frame, dd.DataFrame):
+        raise TypeError(f"frame is a Dask frame or the path of Parquet files, not a {type(frame).__name__}.")
+    return frame
+
+
+def find_target(frame: Any, target: str) -> str:
+    return frame.columns[
+        find_columns(Table([words.tidy(str(name)) for name in frame.columns], None), [words.tidy(target)])[0]
+    ]
+
+
+def draw_sample(frames: list[Any], reader: Reader, cluster: Cluster) -> Any:
+    """A pandas frame of random rows from all partitions."""
+    sample = cluster.reduce(_join_samples, cluster.map(reader.draw, frames, range(len(frames))))[0]
+    if not len(sample):
+        raise TableError("The table has no rows.")
+    return sample
+
+
+def survey(estimator: Any, frame: Any, target: str, cluster: Cluster, conventions: Conventions | None = None) -> Corpus:
+    """Type the columns on a sample, and then gather the categories, ranges and classes of all partitions."""
+    markers = (getattr(estimator, "unlabelled", None),)
+    seed, frames = int(estimator._generator().integers(2**31)), list(frame.to_delayed())
+    reader = Reader(find_target(frame, target), is_regressor(estimator), markers, conventions or Conventions(), seed)
+    sample, head = draw_sample(frames, reader, cluster), cluster.compute(cluster.map(_head, frames[:1]))[0]
+    stated = dict(estimator.column_types or {})
+    data = encode(reader.table(sample), (spot_row_numbers(reader.table(head), stated) if len(head) else {}) | stated)
+    y = reader.labels(sample).values
+    point_out_leaks(data.take(known := ~np.isnan(y)), y[known], reader.numeric)
+
+    tallies = cluster.compute(cluster.map(partial(reader.tally, data.encoder), frames))
+    positions = [at for at, tally in enumerate(tallies) if tally and tally.counts.sum()]
+    n_rows, tallies = sum(tally.n_rows for tally in tallies if tally), [tallies[at] for at in positions]
+    if not tallies:
+        raise TableError(f"Column {reader.name!r}: the target is empty, so there is nothing to learn.")
+    joint, counts = _join_classes(tallies)
+    if n_rows > counts.sum():
+        notice(f"Left out: {counted(n_rows - int(counts.sum()), 'row')} with an empty target.")
+    encoder, extremes = _join_categories(data.encoder, tallies), np.array([tally.extremes for tally in tallies])
+    parts = cluster.map(partial(reader.encode, encoder, joint), [frames[at] for at in positions], positions)
+    extremes = np.array([extremes[:, 0].min(axis=0), extremes[:, 1].max(axis=0)])
+    return Corpus(
+        cluster, parts, encoder, joint, counts, np.where(np.isfinite(extremes), extremes, 0), n_rows - int(counts.sum())
+    )
+
+
+def _join_classes(tallies: list[Tally]) -> tuple[Target, NDArray[np.int64]]:
+    if tallies[0].target.classes is None:
+        return tallies[0].target, np.sum([tally.counts for tally in tallies], axis=0)
+    joint = reduce(Target.including, (tally.target for tally in tallies))
+    counts = np.zeros(len(joint.labels), np.int64)
+    for tally in tallies:
+        counts[joint.read(Labels(tally.target, np.arange(len(tally.counts))))] += tally.counts
+    return joint, counts
+
+
+def _join_categories(encoder: Encoder, tallies: list[Tally]) -> Encoder:
+    columns = []
+    for column in encoder.columns:
+        new = sorted({word for tally in tallies for word in tally.categories[column.name]} - set(column.categories))
+        columns.append(
+            replace(column, categories=tuple(sorted({*column.categories, *words.unify(new, [1] * len(new)).values()})))
+        )
+    return replace(encoder, columns=tuple(columns))
+
+
+def _join_samples(one: tuple[Any, Values], other: tuple[Any, Values]) -> tuple[Any, Values]:
+    if not (len(one[1]) and len(other[1])):  # An empty partition's columns may have other types.
+        return one if len(one[1]) else other
+    import pandas as pd
+
+    keys = np.append(one[1], other[1])
+    return pd.concat([one[0], other[0]]).iloc[rows := smallest(keys, TYPING_ROWS)], keys[rows]
+
+
+def _head(frame: Any) -> Any:
+    return frame.head(1000)
+
+
+def _rates_of(rates: Values, part: Part) -> Any:
+    return rates[part.y] if len(rates) > 1 else rates[0]
+
+
+def _draw(rates: Values, part: Part) -> Part:
+    return part.take(part.keys < _rates_of(rates, part))
+
+
+def _as_frame(part: Part) -> Any:
+    import pandas as pd
+
+    return pd.DataFrame(part.matrix).rename(columns=str).assign(y=part.y.astype(np.float64), key=part.keys)
+
+
+def _as_part(frame: Any) -> Part:
+    """In the order of the keys, since a shuffle's own order depends on timing."""
+    values = frame.to_numpy()[np.argsort(frame["key"].to_numpy(), kind="stable")]
+    return Part(values[:, :-2], values[:, -2].astype(np.int64), values[:, -1])

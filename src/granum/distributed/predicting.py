@@ -1,0 +1,36 @@
+"""A model's answers for each partition of a Dask frame."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from granum.answers import answer, fitted_part
+from granum.distributed.cluster import dask
+from granum.tables.encoder import Cells
+from granum.tables.table import Conventions, as_table
+
+
+def predict_partitions(model: Any, frame: Any, conventions: Conventions | None = None) -> Any:
+    part = fitted_part(model)
+    # A row of gaps shows the answers' names and types, which an empty partition needs too.
+    example = answer(model, Cells(1, dict.fromkeys(part.columns, np.full(1, np.nan))))
+    empty = {name: values[:0] for name, values in example.items()}
+    if len(frame.columns):  # Name an absent column now, and not in every task.
+        part.encoder._match(as_table(frame._meta_nonempty), part.columns, "the model")
+    task = dask.delayed(model, traverse=False, pure=False)
+    return frame.map_partitions(_answer, task, empty, conventions or Conventions(), meta=_join(frame._meta, empty))
+
+
+def _answer(frame: Any, model: Any, empty: dict[str, Any], conventions: Conventions) -> Any:
+    if not len(frame):
+        return _join(frame, empty)
+    part = fitted_part(model)
+    cells = part.encoder.read(replace(as_table(frame), conventions=conventions), part.columns)
+    return _join(frame, answer(model, cells))
+
+
+def _join(frame: Any, answers: dict[str, Any]) -> Any:
+    taken = {name: f"input_{name}" for name in answers if name in frame.columns}
+    texts = {name: "string" for name, values in answers.items() if values.dtype.kind in "OU"}
+    return frame.rename(columns=taken).assign(**answers).astype(texts)

@@ -1,0 +1,65 @@
+"""Rules that are searched on a sample, and tuned and counted on all partitions."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from granum.base import weigh_classes
+from granum.distributed.corpus import Corpus, Part
+from granum.models.rules import Count, RuleSet
+from granum.rules.learner import FEWEST_OF_A_CLASS, SEARCH_ROWS, WholeTable, sampling_rates
+from granum.rules.tuning import Block, Layout, Objective, Quadratic, Vector, add_up
+from granum.runtime import serial_blas
+from granum.tables.encoder import Encoded
+
+
+@dataclass
+class SpreadObjective(Objective):
+    """Its one local block only shows the kind of loss."""
+
+    corpus: Any = None
+    kept: list[Any] = field(default_factory=list)  # For each partition, a task that has its blocks.
+
+    @property
+    def weight(self) -> float:
+        return float(len(self.corpus))
+
+    def on_blocks(self, layout: Layout, parameters: Vector, differentiate: bool) -> list[Quadratic]:
+        cluster = self.corpus.cluster
+        return cluster.compute(cluster.map(partial(_expand, layout, parameters, differentiate), self.kept))
+
+
+def fit_rules(model: Any, corpus: Corpus) -> None:
+    cluster, counts = corpus.cluster, corpus.counts
+    data, labels = corpus.sample(sampling_rates(counts, SEARCH_ROWS, FEWEST_OF_A_CLASS))
+
+    def spread(local: Objective, make_blocks: Callable[[Any, Any], list[Block]]) -> Objective:
+        kept = cluster.keep(cluster.map(partial(_make_blocks, make_blocks), corpus.parts))
+        return SpreadObjective(local.grid, local.blocks, local.signed, local.rows_of_columns, 1, corpus, kept)
+
+    weights = np.ones(1)
+    if corpus.target.classes is not None:
+        weights = weigh_classes(model.class_weight, corpus.target, counts)
+    whole = WholeTable(counts, weights / np.average(weights, weights=counts), spread)
+    model._fit(data, labels, None, whole if len(data) < len(corpus) else None)
+    rules: RuleSet = model.rules_
+    tallies = cluster.compute(cluster.map(partial(_count, rules), corpus.parts))
+    sums = {key: np.sum([tally[key] for tally in tallies], axis=0).tolist() for key in rules.counts}
+    model.rules_ = replace(rules, counts={key: Count(int(rows), total) for key, (rows, total) in sums.items()})
+
+
+def _make_blocks(make: Callable[[Any, Any], list[Block]], part: Part) -> list[Block]:
+    return make(part.matrix, part.y)
+
+
+def _expand(layout: Layout, parameters: Vector, differentiate: bool, blocks: list[Block]) -> Quadratic:
+    with serial_blas():
+        return add_up([layout.expand(block, parameters, differentiate) for block in blocks])
+
+
+def _count(rules: RuleSet, part: Part) -> Any:
+    cells = rules.encoder.read(Encoded(rules.encoder, part.matrix), rules.columns)
+    return rules.count_encoded(cells, part.y, 1).counts

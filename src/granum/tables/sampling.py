@@ -1,0 +1,35 @@
+"""Drawing a sample from a table that comes in parts: every row gets a random key, and the smallest keys stay."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.tables.columns import type_column
+from granum.tables.encoder import stated_kinds, why_left_out
+from granum.tables.messages import notice
+from granum.tables.table import Table
+
+
+def draw_keys(n_rows: int, seed: int, part: int) -> NDArray[np.float64]:
+    return np.random.default_rng([seed, part]).random(n_rows)
+
+
+def smallest(keys: NDArray[np.float64], most: int) -> NDArray[np.intp]:
+    """Their positions, in order."""
+    return np.arange(len(keys)) if len(keys) <= most else np.sort(np.argpartition(keys, most)[:most])
+
+
+def spot_row_numbers(head: Table, column_types: Mapping[Any, str]) -> dict[Any, str]:
+    """The type that leaves out a first column which counts the rows. A random sample would not show that."""
+    values = head.values(0) if head.holds(0) == "number" else head.plain_numbers(0)
+    counting = values is not None and len(values) > 1 and bool((np.diff(values) == 1).all())
+    if (
+        counting
+        and 0 not in stated_kinds(head, column_types)
+        and (reason := why_left_out(head, 0, *type_column(head, 0)))
+    ):
+        notice(f"{head.locate(0)} is left out: {reason}.")
+        return {head.names[0]: "ignore"}
+    return {}
