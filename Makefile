@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters thesis
+.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters benchmark-ensembles benchmark-neurofuzzy benchmark-scale thesis
 
 demo: $(VENV)/installed
 	@$(BIN)/granum demo
@@ -21,6 +21,15 @@ benchmark-rules: .venv-rules/installed
 
 benchmark-boxes: $(VENV)/installed-dev .venv-toolbox/installed .venv-artlib/installed
 	$(BIN)/python benchmarks/boxes.py $(ARGS)
+
+benchmark-ensembles: $(VENV)/installed-dev .venv-toolbox/installed
+	$(BIN)/python benchmarks/ensembles.py $(ARGS)
+
+benchmark-neurofuzzy: $(VENV)/installed-dev .venv-fuzzy/installed
+	$(BIN)/python benchmarks/neurofuzzy.py $(ARGS)
+
+benchmark-scale: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/scale.py $(ARGS)
 
 benchmark-clusters: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/clusters.py $(ARGS)

@@ -12,12 +12,22 @@ import joblib
 import numpy as np
 
 
-def run(path, parameters, fit_options, train, y, test, truth):
+def build(path, parameters):
+    """A parameter that is itself a path and parameters is an estimator."""
     module, name = path.rsplit(".", 1)
-    kind = getattr(importlib.import_module(module), name)
+    parameters = {key: build(*value) if isinstance(value, tuple) else value for key, value in parameters.items()}
+    return getattr(importlib.import_module(module), name)(**parameters)
+
+
+def warm_up(path):
+    importlib.import_module(path.rsplit(".", 1)[0])
+
+
+def run(path, parameters, fit_options, train, y, test, truth):
+    name = path.rsplit(".", 1)[1]
     kept = object if fit_options.get("categorical_features") else float
     train, y, test = np.array(train, kept), np.array(y), np.array(test, kept)
-    model = kind(**parameters)
+    model = build(path, parameters)
     if name == "FuzzyARTMAP":  # Its complement coding is left out of its time.
         train, test = np.hstack([train, 1 - train]), np.hstack([test, 1 - test])
     start = time.perf_counter()
@@ -28,6 +38,8 @@ def run(path, parameters, fit_options, train, y, test, truth):
     n_boxes = (
         model.module_a.n_clusters
         if name == "FuzzyARTMAP"
+        else model.get_n_hyperboxes_comb_model()
+        if name.startswith("ModelCombination")
         else model.get_n_hyperboxes(*[0] * (name == "MultiGranularGFMM"))
     )
     return {
@@ -40,6 +52,9 @@ def run(path, parameters, fit_options, train, y, test, truth):
 
 if __name__ == "__main__":
     warnings.simplefilter("ignore")
-    with contextlib.redirect_stdout(sys.stderr), joblib.parallel_backend("threading"):
-        result = run(*pickle.load(sys.stdin.buffer))
+    job = pickle.load(sys.stdin.buffer)
+    backend = "loky" if "n_jobs" in job[1] else "threading"
+    with contextlib.redirect_stdout(sys.stderr), joblib.parallel_backend(backend):
+        joblib.Parallel(2)(joblib.delayed(warm_up)(job[0]) for _ in range(4))  # Starting processes is not timed.
+        result = run(*job)
     print(json.dumps(result))

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from granum import distributed, geometry, metrics
+    from granum import distributed, geometry, metrics, operators
     from granum.boxes.agglomerative import AgglomerativeGFMM
     from granum.boxes.ensembles.bagging import HyperboxBagging, RandomHyperboxes
     from granum.boxes.ensembles.editing import edit_samples
@@ -22,6 +22,11 @@ if TYPE_CHECKING:
     from granum.models.boxes import BoxSet
     from granum.models.explanation import Explanation
     from granum.models.rules import RuleSet
+    from granum.neurofuzzy.bipolar import BipolarNeuroFuzzy
+    from granum.neurofuzzy.estimators import NeuroFuzzyClassifier, NeuroFuzzyRegressor
+    from granum.neurofuzzy.perception import PerceptionClassifier
+    from granum.neurofuzzy.system import FuzzySystem
+    from granum.neurofuzzy.terms import Gaussian, Trapezoid, Triangle
     from granum.rules.estimators import FuzzyRuleClassifier, FuzzyRuleRegressor
     from granum.storage.model_file import ModelFileError, load, save
     from granum.tables.messages import TableError, TableNotice
@@ -41,6 +46,7 @@ __all__ = [
     "SCFMN",
     "SSFMM",
     "AgglomerativeGFMM",
+    "BipolarNeuroFuzzy",
     "BoxClustering",
     "BoxSet",
     "BoxSpreading",
@@ -49,6 +55,8 @@ __all__ = [
     "FrequencyGFMM",
     "FuzzyRuleClassifier",
     "FuzzyRuleRegressor",
+    "FuzzySystem",
+    "Gaussian",
     "HyperboxBagging",
     "HyperboxClassifier",
     "ImprovedOnlineGFMM",
@@ -56,19 +64,25 @@ __all__ = [
     "MinMaxClustering",
     "ModelFileError",
     "MultiResolutionGFMM",
+    "NeuroFuzzyClassifier",
+    "NeuroFuzzyRegressor",
     "OneHotGFMM",
     "OnlineGFMM",
+    "PerceptionClassifier",
     "RandomHyperboxes",
     "ReflexFMN",
     "RuleSet",
     "TableError",
     "TableNotice",
+    "Trapezoid",
     "TreeHyperboxes",
+    "Triangle",
     "distributed",
     "edit_samples",
     "geometry",
     "load",
     "metrics",
+    "operators",
     "read_table",
     "save",
 ]
@@ -92,6 +106,11 @@ _MODULES = {
     "models.boxes": ["BoxSet"],
     "models.explanation": ["Explanation"],
     "models.rules": ["RuleSet"],
+    "neurofuzzy.bipolar": ["BipolarNeuroFuzzy"],
+    "neurofuzzy.estimators": ["NeuroFuzzyClassifier", "NeuroFuzzyRegressor"],
+    "neurofuzzy.perception": ["PerceptionClassifier"],
+    "neurofuzzy.system": ["FuzzySystem"],
+    "neurofuzzy.terms": ["Gaussian", "Trapezoid", "Triangle"],
     "rules.estimators": ["FuzzyRuleClassifier", "FuzzyRuleRegressor"],
     "storage.model_file": ["ModelFileError", "load", "save"],
     "tables.messages": ["TableError", "TableNotice"],
@@ -100,7 +119,7 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("distributed", "geometry", "metrics"):
+    if name in ("distributed", "geometry", "metrics", "operators"):
         return import_module(f"granum.{name}")
     for module, names in _MODULES.items():
         if name in names:

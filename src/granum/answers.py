@@ -5,15 +5,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
-from granum.models.rules import RuleSet
 from granum.tables.encoder import Cells
 
 
-def fitted_part(model: Any) -> RuleSet | BoxSet:
+def fitted_part(model: Any) -> Any:
     """Something that knows the model's columns and target."""
-    return model if isinstance(model, RuleSet) else model._kind if hasattr(model, "_kind") else model.rules_
+    return model if hasattr(model, "encoder") else model._kind if hasattr(model, "_kind") else model.rules_
 
 
 def class_probabilities(model: Any, cells: Cells) -> dict[str, Values]:

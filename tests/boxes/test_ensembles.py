@@ -68,6 +68,12 @@ def test_members_are_plain_fits_and_their_vote_out_of_bag_is_the_score(kind):
     assert_array_equal(model.boxes_.labels[model.apply(X)], np.transpose([own.predict(X) for own in model.estimators_]))
 
 
+def test_equal_rows_are_judged_once_and_alike():
+    X = np.random.default_rng(0).integers(0, 5, (900, 4))
+    model = RandomHyperboxes(n_estimators=9).fit(X, X[:, 0] + X[:, 1] > 4)
+    assert_array_equal(model.predict_proba(X), np.vstack([model.predict_proba(part) for part in np.split(X, 9)]))
+
+
 def test_the_ways_to_draw():
     X, y = np.random.default_rng(0).random((100, 17)), np.repeat([0, 1, 2], [75, 19, 6])
 

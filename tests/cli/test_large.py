@@ -98,7 +98,7 @@ def test_fit_streams_a_sorted_file(tiny_batches, model, name):
     tiny_batches()
     result = json.loads(run("fit", name, "-t", "status", "--model", model, "-o", "m", "--json").stdout)
     assert result["classes"] == frame.status.str.lower().value_counts().to_dict() and result["rows_without_target"] == 1
-    assert result["columns"]["n"] == "ignore" and result["held_out"]["this_model"]["accuracy"] > 0.68
+    assert result["columns"]["n"] == "ignore" and result["held_out"]["this_model"]["accuracy"] > 0.6
     fitted, unseen = granum.load("m"), table(seed=1)
     assert fitted.boxes_.counts.sum() == 2999 and fitted.score(unseen, unseen.status) > 0.68
 

@@ -11,7 +11,7 @@ from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
 from granum.boxes.pruning import confidence_factors, count_wins
 from granum.models.boxes import BoxSet
-from granum.models.conditions import Between, Condition, OneOf, Values, shorter_set
+from granum.models.conditions import Between, Condition, OneOf, Values, level_names, shorter_set
 from granum.models.rules import Rule, RuleSet
 from granum.tables.encoder import Cells
 
@@ -19,13 +19,6 @@ Codes = NDArray[np.int64]
 MOST_ROWS = 4000  # On which sides and boxes are found to decide something.
 MARGIN = 0.5  # The share of its lead over a rival rule that a row must keep when that rule loses sides.
 SHARPNESSES = (1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120)
-LEVEL_NAMES = {
-    2: ["low", "high"],
-    3: ["low", "medium", "high"],
-    4: ["very low", "low", "high", "very high"],
-    5: ["very low", "low", "medium", "high", "very high"],
-    7: ["lowest", "very low", "low", "medium", "high", "very high", "highest"],
-}
 
 
 def extract_rules(
@@ -119,7 +112,7 @@ class _Sides:
     def _words(self, box: int, j: int, stated: tuple[bool, bool]) -> str:
         if not self.levels:
             return ""
-        names = LEVEL_NAMES.get(self.levels) or [f"level {level + 1}" for level in range(self.levels)]
+        names = level_names(self.levels)
         first, last = np.where(
             stated, np.rint(self.scaled[box, :, j] * (self.levels - 1)), [0, self.levels - 1]
         ).astype(int)

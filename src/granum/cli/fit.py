@@ -20,6 +20,7 @@ from granum.storage.model_file import load, save
 from granum.tables import words
 from granum.tables.sampling import spot_row_numbers
 
+LONG = 100  # Conditions.
 SHOWN_RULES = 8  # Of a box model's, which may have hundreds.
 
 
@@ -98,8 +99,17 @@ def report(model: Any, census: Census, scores: scoring.Scores | None, output: Pa
     else:
         named = type(model).__name__ + ("" if theta is None else f" with theta {theta:g}")
         told = [*census.describe(), *([f"{named}: {boxes}"] if boxes else [])]
+        told += model.summarise() if hasattr(model, "summarise") else []
         print(*(line for text in told for line in fill(text)), sep="\n", end="\n\n")
-        print(show_rules(model.rules_, SHOWN_RULES if model.rules_.decision == "best" else None), end="\n\n")
+        print(
+            show_rules(
+                model.rules_,
+                SHOWN_RULES
+                if model.rules_.decision == "best" or (model.rules_.agreement and model.rules_.n_conditions > LONG)
+                else None,
+            ),
+            end="\n\n",
+        )
         print(
             *(scores.describe() if scores else ["There are too few rows for a held-out score."]), sep="\n", flush=True
         )

@@ -12,6 +12,7 @@ from granum.cli.console import print_json
 from granum.cli.source import Source
 from granum.models.rules import RuleSet
 from granum.models.text import outcome_name
+from granum.neurofuzzy.system import FuzzySystem
 from granum.storage.model_file import load
 from granum.storage.records import write_condition
 from granum.tables.encoder import Cells
@@ -27,6 +28,11 @@ def open_for(model: Any, source: Source) -> Iterator[tuple[Table, Cells]]:
 
 def run_rules(path: Path, as_json: bool) -> None:
     model = load(path)
+    if isinstance(model, FuzzySystem):
+        print_json({"target": model.target.name, "rules": [rule.text for rule in model.parsed]}) if as_json else print(
+            model
+        )
+        return
     rules = model if isinstance(model, RuleSet) else model.rules_
     if rules is None:
         raise ValueError(f"{path.name} holds no rules. Set model.rules_ = model.extract_rules(X, y) before saving it.")

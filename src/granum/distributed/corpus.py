@@ -50,12 +50,17 @@ class Corpus:
         return int(self.counts.sum())
 
     def sample(self, rates: Values) -> tuple[Encoded, Labels]:
+        return self.as_training(self.draw(rates))
+
+    def as_training(self, part: Part) -> tuple[Encoded, Labels]:
+        return Encoded(self.encoder, part.matrix), Labels(self.target, part.y)
+
+    def draw(self, rates: Values) -> Part:
         """In random order, with each row drawn at its class's rate."""
         drawn = self.cluster.compute(self.cluster.map(partial(_draw, rates), self.parts))
         whole = Part(*map(np.concatenate, zip(*drawn, strict=True)))
         # Rows of a class that is drawn less often have smaller keys, and must not come first for that.
-        whole = whole.take(np.argsort(whole.keys / _rates_of(rates, whole), kind="stable"))
-        return Encoded(self.encoder, whole.matrix), Labels(self.target, whole.y)
+        return whole.take(np.argsort(whole.keys / _rates_of(rates, whole), kind="stable"))
 
     def shuffled(self, n_parts: int) -> list[Any]:
         """The same rows, dealt out at random."""
@@ -90,11 +95,9 @@ class Reader:
         column = frame[self.name]
         if self.numeric:
             return Labels(Target(self.name), column.astype("Float64").to_numpy(np.float64, na_value=np.nan))
-        known = column.notna().to_numpy()  # Gaps would make NumPy hold whole numbers as floats.
-        target, codes = read_labels(column[known], np.nan, *self.markers, *self.conventions.missing)
-        values = np.full(len(column), -1)
-        values[known] = codes
-        return Labels(target, values)
+        codes, distinct = column.factorize()
+        target, values = read_labels(distinct.rename(self.name), np.nan, *self.markers, *self.conventions.missing)
+        return Labels(target, np.append(values, -1)[codes])
 
     def draw(self, frame: Any, position: int) -> tuple[Any, Values]:
         keys = draw_keys(len(frame), self.seed, position)

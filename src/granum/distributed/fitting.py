@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,13 +18,13 @@ from granum.models.boxes import BoxSet
 from granum.models.space import Space
 from granum.rules.estimators import FuzzyRuleClassifier, FuzzyRuleRegressor
 from granum.rules.learner import sampling_rates
-from granum.runtime import progress_listener
+from granum.runtime import progress_listener, row_blocks
 from granum.tables.encoder import Encoded
 from granum.tables.messages import notice
 
 SAMPLE_ROWS, FEWEST_OF_A_CLASS = 20_000, 20  # That choose θ and the like.
 MOST_CELLS, FEWEST_ROWS = 2**22, 10_000  # Of a shuffled partition.
-MOST_BOX_CELLS = 2**22
+MOST_BOX_CELLS, ALLOWANCE = 2**22, 4  # A branch of the tree may have so many times its share of those.
 MEMBERS_A_TASK = 5
 
 
@@ -51,9 +51,9 @@ def _fit_boxes(model: Any, corpus: Corpus) -> None:
         return
     start = model.boxes_[:0]
     n_parts = max(_parts_needed(corpus), min(len(corpus.parts), len(corpus) // FEWEST_ROWS))
-    grown = corpus.cluster.map(partial(_grow, model, start), corpus.shuffled(n_parts))
-    boxes = corpus.cluster.reduce(partial(_merge, model), grown)
-    if len(boxes) == _most_boxes(start):
+    grown = corpus.cluster.map(partial(_grow, model, start, 1 / n_parts), corpus.shuffled(n_parts))
+    boxes = corpus.cluster.reduce(partial(_merge, model), grown).boxes
+    if boxes.counts.sum() < len(corpus) - 0.5:
         notice(f"Only the {len(boxes):,} boxes with most rows are kept. A larger theta gives fewer.")
     model._take_over(boxes)
     model._calibration = model._calibrate(
@@ -61,62 +61,58 @@ def _fit_boxes(model: Any, corpus: Corpus) -> None:
     )
 
 
-def _grow(model: Any, start: BoxSet, part: Part) -> BoxSet:
-    return model._grow(start, _place(start.space, part.matrix, part.y), model.theta_)[0][0].boxes
+class Grown(NamedTuple):
+    boxes: BoxSet
+    share: float  # Of all partitions, that it stands for.
 
 
-def _merge(model: Any, one: BoxSet, other: BoxSet) -> BoxSet:
+def _grow(model: Any, start: BoxSet, share: float, part: Part) -> Grown:
+    return _limit(model._grow(start, _place(start.space, part.matrix, part.y), model.theta_)[0][0].boxes, share)
+
+
+def _merge(model: Any, one: Grown, other: Grown) -> Grown:
     """The learner takes the other's boxes as intervals. Boxes with categories, which it cannot, just join."""
-    merged = one.joined([other]) if one.mixed else model._grow(one, as_samples(other), model.theta_)[0][0].boxes
-    if len(merged) <= _most_boxes(one):
-        return merged
-    return merged[
-        np.sort(np.lexsort((np.random.default_rng(0).random(len(merged)), -merged.counts))[: _most_boxes(one)])
-    ]
+    if one.boxes.mixed:
+        return _limit(one.boxes.joined([other.boxes]), one.share + other.share)
+    return _limit(model._grow(one.boxes, as_samples(other.boxes), model.theta_)[0][0].boxes, one.share + other.share)
 
 
-def _most_boxes(kind: BoxSet) -> int:
-    return MOST_BOX_CELLS // (len(kind.slopes) + (int(kind.space.starts[-1]) if kind.mixed else 0) + 4)
+def _limit(boxes: BoxSet, share: float) -> Grown:
+    """Keep those of most rows. On noisy data, boxes would otherwise grow with the rows until memory ran out."""
+    width = len(boxes.slopes) + (int(boxes.space.starts[-1]) if boxes.mixed else 0) + 4
+    most = int(MOST_BOX_CELLS // width * min(ALLOWANCE * share, 1))
+    if len(boxes) > most:
+        boxes = boxes[np.sort(np.lexsort((np.random.default_rng(0).random(len(boxes)), -boxes.counts))[:most])]
+    return Grown(boxes, share)
 
 
 def _fit_members(model: Any, corpus: Corpus) -> None:
-    """Each member draws its rows from one shuffled partition, and leaves some of those out of its bag."""
+    """Each member draws its rows from one shuffled partition. All are tested on the same few rows."""
     model._check_parameters()
-    data, labels = corpus.sample(sampling_rates(corpus.counts, SAMPLE_ROWS, FEWEST_OF_A_CLASS))
+    sample = corpus.draw(sampling_rates(corpus.counts, SAMPLE_ROWS, FEWEST_OF_A_CLASS))
     with _whole_range(model, corpus):
-        start, samples = model._set_out(data, labels, None, None, None)
-    (trainer, draw_features), seeds = model._plan(start, samples), model._seeds()
+        start, samples = model._set_out(*corpus.as_training(sample), None, None, None)
+    (trainer, draw_features), seeds, tested = model._plan(start, samples), model._seeds(), rows_to_test(samples)
     progress_listener.get()(0.3)
     parts = corpus.shuffled(_parts_needed(corpus))[: len(seeds)]
-    jobs = [(at, seeds[at :: len(parts)]) for at in range(len(parts))]
-    jobs = [
-        (at, own[first : first + MEMBERS_A_TASK]) for at, own in jobs for first in range(0, len(own), MEMBERS_A_TASK)
-    ]
+    jobs = [(part, seeds[at :: len(parts)]) for at, part in enumerate(parts)]
+    jobs = [(part, own[rows]) for part, own in jobs for rows in row_blocks(len(own), MEMBERS_A_TASK)]
     draw = partial(draw_member, way=model._way_to_draw(), draw_features=draw_features)
-    train = partial(_train, trainer, draw, model._count_rows(len(corpus)), model.usual_share if len(parts) > 1 else 1)
-    results = corpus.cluster.compute(corpus.cluster.map(train, [parts[at] for at, _ in jobs], [own for _, own in jobs]))
-
-    tested = {at: rows for (at, _), (_, rows) in zip(jobs, results, strict=True)}
-    starts = np.cumsum([0, *(len(rows.labels) for rows in tested.values())])
-    trained = [
-        own._replace(tested=own.tested + starts[at], learned=own.learned + starts[at])
-        for (at, _), (members, _) in zip(jobs, results, strict=True)
-        for own in members
-    ]
-    model._gather(start, trained, Samples(*map(np.concatenate, zip(*tested.values(), strict=True))))
+    train = partial(_train, trainer, draw, model._count_rows(len(corpus)), sample.take(tested))
+    results = corpus.cluster.compute(corpus.cluster.map(train, *zip(*jobs, strict=True)))
+    model._gather(start, [own for trained in results for own in trained], samples.take(tested))
     model.estimators_samples_, model.rules_ = [], None  # Their positions are those of a partition, which is gone.
     model._calibration = model._calibrate(samples, np.append(0.0, corpus.counts))
 
 
-def _train(
-    trainer: Trainer, draw: Any, count: int, most: float, part: Part, seeds: list[int]
-) -> tuple[list[Trained], Samples]:
-    samples = _place(trainer.start.space, part.matrix, part.y)
-    tested, count = rows_to_test(samples), min(count, int(np.ceil(most * len(samples.labels))))
-    members = [trainer.train(draw(samples.labels, count, seed=seed), samples, tested, True) for seed in seeds]
-    return [own._replace(draw=own.draw._replace(rows=own.draw.rows[:0].copy())) for own in members], samples.take(
-        tested
-    )
+def _train(trainer: Trainer, draw: Any, count: int, tested: Part, part: Part, seeds: list[int]) -> list[Trained]:
+    """Tested rows that the partition lacks come after its own, where none is drawn."""
+    n_rows, places = len(part.y), np.searchsorted(part.keys, tested.keys).clip(max=len(part.y) - 1)
+    places = np.where(part.keys[places] == tested.keys, places, n_rows + np.arange(len(places)))
+    samples = _place(trainer.start.space, np.vstack([part.matrix, tested.matrix]), np.append(part.y, tested.y))
+    draws = [draw(samples.labels[:n_rows], min(count, n_rows), seed=seed) for seed in seeds]
+    members = [trainer.train(own, samples, places, True) for own in draws]
+    return [own._replace(draw=own.draw._replace(rows=own.draw.rows[:0].copy())) for own in members]
 
 
 def _parts_needed(corpus: Corpus) -> int:

@@ -7,11 +7,20 @@ from math import inf, isfinite
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.tables.columns import Column
+from granum.tables.columns import Column, show_number
 
 Values = NDArray[np.float64]
 # Text that would read as part of the sentence around it.
 CONFUSING = re.compile(r"""(?i)\b(or|nor|neither|and|is|not) | (or|and|is)\b|, |^missing$|^['"]|^$""")
+LEVEL_NAMES = {
+    1: ["usual"],
+    2: ["low", "high"],
+    3: ["low", "medium", "high"],
+    4: ["very low", "low", "high", "very high"],
+    5: ["very low", "low", "medium", "high", "very high"],
+    6: ["lowest", "very low", "low", "high", "very high", "highest"],
+    7: ["lowest", "very low", "low", "medium", "high", "very high", "highest"],
+}
 
 
 @dataclass(frozen=True)
@@ -121,7 +130,60 @@ class Between:
         return f"{show_name(self.column)} is {f'{self.words} ({bounds})' if self.words else bounds}"
 
 
-Condition = Ramp | OneOf | Missing | Between
+@dataclass(frozen=True)
+class Bell:
+    """exp(-((value - centre) / width)²), raised so that it falls to `floor` and not to 0. A gap gets `unknown`."""
+
+    column: str
+    centre: float
+    width: float
+    floor: float = 0.0
+    unknown: float = 0.5
+
+    def __post_init__(self) -> None:
+        if not (isfinite(self.centre) and 0 < self.width < inf):
+            raise ValueError("A bell needs a finite centre and a positive width.")
+        _check_degree(self.floor)
+        _check_degree(self.unknown)
+
+    def degree(self, values: Values, column: Column) -> Values:
+        bell = np.exp(-np.square(((values - self.centre) / self.width).clip(-25, 25)))
+        return np.where(np.isnan(values), self.unknown, self.floor + (1 - self.floor) * bell)
+
+    def describe(self, column: Column) -> str:
+        width = show_number(self.width) + " days" * (column.kind == "date")
+        weight = f", weight {1 - self.floor:.2g}" * (self.floor > 0)
+        return f"{show_name(self.column)} is about {column.show(self.centre)} (width {width}{weight})"
+
+
+@dataclass(frozen=True)
+class Graded:
+    """A degree for each of the column's categories. An empty cell or a new category gets `unknown`."""
+
+    column: str
+    degrees: tuple[float, ...]
+    unknown: float = 0.5
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "degrees", tuple(self.degrees))
+        for degree in (*self.degrees, self.unknown):
+            _check_degree(degree)
+
+    def degree(self, values: Values, column: Column) -> Values:
+        return np.array([*self.degrees, self.unknown])[np.fmax(values, -1).astype(np.intp)]
+
+    def describe(self, column: Column) -> str:
+        pairs = sorted(zip(self.degrees, column.categories, strict=True), key=lambda pair: -pair[0])
+        listed = ", ".join(f"{show_name(category)} ({show_number(degree)})" for degree, category in pairs)
+        return f"{show_name(self.column)} is {listed}"
+
+
+Condition = Ramp | OneOf | Missing | Between | Bell | Graded
+
+
+def level_names(count: int) -> list[str]:
+    """For so many levels, from the lowest on."""
+    return LEVEL_NAMES.get(count) or [f"level {level + 1}" for level in range(count)]
 
 
 def shorter_set(column: Column, chosen: set[int], negated: bool) -> OneOf:
@@ -144,11 +206,15 @@ def check_fits(condition: Condition, column: Column) -> None:
     kinds = {
         Ramp: ("number", "date"),
         Between: ("number", "date"),
+        Bell: ("number", "date"),
         OneOf: ("category",),
+        Graded: ("category",),
         Missing: ("number", "date", "category"),
     }
     if column.kind not in kinds[type(condition)]:
         raise ValueError(f"{type(condition).__name__} does not suit column {column.name!r}, of type {column.kind!r}.")
+    if isinstance(condition, Graded) and len(condition.degrees) != len(column.categories):
+        raise ValueError(f"Column {column.name!r} needs a degree for each of its categories.")
     if isinstance(condition, OneOf) and not set() < set(condition.categories) <= column.codes.keys():
         raise ValueError(f"{condition.categories} are not among the categories of column {column.name!r}.")
 

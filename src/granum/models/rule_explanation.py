@@ -9,7 +9,7 @@ import numpy as np
 
 from granum.models.conditions import Values, show_name
 from granum.models.explanation import Explanation
-from granum.models.rules import RuleSet, softmax
+from granum.models.rules import FAINT, RuleSet, softmax
 from granum.models.text import fill, justify, outcome_name, phrases, show_outcome, show_probability
 from granum.tables.columns import show_number
 
@@ -41,21 +41,22 @@ class RuleExplanation(Explanation):
             orient="row",
         )
         answers = self._answers(rules.decide(self._scores))
-        firings = np.vstack([np.ones((n_bases, len(self))), self._firings]).T
+        bases = np.ones((n_bases, len(self))) - (rules.decision == "mean") * self._firings.sum(axis=0)
+        firings = np.vstack([bases, self._firings]).T
         rows, lines = np.nonzero(firings)
         frame = answers[rows].hstack(sources[lines]).with_columns(firing=firings[rows, lines])
         return frame.select(pl.exclude("unknown"), added=pl.col("points") * pl.col("firing"), unknown="unknown")
 
     @cached_property
     def _firings(self) -> Values:
-        """Where the best rule decides, only each class's best counts as firing."""
+        """Where the best rule decides, only each class's best counts as firing. In a mean, each has its share."""
         firings = np.array([self.rules.firing(rule, self.cells) for rule in self.rules]).reshape(-1, len(self))
         outcomes = np.array([rule.outcome for rule in self.rules])
         for outcome in np.unique(outcomes) if self.rules.decision == "best" else []:
             own = np.flatnonzero(outcomes == outcome)
             best = (firings[own] * [[self.rules.rules[at].points] for at in own]).argmax(axis=0)
             firings[own] *= np.c_[: len(own)] == best
-        return firings
+        return firings / (firings.sum(axis=0) + FAINT) if self.rules.decision == "mean" else firings
 
     @property
     def _model(self) -> RuleSet:

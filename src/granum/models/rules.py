@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from granum.models.explanation import Explanation
 
 Result = TypeVar("Result")
+FAINT = 1e-9  # The firing of the base, in a weighted mean.
 TIE_BREAK = 1e-11
 BLOCK_ROWS = 16_384  # Few enough to stay in the processor's cache, and enough to hide the interpreter.
 
@@ -53,7 +54,8 @@ class RuleSet:
     degrees. The softmax of the scores is the probability. For a number, the one score is the answer.
 
     With the `decision` "best", a rule holds as much as its weakest condition, a class scores the points times the
-    degree of its best rule, and the earlier rule wins a tie.
+    degree of its best rule, and the earlier rule wins a tie. With "mean", a number is the mean of the rules'
+    points, weighted by their products.
 
     A rule set never changes: its editing methods return a new one. They number rules as printed, from 1.
 
@@ -91,8 +93,8 @@ class RuleSet:
     def __post_init__(self) -> None:
         if len(self.base) != max(len(self.target.labels), 1):
             raise ValueError("There must be base points for each class.")
-        if self.decision not in ("sum", "best"):
-            raise ValueError(f"decision is 'sum' or 'best', not {quote(self.decision)}.")
+        if self.decision not in ("sum", "best", "mean" if self.target.classes is None else "sum"):
+            raise ValueError(f"decision is 'sum', 'best' or, for a number, 'mean'; not {quote(self.decision)}.")
         if not all(map(isfinite, [*self.base, *(rule.points for rule in self.rules)])):
             raise ValueError("Points must be finite.")
         for rule in self.rules:
@@ -195,10 +197,14 @@ class RuleSet:
         return (own.degree(cells.columns[own.column], self.encoder[own.column]) for own in rule.conditions)
 
     def firing(self, rule: Rule, cells: Cells) -> Values:
-        return reduce(np.multiply if self.decision == "sum" else np.minimum, self.degrees(rule, cells))
+        return reduce(np.minimum if self.decision == "best" else np.multiply, self.degrees(rule, cells))
 
     def score_cells(self, cells: Cells) -> Values:
         """The scores of encoded cells, as (outcomes, rows)."""
+        if self.decision == "mean":
+            firings = np.array([self.firing(rule, cells) for rule in self.rules]).reshape(-1, cells.n_rows)
+            added = (firings * np.c_[[rule.points for rule in self.rules]]).sum(axis=0)
+            return ((added + FAINT * self.base[0]) / (firings.sum(axis=0) + FAINT))[None]
         scores = np.repeat(np.c_[list(self.base)].astype(np.float64), cells.n_rows, axis=1)
         for position, rule in enumerate(self.rules):
             added, own = rule.points * self.firing(rule, cells), scores[rule.outcome]
@@ -229,7 +235,7 @@ class RuleSet:
         return self.counts.get((rule.conditions, rule.outcome))
 
     def _covers(self, rule: Rule, cells: Cells) -> NDArray[np.bool_]:
-        return reduce(np.minimum, self.degrees(rule, cells)) >= (0.5 if self.decision == "sum" else 1) - 1e-12
+        return reduce(np.minimum, self.degrees(rule, cells)) >= (1 if self.decision == "best" else 0.5) - 1e-12
 
     def _map_blocks(
         self, X: Any, function: Callable[[Cells, slice], Result], n_jobs: int | None = None

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from granum.models.conditions import Between, Condition, OneOf, Ramp, show_name
+from granum.models.conditions import Bell, Between, Condition, Graded, OneOf, Ramp, show_name
 from granum.models.rules import Rule, RuleSet, softmax
 from granum.tables.columns import show_number
 from granum.tables.messages import counted
@@ -70,7 +70,7 @@ def tabulate_rules(rules: RuleSet) -> "pl.DataFrame":
         records.append((number, conditions, outcome_name(rules, rule.outcome), rule.points, count and count.rows, mean))
     schema = {"rule": int, "if": str, "then": str, "points": float, "rows": int, "mean" if numeric else "right": float}
     frame = pl.DataFrame(records, schema=schema, orient="row")
-    if rules.decision == "sum":
+    if rules.decision != "best":
         return frame
     return frame.with_columns(confidence=pl.Series([rule.confidence for rule in rules], dtype=pl.Float64))
 
@@ -110,6 +110,8 @@ def show_class(target: Target, position: int) -> str:
 def _consequence(rules: RuleSet, rule: Rule) -> str:
     if rules.decision == "sum":
         return show_effect(rules, rule.outcome, rule.points)
+    if rules.decision == "mean":
+        return f"{show_outcome(rules, 0)} is {show_number(rule.points)}"
     return show_outcome(rules, rule.outcome) + ("" if rule.confidence is None else f" (CF {rule.confidence:.2f})")
 
 
@@ -190,15 +192,27 @@ def _notes(rules: RuleSet) -> list[str]:
             *([f"Past a bound, the fit falls from 1 to 0 over: {listed}."] if fades else []),
         ]
     method = "A rule adds its points times the product of its conditions' degrees (0 to 1)"
-    if rules.target.classes is None:
+    if rules.decision == "mean":
+        notes = [
+            "The answer is the mean of the rules' numbers, each weighted by the product of its conditions' degrees."
+        ]
+    elif rules.target.classes is None:
         notes = [f"{method} to the base of {show_number(rules.base[0])}."]
     else:
         bases = ", ".join(show_effect(rules, outcome, base) for outcome, base in enumerate(rules.base))
         notes = [f"Base points: {bases}. {method}. Probabilities are in proportion to exp(points)."]
+    if any(isinstance(own, Bell) for rule in rules for own in rule.conditions):
+        notes.append(
+            "'About c (width w)' has the degree exp(-((x - c) / w)²). With a weight, it falls by only that much."
+        )
     unknowns = [
         f"rule {number}: {', '.join(degrees)}"
         for number, rule in enumerate(rules, 1)
-        if (degrees := [show_number(own.unknown) for own in rule.conditions if isinstance(own, Ramp | OneOf)])
+        if (
+            degrees := [
+                show_number(own.unknown) for own in rule.conditions if isinstance(own, Ramp | OneOf | Bell | Graded)
+            ]
+        )
     ]
     if unknowns:
         notes.append(f"Degrees of unknown cells, in {'; '.join(text.replace(' ', GLUE) for text in unknowns)}.")

@@ -38,7 +38,7 @@ class ModelFileError(ValueError):
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:
-    """Write a fitted estimator or a `RuleSet` to a file, whole or not at all.
+    """Write a fitted estimator, a `RuleSet` or a `FuzzySystem` to a file, whole or not at all.
 
     Examples
     --------
@@ -102,7 +102,7 @@ def _read(archive: ZipFile, name: str) -> Any:
 
 
 def _is_model(record: Any) -> bool:
-    return isinstance(record, dict) and record["type"] in ("estimator", "rules")
+    return isinstance(record, dict) and record["type"] in ("estimator", "rules", "fuzzy system")
 
 
 def _check_size(sizes: dict[str, int], name: str) -> None:

@@ -9,10 +9,14 @@ from numpy.typing import NDArray
 
 from granum.models.boxes import BoxSet, MixedPart
 from granum.models.calibration import Calibration, VoteCalibration
-from granum.models.conditions import Between, Condition, Missing, OneOf, Ramp
+from granum.models.conditions import Bell, Between, Condition, Graded, Missing, OneOf, Ramp
+from granum.models.network import Network, Numbers
 from granum.models.rules import Count, Rule, RuleSet
 from granum.models.space import Space
 from granum.models.voting import Voting
+from granum.neurofuzzy.stages import Stage
+from granum.neurofuzzy.system import FuzzySystem
+from granum.neurofuzzy.terms import Gaussian, Trapezoid, Triangle
 from granum.registry import ESTIMATORS, estimator_class
 from granum.tables.columns import KINDS, Column
 from granum.tables.encoder import Encoder
@@ -42,6 +46,16 @@ PLAIN: dict[str, tuple[Any, dict[str, str]]] = {
     ),
     "calibration": (Calibration, _keys("memberships labels totals chosen", fresh="n_fresh")),
     "vote calibration": (VoteCalibration, _keys("floor power")),
+    "triangle": (Triangle, _keys("start peak stop")),
+    "trapezoid": (Trapezoid, _keys("start rise fall stop")),
+    "gaussian": (Gaussian, _keys("centre deviation")),
+    "fuzzy system": (FuzzySystem, _keys("inputs output rules implication t_norm p output_range resolution default")),
+    "numbers": (
+        Numbers,
+        _keys("centres log_widths input_weights rule_weights outputs output_log_widths relation blend alphas powers"),
+    ),
+    "network": (Network, _keys("numbers t_norm answer gaussian mixing radial")),
+    "stage": (Stage, _keys("rules sizes", decided="n_decided")),
     "voting": (Voting, _keys("sharpness offset floor power")),
 }
 
@@ -245,6 +259,16 @@ def write_condition(condition: Condition) -> Record:
         case Between(column, lower, upper, fade, words):
             ends = {key: float(end) if np.isfinite(end) else None for key, end in (("lower", lower), ("upper", upper))}
             own = {"is": "between", **ends, "fade": float(fade), "words": words}
+        case Bell(column, centre, width, floor, unknown):
+            own = {
+                "is": "bell",
+                "centre": float(centre),
+                "width": float(width),
+                "floor": float(floor),
+                "unknown": float(unknown),
+            }
+        case Graded(column, degrees, unknown):
+            own = {"is": "graded", "degrees": list(map(float, degrees)), "unknown": float(unknown)}
         case Missing(column, negated):
             own = {"is": "missing", "negated": negated}
     return {"column": column, **own}
@@ -263,6 +287,10 @@ def _read_condition(data: Record) -> Condition:
                 float(far if data[key] is None else data[key]) for key, far in (("lower", "-inf"), ("upper", "inf"))
             )
             return Between(column, lower, upper, float(data["fade"]), _typed(data["words"], str))
+        case "bell":
+            return Bell(column, *(float(data[key]) for key in ("centre", "width", "floor", "unknown")))
+        case "graded":
+            return Graded(column, tuple(map(float, data["degrees"])), float(data["unknown"]))
         case "missing":
             return Missing(column, _typed(data["negated"], bool))
     raise ValueError(f"unknown condition {data['is']!r}")

@@ -22,11 +22,12 @@ from granum.models.conditions import Values
 from granum.models.rules import RuleSet
 from granum.models.space import Space
 from granum.runtime import count_threads, map_threads, progress_listener, row_blocks
+from granum.tables.copies import find_copies
 from granum.tables.targets import Labels
 
 USUAL_SEARCH = {"theta": [0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7], "gamma": [0.5, 1, 2, 4]}
 BLOCK_ROWS, BLOCK_MEMBERS = 4096, 5  # A thread's task. They are fixed, so sums do not depend on the threads.
-THREADED_ROWS = 500
+THREADED_ROWS, GLANCE = 500, 200
 WEIGHING_MEMBERS = 40  # That are asked for the features' importance.
 
 
@@ -241,7 +242,7 @@ class Ensemble(GeneralClassifier):
 
     def _vote_shares(self, samples: Samples) -> Values:
         def add(member: BoxClassifier, rows: Samples, sums: Values) -> None:
-            sums[np.arange(len(sums)), member._decide(member._engines, rows)] += 1
+            sums[np.arange(len(sums)), _decide_distinct(member, rows)] += 1
 
         return self._average(add, samples)[:, 1:]
 
@@ -285,6 +286,15 @@ class Ensemble(GeneralClassifier):
 
     def _map(self, work: Callable[[Any], Any], items: Sequence[Any], n_rows: int = THREADED_ROWS) -> list[Any]:
         return map_threads(work, items, count_threads(self.n_jobs) if n_rows >= THREADED_ROWS else 1)
+
+
+def _decide_distinct(member: BoxClassifier, samples: Samples) -> Codes:
+    """In a few columns of few values, many rows are alike."""
+    rows = samples.corners.reshape(len(samples.corners), -1)
+    if len(rows) < 2 * GLANCE or rows.shape[1] > 4 or len(set(rows[:GLANCE].sum(axis=1).tolist())) > 0.9 * GLANCE:
+        return member._decide(member._engines, samples)
+    first, copies = find_copies(rows)
+    return member._decide(member._engines, samples.take(first))[copies]
 
 
 def draw_member(

@@ -1,0 +1,62 @@
+"""How strongly each of a model's own rules, terms or stages bears on each row."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.models.conditions import Values, show_name
+from granum.models.explanation import Explanation
+from granum.models.text import fill, show_class, show_probability
+
+if TYPE_CHECKING:
+    import polars as pl
+
+MOST_REASONS = 6  # In the text for one row.
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StrengthExplanation(Explanation):
+    """`part` knows the model's columns and target."""
+
+    part: Any
+    outputs: Values  # For each row, a number or the classes' probabilities.
+    reasons: Sequence[str]
+    strengths: Values  # (rows, reasons)
+    remark: Callable[[int], Iterable[str]]  # What there is to add about a row.
+
+    def to_frame(self) -> "pl.DataFrame":
+        """A polars frame with a line for each row and each `reason` whose `strength` is not 0, or else one of nulls."""
+        import polars as pl
+
+        silent = ~self.strengths.any(axis=1, keepdims=True)
+        rows, places = np.nonzero(np.c_[self.strengths, silent])
+        strengths = pl.Series(np.c_[self.strengths, np.full(len(self), np.nan)][rows, places], nan_to_null=True)
+        lines = pl.DataFrame({"reason": pl.Series([*self.reasons, None]).gather(places), "strength": strengths})
+        return self._answers(self._predictions)[rows].hstack(lines).select(pl.exclude("unknown"), "unknown")
+
+    @property
+    def _predictions(self) -> NDArray[Any]:
+        classes = self.part.target.classes
+        return self.outputs if classes is None else classes[self.outputs.argmax(axis=1)]
+
+    @property
+    def _model(self) -> Any:
+        return self.part
+
+    def _tell_row(self, row: int) -> Iterator[str]:
+        target, output, strengths = self.part.target, self.outputs[row], self.strengths[row]
+        if target.classes is None:
+            answer = f"{show_name(target.name)} is {output:.5g}"
+        else:
+            answer = f"{show_class(target, int(output.argmax()))} ({show_probability(output.max())})"
+        yield from [*fill(f"Row {self.rows[row]}: {answer}."), ""]
+        places = np.argsort(-np.abs(strengths), kind="stable")[: np.count_nonzero(strengths)]
+        for place in places[:MOST_REASONS]:
+            yield from fill(self.reasons[place], f"{strengths[place]:8.3g}  ")
+        if len(places) > MOST_REASONS:
+            yield f"{'':10}and {len(places) - MOST_REASONS} weaker"
+        for remark in self.remark(row):
+            yield from fill(remark)

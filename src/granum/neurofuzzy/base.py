@@ -1,0 +1,82 @@
+"""What the learners on standardised columns share."""
+
+from dataclasses import replace
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import NotFittedError
+
+from granum.base import TableEstimator, Training
+from granum.boxes.placing import choose_space, place
+from granum.models.conditions import Values
+from granum.models.rules import RuleSet
+from granum.models.space import Space
+from granum.tables.encoder import Cells, Encoder
+from granum.tables.messages import TableError
+from granum.tables.targets import Target
+
+FARTHEST = 1e6  # Deviations, so that squares stay finite.
+
+
+class Inputs(NamedTuple):
+    """A model's table, the columns that it reads, and its target."""
+
+    encoder: Encoder
+    columns: list[str]
+    target: Target
+
+
+class Standardising(TableEstimator):
+    """A gap is the column's mean. A column's categories lie on a line, with those of like targets side by side."""
+
+    stored: ClassVar[dict[str, tuple[str, Any]]] = {"space": ("_space", Space), "target": ("_target", Target)}
+
+    @property
+    def _kind(self) -> Inputs:
+        self._check_fitted()
+        return Inputs(self._space.encoder, self._space.columns, self._target)
+
+    @property
+    def _encoder(self) -> Encoder:
+        return self._kind.encoder
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "rules_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+
+    def _standardise(self, training: Training) -> Values:
+        data, self._target, y, weights, _ = training
+        groups = y if self._target.classes is not None else np.searchsorted(np.quantile(y, [0.25, 0.5, 0.75]), y)
+        space = choose_space(data, groups + 1, [], None, False, False)
+        scaled = place(space, data).corners[:, 0]
+        means = np.average(scaled, axis=0, weights=weights)
+        deviations = np.sqrt(np.average(np.square(scaled - means), axis=0, weights=weights))
+        deviations[deviations < 1e-12] = 1
+        origin, span = space.origin + means * space.span, space.span * deviations
+        self._space = replace(space, origin=origin, span=span, fills=np.zeros(len(span)))
+        return self._place(data, self._space)
+
+    def _place(self, X: Any, space: Space | None = None) -> Values:
+        if space is None:
+            self._check_fitted()
+            space = self._space
+        return place(space, X, None, type(self).__name__).corners[:, 0].clip(-FARTHEST, FARTHEST)
+
+    def _read(self, X: Any) -> Cells:
+        return self._encoder.read(X, self._kind.columns, type(self).__name__)
+
+    def _positions(self, name: str) -> Values:
+        """Of a column's categories, standardised."""
+        j = self._space.names.index(name)
+        return (self._space.positions[name] - self._space.origin[j]) / self._space.span[j]
+
+
+def count_rules(rules: RuleSet, cells: Cells, y: Any, answers: NDArray[Any]) -> RuleSet:
+    """With their counts, and their agreement with a model's answers: for a number, to a tenth of its deviation."""
+    targets, own = rules.target.read(y), rules.predict(cells)
+    if len(targets) != cells.n_rows:
+        raise TableError(f"X has {cells.n_rows:,} rows, but y has {len(targets):,}.")
+    alike = np.abs(own - answers) <= 0.1 * targets.std() + 1e-12 if rules.target.classes is None else own == answers
+    counted = rules.count_encoded(cells, targets)
+    return replace(counted, agreement=float(alike.mean()), encoder=rules.encoder.keeping(rules.columns))

@@ -1,0 +1,255 @@
+"""The perception-based classifier of Rutkowska (2004). Its answers for unseen rows are reconstructed."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Integral
+from typing import TYPE_CHECKING, Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_scalar
+
+from granum.base import TableEstimator
+from granum.models.calibration import favour
+from granum.models.conditions import Condition, Values
+from granum.models.rules import Rule, RuleSet
+from granum.models.text import phrases, show_class
+from granum.neurofuzzy.base import Inputs, count_rules
+from granum.neurofuzzy.stages import (
+    DECIDED,
+    OUTSIDE,
+    OVERLAP,
+    REASONS,
+    Stage,
+    Verdicts,
+    judge,
+    learn_stages,
+    state_rules,
+)
+from granum.tables.columns import Column
+from granum.tables.encoder import Cells, Encoder
+from granum.tables.messages import counted
+from granum.tables.targets import Labels, read_labels
+from granum.tables.words import tidy
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from granum.models.explanation import Explanation
+
+USUAL_ACCURACIES = np.array([0.9, 0.75, 0.6])  # Decided at the first stage, at a later one, and outside.
+N_FOLDS, TESTED_ROWS = 3, 5000
+
+
+@dataclass(repr=False, eq=False)
+class PerceptionClassifier(ClassifierMixin, TableEstimator):
+    """In each stage a class's rule is its range in every column. Rows that fire several rules go on to the next stage.
+
+    It can answer "I do not know". No training row is misclassified, but some may stay undecided, and new rows can be
+    wrong. A gap passes every condition, and a class's rule holds the categories that its rows have.
+
+    Parameters
+    ----------
+    max_stages : int
+    column_types
+        As for `FuzzyRuleClassifier`.
+
+    Attributes
+    ----------
+    stages_ : list of Stage
+        Each has `decided`, a count for each class; `undecided`; `rules`; and `granules`.
+    rules_ : RuleSet
+        All stages' rules, the last stage's first, so that the earliest to fire decides. For rows outside a stage's
+        rules it only approximates `predict`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_iris
+    >>> [stage.undecided for stage in PerceptionClassifier().fit(*load_iris(return_X_y=True)).stages_]
+    [26, 13, 4, 0]
+    """
+
+    max_stages: int = 100
+    _: KW_ONLY
+    column_types: Mapping[str | int, str] | None = None
+
+    stored: ClassVar = {
+        "stages": ("stages_", list),
+        "accuracies": ("_accuracies", np.ndarray),
+        "rules": ("rules_", RuleSet),
+    }
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Learn stages until every row is decided, or a stage decides none."""
+        check_scalar(self.max_stages, "max_stages", Integral, min_val=1)
+        data, target, codes, *_ = self._prepare(X, y, read_labels, None)
+        cells = data.encoder.read(data, data.encoder.used)
+        self.stages_ = learn_stages(cells, codes, data.encoder, target, self.max_stages)
+        # How often each kind of answer is right shows only on rows that the stages have not seen.
+        some = np.random.default_rng(0).permutation(len(codes))[:TESTED_ROWS]
+        right, seen = 2 * USUAL_ACCURACIES, np.full(3, 2.0)
+        for fold in range(N_FOLDS if len(some) >= N_FOLDS else 0):
+            known, tested = np.delete(some, slice(fold, None, N_FOLDS)), some[fold::N_FOLDS]
+            stages = learn_stages(cells.take(known), codes[known], data.encoder, target, self.max_stages)
+            verdicts = judge(stages, cells.take(tested))
+            kinds, counts = _kinds_of(verdicts), verdicts.reasons != OVERLAP
+            right, seen = (
+                right + np.bincount(kinds, counts * (verdicts.answers == codes[tested]), 3),
+                seen + np.bincount(kinds, counts, 3),
+            )
+        self._accuracies = right / seen
+        self.rules_ = self.extract_rules(cells, Labels(target, codes))
+        return self
+
+    @classmethod
+    def from_ranges(
+        cls, ranges: Mapping[Any, Mapping[str, tuple[float, float]]], counts: Mapping[Any, int] | None = None
+    ) -> Self:
+        """One stage, from each class's lowest and highest value in each column. `counts` of rows settle an overlap.
+
+        Examples
+        --------
+        >>> model = PerceptionClassifier.from_ranges({"well": {"AST": (10, 40)}, "ill": {"AST": (30, 300)}})
+        >>> model.decide([[20], [35], [900]])["reason"].to_list()
+        ['decided', 'overlap', 'outside']
+        """
+        target, codes = read_labels(list(ranges))
+        names = list(dict.fromkeys(name for own in ranges.values() for name in own))
+        ends = np.array([[own.get(name, (np.nan, np.nan)) for name in names] for own in ranges.values()], np.float64)
+        if (
+            ends.shape[2:] != (2,)
+            or (ends[..., 0] > ends[..., 1]).any()
+            or np.isinf(ends).any()
+            or not all(ranges.values())
+        ):
+            raise ValueError("Each class needs ranges, and each range a finite lowest and then a highest value.")
+        encoder = Encoder(tuple(Column(tidy(name), "number") for name in names))
+        cells = Cells(2 * len(codes), {name: ends[:, j].ravel() for j, name in enumerate(encoder.used)})
+        sizes = np.ones(len(codes), np.int64)
+        sizes[codes] = [(counts or {}).get(label, 1) for label in ranges]
+        model, rules = cls(), state_rules(cells, codes.repeat(2), encoder, target, None)
+        model.stages_, model._accuracies = [Stage(rules, sizes, np.zeros_like(sizes))], USUAL_ACCURACIES
+        model.rules_ = model._all_rules()
+        return model
+
+    def decide(self, X: Any) -> "pl.DataFrame":
+        """A polars frame of `answer`, which is null for "I do not know", `reason`, `stage` and `candidates`.
+
+        The reason is "decided"; "outside" every candidate's rule; or in an "overlap" of several after the last stage.
+        """
+        import polars as pl
+
+        verdicts, labels = self._judge(X), pl.Series(self.classes_.tolist())
+        distinct, copies = np.unique(verdicts.candidates, axis=0, return_inverse=True)
+        return pl.DataFrame(
+            {
+                "answer": labels.gather(verdicts.answers).scatter(np.flatnonzero(verdicts.reasons != DECIDED), None),
+                "reason": pl.Series(REASONS).gather(verdicts.reasons),
+                "stage": verdicts.stages + 1,
+                "candidates": pl.Series([labels.filter(own).to_list() for own in distinct]).gather(copies.ravel()),
+            }
+        )
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Always a class: outside, the candidate with the nearest rule; in an overlap, the one with most rows."""
+        answers = self._judge(X).answers
+        return self.classes_[answers]
+
+    def predict_proba(self, X: Any) -> Values:
+        """How often such an answer was right on held-out rows; in an overlap, the candidates' shares of the rows."""
+        verdicts = self._judge(X)
+        rows, sizes = (
+            np.arange(len(verdicts.answers)),
+            np.array([stage.sizes for stage in self.stages_])[verdicts.stages],
+        )
+        shares = sizes * np.where(verdicts.candidates | (verdicts.reasons == DECIDED)[:, None], 1, 0.05) + 0.5
+        others = shares.copy()
+        others[rows, verdicts.answers] = 1e-12
+        sureness = self._accuracies[_kinds_of(verdicts)]
+        chances = others * ((1 - sureness) / others.sum(axis=1))[:, None]
+        chances[rows, verdicts.answers] = sureness
+        return favour(np.where((verdicts.reasons == OVERLAP)[:, None], shares, chances), verdicts.answers)
+
+    def membership(self, X: Any) -> Values:
+        """1 for each class whose rule of the first stage fires, and otherwise 0."""
+        cells = self._read(X)
+        return (self.stages_[0].distances(cells) == 0) * 1.0
+
+    def explain(self, X: Any) -> "Explanation":
+        """For each row, the rules that fire in each stage that it reaches, and how it ends."""
+        from granum.models.strength_explanation import StrengthExplanation
+
+        cells, verdicts, target = self._read(X), self._judge(X), self._kind.target
+        reasons, strengths = [], []
+        for at, stage in enumerate(self.stages_):
+            fired = (stage.distances(cells) == 0) & (verdicts.stages >= at)[:, None]
+            for rule in stage.rules:
+                premise = " and ".join(phrases(stage.rules, rule))
+                reasons.append(f"Stage {at + 1}, {show_class(target, rule.outcome)}: {premise}")
+                strengths.append(fired[:, rule.outcome])
+
+        def remark(row: int) -> list[str]:
+            names = " or ".join(show_class(target, at) for at in np.flatnonzero(verdicts.candidates[row]).tolist())
+            stage = verdicts.stages[row] + 1
+            endings = {
+                DECIDED: f"Decided in stage {stage}.",
+                OUTSIDE: f"I do not know: in stage {stage} it is outside {names}. The answer is the nearest.",
+                OVERLAP: f"I do not know: it may be {names}. The answer is the one with most rows.",
+            }
+            return [endings[verdicts.reasons[row]]]
+
+        rows, chances = np.arange(cells.n_rows), self.predict_proba(cells)
+        return StrengthExplanation(
+            cells, rows, self._kind, chances, reasons, np.array(strengths, float).reshape(-1, len(rows)).T, remark
+        )
+
+    def extract_rules(self, X: Any, y: Any) -> RuleSet:
+        """`rules_`, with its counts and agreement on these rows."""
+        cells = self._read(X)
+        return count_rules(self._all_rules(), cells, y, self.predict(cells))
+
+    def summarise(self) -> list[str]:
+        """What each stage decided, in words."""
+        told = [
+            f"Stage {at} decides {counted(int(own.n_decided.sum()), 'row')} and leaves {own.undecided:,}."
+            for at, own in enumerate(self.stages_, 1)
+        ]
+        return [" ".join(told if len(told) <= 8 else [*told[:4], "...", *told[-2:]])]
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return np.asarray(self._kind.target.classes)
+
+    @property
+    def _kind(self) -> Inputs:
+        if not hasattr(self, "stages_"):
+            raise NotFittedError("This PerceptionClassifier is not fitted yet. Call fit first.")
+        first, read = self.stages_[0].rules, {name for stage in self.stages_ for name in stage.rules.columns}
+        return Inputs(first.encoder, [name for name in first.encoder.used if name in read], first.target)
+
+    @property
+    def _encoder(self) -> Encoder:
+        return self._kind.encoder
+
+    def _read(self, X: Any) -> Cells:
+        return self._encoder.read(X, self._kind.columns, type(self).__name__)
+
+    def _judge(self, X: Any) -> Verdicts:
+        cells = self._read(X)
+        return judge(self.stages_, cells)
+
+    def _all_rules(self) -> RuleSet:
+        """A column in which a stage's rows have only gaps keeps its condition from the stage before."""
+        rules: list[Rule] = []
+        known: dict[int, dict[str, Condition]] = {}
+        for stage in self.stages_:
+            for rule in sorted(stage.rules, key=lambda rule: (stage.sizes[rule.outcome], -rule.outcome)):
+                known.setdefault(rule.outcome, {}).update({own.column: own for own in rule.conditions})
+                rules.append(replace(rule, conditions=tuple(known[rule.outcome].values())))
+        return replace(self.stages_[0].rules, rules=tuple(rules[::-1]), counts={})
+
+
+def _kinds_of(verdicts: Verdicts) -> NDArray[np.int64]:
+    return np.where(verdicts.reasons == DECIDED, verdicts.stages > 0, 2)

@@ -1,0 +1,93 @@
+"""A trained network as a `RuleSet` in the user's units."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+
+from granum.models.conditions import Bell, Condition, Graded, Values
+from granum.models.network import Network
+from granum.models.rules import Rule, RuleSet, softmax
+from granum.tables.encoder import Cells
+from granum.tables.targets import Target
+
+SLIGHT = 0.01  # A condition is left out if its degree varies less, where its rule fires.
+FITTED_ROWS = 4000
+
+
+def outcomes_of(network: Network, target: Target) -> Values:
+    """For each rule, the class or the standardised number that it speaks for."""
+    numbers = network.numbers
+    if network.answer == "classes":
+        return numbers.relation.argmax(axis=1).astype(np.float64)
+    own = numbers.outputs
+    if not network.gaussian:
+        own = numbers.relation @ numbers.outputs / (numbers.relation.sum(axis=1) + 1e-12)
+    return own if target.classes is None else (own > (own.max() + own.min()) / 2).astype(np.float64)
+
+
+def as_rules(model: Any, inputs: Values, cells: Cells) -> RuleSet:
+    """The premises are the network's. The points are fitted so that the rules answer as it does on these rows."""
+    some = np.random.default_rng(0).permutation(len(inputs))[:FITTED_ROWS]
+    inputs, cells, target = inputs[some], cells.take(some), model._target
+    outcomes, answers = outcomes_of(model.network_, target), model._outputs(cells)
+    rules = [
+        Rule(_premise(model, at, inputs), int(own) if target.labels else 0, 1.0) for at, own in enumerate(outcomes)
+    ]
+    found = RuleSet(tuple(rules), (0.0,) * max(len(target.labels), 1), target, model._space.encoder)
+    firing = np.array([found.firing(rule, cells) for rule in rules]).T
+    if target.labels:
+        points, base = _fit_points(firing, outcomes.astype(np.intp), answers)
+    else:
+        found, base = replace(found, decision="mean"), np.array([model._scale[0]])
+        shares, own = (
+            firing / (firing.sum(axis=1, keepdims=True) + 1e-300),
+            model._scale[0] + model._scale[1] * outcomes,
+        )
+        points = own + np.linalg.solve(shares.T @ shares + 1e-3 * np.eye(len(own)), shares.T @ (answers - shares @ own))
+    digits = 2 if target.labels else 3 - int(np.floor(np.log10(model._scale[1])))
+    rules = [replace(rule, points=round(own, digits)) for rule, own in zip(rules, points.tolist(), strict=True)]
+    return replace(found, rules=tuple(rules), base=tuple(base.round(digits).tolist()))
+
+
+def _premise(model: Any, rule: int, inputs: Values) -> tuple[Condition, ...]:
+    """Its conditions, from the one that varies most on."""
+    numbers, space = model.network_.numbers, model._space
+    centres, widths, weights = numbers.centres[rule], np.exp(numbers.log_widths[rule]), numbers.input_weights[rule]
+
+    def degrees(values: Values, j: Any) -> Values:
+        return 1 - weights[j] * (1 - np.exp(-np.square(((values - centres[j]) / widths[j]).clip(-25, 25))))
+
+    held = degrees(inputs, slice(None))
+    focus = np.sqrt(held.prod(axis=1)) + 1e-300
+    means = np.average(held, axis=0, weights=focus)
+    variation = np.sqrt(np.average(np.square(held - means), axis=0, weights=focus)) / (means + 1e-300)
+    conditions: list[Condition] = []
+    for j in np.argsort(-variation, kind="stable")[: max(np.count_nonzero(variation > SLIGHT), 1)].tolist():
+        name, unknown = space.names[j], round(float(degrees(np.zeros(1), j)[0]), 3)
+        if name in space.positions:
+            conditions.append(Graded(name, tuple(degrees(model._positions(name), j).round(3).tolist()), unknown))
+        else:
+            width = float(f"{widths[j] * space.span[j]:.3g}")
+            centre = round(float(space.origin[j] + centres[j] * space.span[j]), 2 - int(np.floor(np.log10(width))))
+            conditions.append(Bell(name, centre, width, round(float(1 - weights[j]), 2), unknown))
+    return tuple(conditions)
+
+
+def _fit_points(firing: Values, classes: NDArray[np.intp], probabilities: Values) -> tuple[Values, Values]:
+    """Points that are not negative, and base points, by the cross-entropy with the network's probabilities."""
+    owners, scales = np.eye(probabilities.shape[1])[classes], firing.max(axis=0) + 1e-6
+    scaled = firing / scales
+
+    def cost(flat: Values) -> tuple[float, Values]:
+        own = softmax(((scaled * flat[: len(classes)]) @ owners + flat[len(classes) :]).T)
+        slope, pull = own - probabilities, 1e-3 * flat
+        gradient = np.append((scaled * slope[:, classes]).sum(axis=0), slope.sum(axis=0))
+        return float(-(probabilities * np.log(own + 1e-300)).sum() + pull @ flat / 2), gradient + pull
+
+    start = np.append(np.full(len(classes), 5.0), np.zeros(owners.shape[1]))
+    bounds = [(0, None)] * len(classes) + [(None, None)] * owners.shape[1]
+    flat = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 30}).x
+    return flat[: len(classes)] / scales, flat[len(classes) :] - flat[len(classes) :].min()

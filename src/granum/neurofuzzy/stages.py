@@ -1,0 +1,156 @@
+"""The stages of the perception-based classifier: their granules and rules, and how a row passes through them."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.models.conditions import Between, Condition, OneOf, Values, level_names, shorter_set
+from granum.models.rules import Rule, RuleSet
+from granum.models.text import show_class
+from granum.tables.encoder import Cells, Encoder
+from granum.tables.targets import Target
+
+Ints = NDArray[np.int64]
+DECIDED, OUTSIDE, OVERLAP = range(3)
+REASONS = ("decided", "outside", "overlap")
+POINTS = 5.0  # They only shape the probabilities of a stage's own `RuleSet`.
+
+
+class Granule(NamedTuple):
+    """A closed interval of a column, and the classes whose range covers it."""
+
+    name: str
+    lower: float
+    upper: float
+    classes: tuple[Any, ...]
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Stage:
+    """`rules` has one rule for each class with rows in the stage, and a condition's fade is its column's deviation."""
+
+    rules: RuleSet
+    sizes: Ints  # The rows of each class that came to it,
+    n_decided: Ints  # and that it decided.
+
+    @property
+    def decided(self) -> dict[Any, int]:
+        return dict(zip(np.asarray(self.rules.target.classes).tolist(), self.n_decided.tolist(), strict=True))
+
+    @property
+    def undecided(self) -> int:
+        return int(self.sizes.sum() - self.n_decided.sum())
+
+    @property
+    def granules(self) -> dict[str, list[Granule]]:
+        """For each numeric column."""
+        classes, ranges = np.asarray(self.rules.target.classes).tolist(), {}  # type: ignore[var-annotated]
+        for rule in self.rules:
+            for own in rule.conditions:
+                if isinstance(own, Between):
+                    ranges.setdefault(own.column, {})[classes[rule.outcome]] = own.lower, own.upper
+        return {name: _granulate(own) for name, own in ranges.items()}
+
+    def __repr__(self) -> str:
+        counts = [f"{show_class(self.rules.target, at)} {count:,}" for at, count in enumerate(self.n_decided) if count]
+        return f"Decided: {', '.join(counts) or 'none'}. Undecided: {self.undecided:,}.\n{self.rules}"
+
+    def distances(self, cells: Cells) -> Values:
+        """Squared, from each row to each class's rule. A category that is not held counts as one deviation."""
+        squares = np.repeat(np.where(self.sizes > 0, 0, np.inf)[:, None], cells.n_rows, axis=1)
+        for rule in self.rules:
+            for own in rule.conditions:
+                values = cells.columns[own.column]
+                if isinstance(own, Between):
+                    gaps = np.fmax(np.maximum(own.lower - values, values - own.upper), 0)
+                    squares[rule.outcome] += np.square((gaps / own.fade).clip(1e-100 * (gaps > 0), 1e100))
+                else:
+                    squares[rule.outcome] += 1 - own.degree(values, self.rules.encoder[own.column])
+        return squares.T
+
+
+class Verdicts(NamedTuple):
+    answers: Ints  # Also where the reason is not DECIDED.
+    reasons: Ints
+    stages: Ints
+    candidates: NDArray[np.bool_]  # (rows, classes)
+
+
+def learn_stages(cells: Cells, codes: Ints, encoder: Encoder, target: Target, most: int) -> list[Stage]:
+    stages: list[Stage] = []
+    deviations, n_classes = _deviations(cells), len(target.labels)
+    while len(codes) and len(stages) < most and (not stages or stages[-1].n_decided.any()):
+        rules, sizes = state_rules(cells, codes, encoder, target, deviations), np.bincount(codes, minlength=n_classes)
+        decided = (Stage(rules, sizes, sizes).distances(cells) == 0).sum(axis=1) == 1
+        stages.append(Stage(rules.count_encoded(cells, codes), sizes, np.bincount(codes[decided], minlength=n_classes)))
+        cells, codes = cells.take(np.flatnonzero(~decided)), codes[~decided]
+    return stages
+
+
+def state_rules(
+    cells: Cells, codes: Ints, encoder: Encoder, target: Target, deviations: Mapping[str, float] | None
+) -> RuleSet:
+    order = np.argsort(codes, kind="stable")
+    present, starts = np.unique(codes[order], return_index=True)
+    conditions: list[list[Condition]] = [[] for _ in present]
+    for name, values in cells.columns.items():
+        if encoder[name].categories:
+            found = _sets(encoder, name, np.split(values[order], starts[1:]))
+        else:
+            ends = np.array([extreme.reduceat(values[order], starts) for extreme in (np.fmin, np.fmax)]).T
+            found = _ranges(name, ends, (deviations or _deviations(cells))[name])
+        for at, condition in found:
+            conditions[at].append(condition)
+    rules = [Rule(tuple(own), code, POINTS) for code, own in zip(present.tolist(), conditions, strict=True) if own]
+    return RuleSet(tuple(rules), (0.0,) * len(target.labels), target, encoder, decision="best")
+
+
+def judge(stages: list[Stage], cells: Cells) -> Verdicts:
+    n_rows, rows = cells.n_rows, np.arange(cells.n_rows)
+    found = Verdicts(*np.zeros((3, n_rows), np.int64), np.ones((n_rows, len(stages[0].sizes)), bool))  # type: ignore[call-arg]
+    for position, stage in enumerate(stages):
+        distances = np.where(found.candidates[rows], stage.distances(cells), np.inf)
+        going = np.isfinite(distances).any(axis=1)  # Otherwise no candidate has a rule here, and the overlap stands.
+        rows, distances, cells = rows[going], distances[going], cells.take(np.flatnonzero(going))
+        nearest, n_fired = distances == distances.min(axis=1, keepdims=True), (distances == 0).sum(axis=1)
+        found.answers[rows], found.stages[rows] = np.where(nearest, stage.sizes, -1).argmax(axis=1), position
+        found.reasons[rows] = np.select([n_fired == 1, n_fired == 0], [DECIDED, OUTSIDE], OVERLAP)
+        found.candidates[rows] = np.where(n_fired[:, None] > 0, nearest, np.isfinite(distances))
+        rows, cells = rows[n_fired > 1], cells.take(np.flatnonzero(n_fired > 1))
+        if not len(rows):
+            break
+    return found
+
+
+def _deviations(cells: Cells) -> dict[str, float]:
+    known = {name: values[~np.isnan(values)] for name, values in cells.columns.items()}
+    return {name: float(f"{own.std() if len(own) else 0:.3g}") or 1.0 for name, own in known.items()}
+
+
+def _sets(encoder: Encoder, name: str, parts: list[Values]) -> Iterator[tuple[int, Condition]]:
+    for at, values in enumerate(parts):
+        held = set(np.unique(values[values >= 0]).astype(int).tolist())
+        if 0 < len(held) < len(encoder[name].categories):
+            own: OneOf = shorter_set(encoder[name], held, False)
+            yield at, replace(own, unknown=1.0)
+
+
+def _ranges(name: str, ends: Values, deviation: float) -> Iterator[tuple[int, Condition]]:
+    ranges = {at: (lower, upper) for at, (lower, upper) in enumerate(ends.tolist()) if lower <= upper}
+    granules = _granulate(ranges)
+    for at, (lower, upper) in ranges.items():
+        own = [granule.name for granule in granules if at in granule.classes]
+        yield at, Between(name, lower, upper, deviation, " to ".join(dict.fromkeys([own[0], own[-1]])))
+
+
+def _granulate(ranges: Mapping[Any, tuple[float, float]]) -> list[Granule]:
+    cuts = sorted({end for own in ranges.values() for end in own})
+    found = []
+    for lower, upper in sorted({*pairwise(cuts), *(own for own in ranges.values() if own[0] == own[1])}):
+        if classes := tuple(label for label, (low, high) in ranges.items() if low <= lower and upper <= high):
+            found.append((lower, upper, classes))
+    return [Granule(name, *own) for name, own in zip(level_names(len(found)), found, strict=True)]

@@ -1,0 +1,97 @@
+"""The shapes of a linguistic term."""
+
+from dataclasses import astuple, dataclass
+
+import numpy as np
+
+from granum.models.conditions import Values
+
+REACH = 3  # Of a Gaussian, in standard deviations.
+
+
+@dataclass(frozen=True)
+class Trapezoid:
+    """Rises from `start` to `rise`, is 1 up to `fall`, and falls to `stop`. For a shoulder, make two ends infinite.
+
+    Examples
+    --------
+    >>> Trapezoid(-np.inf, -np.inf, 2, 4)([0, 3, 5]).tolist()
+    [1.0, 0.5, 0.0]
+    """
+
+    start: float
+    rise: float
+    fall: float
+    stop: float
+
+    def __post_init__(self) -> None:
+        if not self.start <= self.rise <= self.fall <= self.stop:
+            raise ValueError(f"The corners of a term must be in order, unlike {astuple(self)}.")
+
+    def __call__(self, values: Values) -> Values:
+        values, degrees = np.asarray(values, np.float64), []
+        for zero, full, sign in ((self.start, self.rise, 1), (self.stop, self.fall, -1)):
+            if not np.isfinite(zero):
+                degrees.append(values * 0 + 1)
+            else:
+                degrees.append(
+                    np.heaviside(sign * (values - full), 1) if zero == full else (values - zero) / (full - zero)
+                )
+        return np.minimum(*degrees).clip(0, 1)
+
+    @property
+    def ends(self) -> list[float]:
+        return [end for end in astuple(self) if np.isfinite(end)]
+
+
+@dataclass(frozen=True)
+class Triangle:
+    """1 at its `peak`, and 0 outside `start` to `stop`.
+
+    Examples
+    --------
+    >>> Triangle(0, 0, 4)([-1, 0, 1]).tolist()
+    [0.0, 1.0, 0.75]
+    """
+
+    start: float
+    peak: float
+    stop: float
+
+    def __post_init__(self) -> None:
+        self(np.zeros(0))
+
+    def __call__(self, values: Values) -> Values:
+        return Trapezoid(self.start, self.peak, self.peak, self.stop)(values)
+
+    @property
+    def ends(self) -> list[float]:
+        return [end for end in astuple(self) if np.isfinite(end)]
+
+
+@dataclass(frozen=True)
+class Gaussian:
+    """exp(-((x - centre) / deviation)² / 2).
+
+    Examples
+    --------
+    >>> Gaussian(5, 1.5)([5, 6.5]).round(3).tolist()
+    [1.0, 0.607]
+    """
+
+    centre: float
+    deviation: float
+
+    def __post_init__(self) -> None:
+        if not (np.isfinite(self.centre) and 0 < self.deviation < np.inf):
+            raise ValueError(f"A Gaussian needs a centre and a positive deviation, unlike {astuple(self)}.")
+
+    def __call__(self, values: Values) -> Values:
+        return np.exp(-0.5 * np.square(((np.asarray(values) - self.centre) / self.deviation).clip(-40, 40)))
+
+    @property
+    def ends(self) -> list[float]:
+        return [self.centre - REACH * self.deviation, self.centre + REACH * self.deviation]
+
+
+Term = Triangle | Trapezoid | Gaussian

@@ -1,0 +1,113 @@
+"""From the choice of a system and its first rules to a trained network."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from granum.models.conditions import Values
+from granum.models.network import Network, Numbers
+from granum.neurofuzzy.network import Rows, descend, loss, run
+from granum.neurofuzzy.starts import Start
+from granum.runtime import count_threads, map_threads, progress_listener
+
+# For each system, the nu and λ that it may start at, and which of them it learns. At nu = 1/2 nothing would be learned.
+SYSTEMS: dict[str, tuple[list[tuple[float, float]], tuple[int, int]]] = {
+    "mamdani": ([(0, 0)], (0, 0)),
+    "logical": ([(1, 0)], (0, 0)),
+    "and-type": ([(0, 0.5)], (0, 1)),
+    "or-type": ([(0.25, 0), (0.75, 0)], (1, 0)),
+    "normalised-rbf": ([(0, 0)], (0, 0)),
+    "rbf": ([(0, 0)], (0, 0)),
+}
+SURE = 0.95  # A first degree in the relation.
+EPOCHS, FEWEST_STEPS, MOST_STEPS = 60, 300, 5000
+N_CHECKS, PATIENCE, SLACK = 30, 8, 0.5
+FEWEST_HELD, MOST_HELD = 10, 2000
+LAST_RATE = 0.1  # Next to the first.
+
+
+class Plan(NamedTuple):
+    settings: Any  # The estimator.
+    n_classes: int  # If they are the output terms.
+    n_terms: int | None  # Of a relational system.
+
+
+def train(start: Start, rows: Rows, plan: Plan, rng: np.random.Generator) -> tuple[Network, int]:
+    """Also gives the number of steps."""
+    settings, seed = plan.settings, int(rng.integers(2**31))
+    n_steps = settings.max_steps
+    if n_steps == "auto":
+        n_steps = int(np.clip(EPOCHS * len(rows.y) // settings.batch_size, FEWEST_STEPS, MOST_STEPS))
+    order = rng.permutation(len(rows.y))
+    order = order[np.argsort(rows.y[order], kind="stable")]
+    n_held = min(int((settings.validation_fraction or 0) * len(order)), MOST_HELD)
+    held = order[((np.arange(n_held) + 0.5) * len(order) / max(n_held, 1)).astype(np.intp)]
+    report = progress_listener.get()
+
+    def attempt(blend: tuple[float, float]) -> tuple[float, Network, int]:
+        first, free = _build(start, rows, plan, blend)
+
+        def steps(some: Rows, n_steps: int) -> Any:
+            rates = np.full(n_steps, settings.learning_rate)
+            if len(some.y) > settings.batch_size:  # Batches jitter, which only a falling rate ends.
+                rates *= np.minimum(np.linspace(2, LAST_RATE, n_steps), 1)
+            return enumerate(descend(first, some, free, rates, settings.batch_size, np.random.default_rng(seed)), 1)
+
+        chosen, network = n_steps, first
+        if n_held >= FEWEST_HELD and n_steps:
+            chosen = _when_to_stop(steps(rows.take(np.setdiff1d(order, held)), n_steps), rows.take(held), n_steps)
+        for count, network in steps(rows, chosen):  # noqa: B007
+            report(count / chosen)
+        network = _solve_outputs(network.copy(), rows) if chosen else network
+        return loss(network, rows.take(order[:: len(order) // 20_000 + 1])), network, chosen
+
+    tried = map_threads(attempt, SYSTEMS[settings.system][0], count_threads(settings.n_jobs))
+    return min(tried, key=lambda own: own[0])[1:]
+
+
+def _when_to_stop(steps: Any, held: Rows, n_steps: int) -> int:
+    """The last check that is about as good as the best. Few rows are noisy, and all rows bear more steps than some."""
+    stride, least, chosen = max(n_steps // N_CHECKS, 1), np.inf, n_steps
+    for count, network in steps:
+        if (n_steps - count) % stride == 0:
+            least = min(least, own := loss(network, held))
+            if own <= least * (1 + SLACK / np.sqrt(len(held.y))):
+                chosen = count
+            elif count >= chosen + PATIENCE * stride:
+                break
+    return chosen
+
+
+def _build(start: Start, rows: Rows, plan: Plan, blend: tuple[float, float]) -> tuple[Network, Numbers]:
+    """The first network, and how freely each of its numbers moves."""
+    settings, outcomes = plan.settings, start.outcomes
+    radial, relation = "rbf" in settings.system, np.eye(len(outcomes))
+    outputs: Values = outcomes
+    if plan.n_classes:
+        outputs = np.arange(plan.n_classes, dtype=np.float64)
+        relation = (outcomes[:, None] == outputs).clip(0.0 if radial else 1 - SURE, 1.0 if radial else SURE)
+    elif plan.n_terms:
+        outputs, spacing = np.linspace(rows.y.min(), rows.y.max(), plan.n_terms, retstep=True)
+        relation = np.exp(-np.square((outcomes[:, None] - outputs) / (spacing or 1))).clip(1 - SURE, SURE)
+    widths = np.log(start.widths), np.log(start.output_widths)
+    parts = start.centres, widths[0], start.input_weights, start.rule_weights, outputs, widths[1], relation
+    numbers = Numbers(*(np.array(own, np.float64) for own in (*parts, blend, np.ones(3), np.full(3, 2.0))))
+    gaussian = not (radial or plan.n_classes or plan.n_terms)
+    answer = "classes" if plan.n_classes else "sum" if settings.system == "rbf" else "mean"
+    network = Network(numbers, settings.t_norm, answer, gaussian, settings.system == "and-type", radial)
+    weighted, learned_blend = settings.weighted, SYSTEMS[settings.system][1]
+    moving = 1, 1, weighted, weighted, not plan.n_classes, gaussian, not radial, learned_blend, settings.soft, 1
+    free = Numbers(*(np.full(own.shape, rate, np.float64) for own, rate in zip(numbers, moving, strict=True)))
+    return network if settings.init else _solve_outputs(network, rows), free
+
+
+def _solve_outputs(network: Network, rows: Rows) -> Network:
+    """An RBF network's number is linear in its output centres."""
+    if network.radial and network.answer != "classes":
+        degrees, roots = run(network, rows.X)[1], np.sqrt(rows.weights / rows.weights.mean())
+        design = degrees if network.answer == "sum" else (degrees + 1e-9) / (degrees + 1e-9).sum(axis=1, keepdims=True)
+        design = design * roots[:, None]
+        gram = design.T @ design
+        ridge = 1e-6 * gram.diagonal().mean() + 1e-12
+        network.numbers.outputs[:] = np.linalg.solve(gram + ridge * np.eye(len(gram)), design.T @ (rows.y * roots))
+    return network
