@@ -132,6 +132,14 @@ def test_an_interrupted_update_leaves_the_old_model(tiny_batches, monkeypatch):
     assert Path("m").read_bytes() == before and sorted(path.name for path in Path().iterdir()) == ["m", "t.csv"]
 
 
+def test_an_absent_input_is_named_and_any_incremental_model_updates():
+    table(200).to_csv("t.csv", index=False)
+    run("fit", "t.csv", "-t", "status", "--model", "fmnn", "-o", "m")
+    assert "absent.csv" in run("predict", "m", "absent.csv", "-o", "o.csv", status=1).stderr
+    assert json.loads(run("fit", "t.csv", "--update", "m", "-o", "n", "--json").stdout)["rows"] == 200
+    assert [granum.load(name).boxes_.counts.sum() for name in "mn"] == [200, 400]
+
+
 def test_what_cannot_be_updated():
     table(200).to_csv("t.csv", index=False)
     run("fit", "t.csv", "-t", "status", "-o", "m")

@@ -129,3 +129,14 @@ def test_a_failed_write_leaves_the_old_file():
     with pytest.raises(NotFittedError):
         save(FuzzyRuleClassifier(), "m.granum")
     assert [(path.name, path.read_text()) for path in Path().iterdir()] == [("m.granum", "old")]
+
+
+@pytest.mark.parametrize(
+    "name",
+    "BoxSpreading SSFMM BoxClustering MFMM HyperboxBagging NeuroFuzzyRegressor BipolarNeuroFuzzy "
+    "PerceptionClassifier FuzzySystem".split(),
+)
+def test_format_1_other_models_still_open(name):
+    expected = json.loads(FORMAT_1.with_name("format-1-answers.json").read_text())
+    model, cases = load(FORMAT_1.with_name(f"format-1-{name}.granum")), pd.DataFrame(expected["cases"])
+    assert_allclose(getattr(model, "predict_proba", model.predict)(cases), expected[name])

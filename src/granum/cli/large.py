@@ -88,7 +88,7 @@ def update_model(model: Any, source: Source, target: str | None) -> tuple[Census
             if len(rows := np.random.default_rng(0).permutation(np.flatnonzero(labels.values >= 0))[:TESTED_ROWS]):
                 last = batch.take(rows), labels._replace(values=labels.values[rows])
                 with warnings.catch_warnings(action="ignore"):  # A new category is unknown only until it is learned.
-                    right.append((model.score(*last), len(rows)))
+                    right.append((last[1].accuracy(model.predict(last[0]), None), len(rows)))
             census = census.adding(_learn(model, batch, position))
         if not right:
             raise TableError(f"{source.path.name} has no row with a {target!r}, so there is nothing to learn.")

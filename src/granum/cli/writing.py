@@ -4,6 +4,7 @@ import gzip
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, suppress
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -60,6 +61,8 @@ def echo(table: Table, encoder: Encoder, added: list[pl.Series]) -> pl.DataFrame
 
 def write_table(frames: Iterable[pl.DataFrame], output: Path | None, form: str) -> None:
     """The frames are a table's rows in batches, of which only one is held at a time."""
+    frames = iter(frames)
+    frames = chain([next(frames)], frames)  # An input that cannot be opened must not be blamed on the output.
     with ExitStack() as stack:
         file: Any = stack.enter_context(replacing(output)) if output else sys.stdout.buffer
         if output and output.suffix.lower() == ".gz":

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
-from functools import cache, cached_property, reduce
+from functools import cache, cached_property, lru_cache, reduce
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -185,18 +185,23 @@ class FuzzySystem:
         if gapped := any(np.isnan(values).any() for values in cells.columns.values()):
             joins = {by: _skipping_gaps(join) for by, join in joins.items()}
 
+        @cache
+        def single(part: Is) -> Values:
+            own = self.inputs[part.variable][part.term](cells.columns[tidy(part.variable)])
+            return 1 - own if part.negated else own
+
+        @lru_cache(2)  # A rule often begins as the one before it.
         def degree(part: Is | Joined) -> Values:
             if isinstance(part, Is):
-                own = self.inputs[part.variable][part.term](cells.columns[tidy(part.variable)])
-                return 1 - own if part.negated else own
+                return single(part)
             *first, last = part.parts
-            return joins[part.by](shared(Joined(part.by, tuple(first)) if first[1:] else first[0]), shared(last))
+            beginning = degree(Joined(part.by, tuple(first)) if first[1:] else first[0])
+            return joins[part.by](beginning, single(last) if isinstance(last, Is) else degree(last))
 
-        shared = cache(degree)  # Many rules begin alike.
         for rule in self.parsed:
             strength = np.fmax(degree(rule.premise), 0) if gapped else degree(rule.premise)
             yield strength if rule.weight == 1 else rule.weight * strength
-        shared.cache_clear()
+        single.cache_clear()
 
     def _infer(self, cells: Cells) -> Values:
         """NaN where the inferred set is empty, or no rule fires."""

@@ -75,7 +75,7 @@ def _read_parquet(source: Path | bytes, in_batches: bool) -> Iterator[pl.DataFra
 
 def list_parquet(folder: Any) -> list[Path]:
     """With part.2 before part.10."""
-    if not (files := [path for path in folder.rglob("*") if path.suffix.lower() in PARQUET and path.is_file()]):
+    if not (files := [path for path in folder.rglob("[!._]*") if path.suffix.lower() in PARQUET and path.is_file()]):
         raise TableError("it is a folder with no Parquet file.")
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
 

@@ -61,7 +61,7 @@ class HyperboxBagging(Ensemble):
     merger: BoxClassifier | None = None
     bootstrap: bool = False
 
-    stored: ClassVar = Ensemble.stored | {"merged": ("merged_", BoxClassifier | None)}
+    stored: ClassVar = Ensemble.stored | {"merged": ("_checked_merged", BoxClassifier | None)}
 
     def voters(self) -> Self:
         """The same members, voting."""
@@ -100,6 +100,18 @@ class HyperboxBagging(Ensemble):
     def boxes_(self, boxes: BoxSet) -> None:
         raise AttributeError("The boxes belong to the members or the merged model.")
 
+    @property
+    def _checked_merged(self) -> BoxClassifier | None:
+        return self.merged_
+
+    @_checked_merged.setter
+    def _checked_merged(self, merged: BoxClassifier | None) -> None:
+        """Kernels do not check their bounds, so a file's model must have the ensemble's features and classes."""
+        own = merged._kind if merged else self._frame
+        if (own.columns, own.target) != (self._frame.columns, self._frame.target):
+            raise ValueError("the merged model does not match")
+        self.merged_: BoxClassifier | None = merged
+
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.combine not in ("vote", "merge"):
@@ -114,7 +126,7 @@ class HyperboxBagging(Ensemble):
 
     def _gather(self, start: BoxSet, trained: list[Trained], tested: Samples) -> None:
         super()._gather(start, trained, tested)
-        self.merged_: BoxClassifier | None = None
+        self.merged_ = None
         if self.combine == "merge":
             # A merged box counts a row once for each member that learned it.
             copies = np.bincount(np.concatenate([own.learned for own in trained]), minlength=len(tested.labels))

@@ -118,19 +118,24 @@ class Trainer:
         tests = [rows[fold :: search.n_folds] for fold in range(min(search.n_folds, len(rows))) if len(rows) > 1]
         folds = [(samples.take(np.delete(np.arange(len(samples.labels)), test)), samples.take(test)) for test in tests]
 
-        def hits(tried: BoxClassifier) -> int:
-            tried, start = copy(tried), self._start_of(tried, draw)
+        def count_errors(tried: BoxClassifier, enough: float) -> int:
+            tried, start, errors = copy(tried), self._start_of(tried, draw), 0
             tried._check_parameters()
-            right = 0
             for known, test in folds:
+                if errors >= enough:  # It can no longer win.
+                    break
                 tried._train(start, known)
-                right += int(np.sum(tried._decide(tried._engines, test) == test.labels))
-            return right
+                errors += int(np.sum(tried._decide(tried._engines, test) != test.labels))
+            return errors
 
         finite = not any(hasattr(values, "rvs") for values in search.choices.values())
         most = int(np.prod([len(values) for values in search.choices.values()])) if finite else search.n_settings
         settings = ParameterSampler(dict(search.choices), min(search.n_settings, most), random_state=draw.seed)
-        return max((copy(member).set_params(**setting) for setting in settings), key=hits)
+        best, fewest = member, np.inf
+        for setting in settings:
+            if (errors := count_errors(tried := copy(member).set_params(**setting), fewest)) < fewest:
+                best, fewest = tried, errors
+        return best
 
 
 def _select(samples: Samples, rows: Codes, features: Codes) -> Samples:
