@@ -171,9 +171,11 @@ def test_bad_input(call, message):
 
 
 def test_river_drives_an_incremental_model():
-    from river import compat, evaluate, metrics, stream
+    from river import compat, evaluate, metrics
 
     X, y = patients(700)
     model = compat.convert_sklearn_to_river(granum.HyperboxClassifier(), classes=["ill", "well"])
-    accuracy = evaluate.progressive_val_score(stream.iter_pandas(X[["age", "bmi"]], y), model, metrics.Accuracy())
+    accuracy = evaluate.progressive_val_score(
+        zip(X[["age", "bmi"]].to_dict("records"), y, strict=True), model, metrics.Accuracy()
+    )
     assert accuracy.get() > 0.72 and model.estimator.boxes_.counts.sum() == 700

@@ -111,8 +111,7 @@ class FrequencyGFMM(OnlineGFMM):
         starts, n_labels = space.starts, int(samples.labels.max()) + 1
         tallies = np.bincount(
             (samples.categories * n_labels + samples.labels[:, None]).ravel(), minlength=starts[-1] * n_labels
-        )
-        tallies = tallies.reshape(-1, n_labels)
+        ).reshape(-1, n_labels)
         seen = tallies.sum(axis=1) > 0
         distances = np.ones((starts[-1], np.diff(starts).max()))
         for start, stop in pairwise(starts):

@@ -170,7 +170,7 @@ def _order_categories(codes: Values, labels: NDArray[np.int64], n_categories: in
     known, n_labels = codes >= 0, int(labels.max()) + 1
     tallies = np.bincount(codes[known].astype(np.intp) * n_labels + labels[known], minlength=n_categories * n_labels)
     tallies = tallies.reshape(n_categories, n_labels)[:, 1:]
-    sizes, overall = tallies.sum(axis=1, keepdims=True), tallies.sum(axis=0) / max(tallies.sum(), 1)
+    sizes, overall = tallies.sum(axis=1, keepdims=True), tallies.sum(axis=0) / max(int(tallies.sum()), 1)
     leanings = (tallies - sizes * overall) / (sizes + SMOOTHING)
     along = np.zeros(n_categories)
     if leanings.any():

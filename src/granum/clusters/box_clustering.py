@@ -61,7 +61,7 @@ class BoxClustering(BoxClusterer):
             weights = nodes.soften_steps()
             graph = Graph(nodes.weighed(weights), count_threads(self.n_jobs))
             cores = find_cores(graph, self.n_clusters)
-            labels = Spreading(graph, cores, cores.max() + 1, sample=False).labels
+            labels = Spreading(graph, cores, int(cores.max()) + 1, sample=False).labels
             labels = np.argsort(np.argsort(-np.bincount(labels, nodes.sizes), kind="stable"))[labels]
             target = Target(CLUSTER, np.arange(labels.max() + 1))
             boxes = draw_boxes(

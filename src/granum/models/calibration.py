@@ -89,8 +89,8 @@ class VoteCalibration(NamedTuple):
         for power in powers:
             own = power * logs - np.log(np.exp(power * logs).sum(axis=2, keepdims=True))
             losses.append(-own[:, np.arange(len(classes)), classes].sum(axis=1) - own.mean(axis=(1, 2)))
-        power, floor = np.unravel_index(np.argmin(losses), (len(powers), len(floors)))
-        return cls(float(floors[floor]), float(powers[power]))
+        best, floor = np.unravel_index(np.argmin(losses), (len(powers), len(floors)))
+        return cls(float(floors[floor]), float(powers[best]))
 
     def probabilities(self, shares: Values) -> Values:
         odds = (shares + self.floor) ** self.power

@@ -101,7 +101,7 @@ def _pick_knots(values: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArra
     """Quantiles that are closer together in the tails, where rare classes live, and not spent on one tied value."""
     if len(values) <= N_KNOTS:
         return values
-    mass = np.minimum(counts, max(1, 2 * np.sort(counts)[:-1].sum() // N_KNOTS))
+    mass = np.minimum(counts, max(1, 2 * int(np.sort(counts)[:-1].sum()) // N_KNOTS))
     position = np.cumsum(mass) - mass / 2
     even = np.linspace(0, 1, N_KNOTS)
     quantiles = 0.3 * even + 0.7 * (1 - np.cos(np.pi * even)) / 2

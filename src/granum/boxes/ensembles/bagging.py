@@ -209,7 +209,7 @@ class RandomHyperboxes(Ensemble):
             odds = np.sum([slopes[name] / even / np.sum(slopes[name] / even) for name in ("soft", "strict")], axis=0)
             start = replace(start, measure="summed", slopes=even)
         # Many useless columns must not make the members larger.
-        fewest, most = self._count_features(len(odds), odds.sum() ** 2 / (odds @ odds))
+        fewest, most = self._count_features(len(odds), float(odds.sum() ** 2 / (odds @ odds)))
         most = min(most, int(np.count_nonzero(odds)))
         return start, partial(_draw_features, odds, most if self.exact_features else min(fewest, most), most)
 
