@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters benchmark-ensembles benchmark-neurofuzzy benchmark-scale thesis
+.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters benchmark-ensembles benchmark-neurofuzzy benchmark-maps benchmark-scale thesis
 
 demo: $(VENV)/installed
 	@$(BIN)/granum demo
@@ -27,6 +27,9 @@ benchmark-ensembles: $(VENV)/installed-dev .venv-toolbox/installed
 
 benchmark-neurofuzzy: $(VENV)/installed-dev .venv-fuzzy/installed
 	$(BIN)/python benchmarks/neurofuzzy.py $(ARGS)
+
+benchmark-maps: .venv-maps/installed
+	.venv-maps/bin/python benchmarks/maps.py $(ARGS)
 
 benchmark-scale: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/scale.py $(ARGS)

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from granum import distributed, geometry, metrics, operators
+    from granum import distributed, geometry, metrics, operators, plots
     from granum.boxes.agglomerative import AgglomerativeGFMM
     from granum.boxes.ensembles.bagging import HyperboxBagging, RandomHyperboxes
     from granum.boxes.ensembles.editing import edit_samples
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from granum.clusters.box_spreading import BoxSpreading
     from granum.clusters.min_max import CFMNN, MFMM, MFMN, SCFMN, MinMaxClustering
     from granum.clusters.semi_supervised import SSFMM, ReflexFMN
+    from granum.maps.c_means import FuzzyCMeans
+    from granum.maps.som import FuzzySOM
     from granum.metrics import LabelledKFold
     from granum.models.boxes import BoxSet
     from granum.models.explanation import Explanation
@@ -53,8 +55,10 @@ __all__ = [
     "EntropyGFMM",
     "Explanation",
     "FrequencyGFMM",
+    "FuzzyCMeans",
     "FuzzyRuleClassifier",
     "FuzzyRuleRegressor",
+    "FuzzySOM",
     "FuzzySystem",
     "Gaussian",
     "HyperboxBagging",
@@ -83,6 +87,7 @@ __all__ = [
     "load",
     "metrics",
     "operators",
+    "plots",
     "read_table",
     "save",
 ]
@@ -102,6 +107,8 @@ _MODULES = {
     "clusters.box_spreading": ["BoxSpreading"],
     "clusters.min_max": ["CFMNN", "MFMM", "MFMN", "SCFMN", "MinMaxClustering"],
     "clusters.semi_supervised": ["SSFMM", "ReflexFMN"],
+    "maps.c_means": ["FuzzyCMeans"],
+    "maps.som": ["FuzzySOM"],
     "metrics": ["LabelledKFold"],
     "models.boxes": ["BoxSet"],
     "models.explanation": ["Explanation"],
@@ -119,7 +126,7 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("distributed", "geometry", "metrics", "operators"):
+    if name in ("distributed", "geometry", "metrics", "operators", "plots"):
         return import_module(f"granum.{name}")
     for module, names in _MODULES.items():
         if name in names:

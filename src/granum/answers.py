@@ -23,7 +23,9 @@ def class_probabilities(model: Any, cells: Cells) -> dict[str, Values]:
 
 
 def answer(model: Any, cells: Cells) -> dict[str, NDArray[Any]]:
-    """`prediction` or `cluster`, and a probability for each class."""
+    """`prediction` or `cluster`, and a probability for each class, unless the model has answers of its own."""
+    if hasattr(model, "_answer"):
+        return model._answer(cells)
     probabilities = class_probabilities(model, cells)
     if probabilities and hasattr(model, "classes_"):  # The highest is the prediction, so that need not be made again.
         answers = model.classes_[np.argmax(list(probabilities.values()), axis=0)]

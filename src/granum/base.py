@@ -25,6 +25,14 @@ class Training(NamedTuple):
     kept: Any  # Their positions in the table, or a slice.
 
 
+class Inputs(NamedTuple):
+    """A model's table, the columns that it reads, and its target."""
+
+    encoder: Encoder
+    columns: list[str]
+    target: Target
+
+
 class TableEstimator(BaseEstimator):
     """An estimator of raw tables. A subclass keeps the `Encoder` of its fit, and gives it as `_encoder`."""
 
@@ -96,6 +104,12 @@ def check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows:,} rows.")
     return weights
+
+
+def centre_and_scale(y: NDArray[Any], weights: NDArray[np.float64]) -> tuple[float, float]:
+    """The weighted mean, and the deviation or else 1."""
+    centre = float(np.average(y, weights=weights))
+    return centre, float(np.sqrt(np.average((y - centre) ** 2, weights=weights))) or 1.0
 
 
 def weigh_classes(class_weight: Any, target: Target, totals: NDArray[Any]) -> NDArray[np.float64]:

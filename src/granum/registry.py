@@ -43,6 +43,8 @@ FAMILIES = {
     "mfmn": Family(clusterer="MFMN"),
     "cfmnn": Family(clusterer="CFMNN"),
     "scfmn": Family(clusterer="SCFMN"),
+    "fuzzy-c-means": Family(clusterer="FuzzyCMeans"),
+    "fuzzy-som": Family(clusterer="FuzzySOM"),
 }
 # Those that gain from rows without a label, and so are given them.
 SEMI_SUPERVISED = frozenset({"FuzzyRuleClassifier", "BoxSpreading", "SSFMM", "ReflexFMN"})

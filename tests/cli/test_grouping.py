@@ -79,3 +79,21 @@ def test_fit_keeps_unlabelled_rows_for_the_models_that_gain(groups, model, kept)
 def test_refusals(groups, arguments, message):
     before = Path("t.csv").read_bytes()
     assert message in run(*arguments, status=1).stderr and Path("t.csv").read_bytes() == before
+
+
+def test_fuzzy_c_means_scales_the_columns(groups):
+    pd.read_csv("t.csv").assign(noise=np.random.default_rng(0).normal(0, 1e4, 150)).to_csv("t.csv", index=False)
+    result = run("cluster", "t.csv", "--model", "fuzzy-c-means", "--clusters", "3", "--drop", "status")
+    found = pd.read_csv(io.StringIO(result.stdout))
+    assert matched_accuracy(groups, found.cluster) > 0.95
+    assert (found.filter(like="membership").to_numpy().argmax(axis=1) == found.cluster).all()
+
+
+def test_map_writes_positions_and_pictures_but_replaces_nothing_unasked(groups):
+    summary = json.loads(run("map", "t.csv", "-t", "status", "--shape", "3x5", "--save", "m.granum", "--json").stdout)
+    found = pd.read_csv("t-map.csv")
+    assert summary["shape"] == [3, 5]
+    assert found.map_row.max() <= 2 < found.map_column.max() <= 4
+    assert [Path(path).read_bytes()[1:4] for path in summary["pictures"].values()] == [b"PNG"] * 4
+    assert pd.read_csv(io.StringIO(run("predict", "m.granum", "t.csv").stdout)).equals(found)
+    assert "t-map.csv exists" in run("map", "t.csv", status=1).stderr

@@ -158,3 +158,14 @@ def test_a_killed_worker_changes_nothing(client, folder, learner, task):
     client.unregister_worker_plugin("die")
     assert mark.exists()
     assert_array_equal(shaken.predict_proba(UNSEEN), calm.predict_proba(UNSEEN))
+
+
+def test_centres_are_those_of_one_process(client, rows, folder):
+    frame, X = dd.read_parquet(folder).drop(columns="status"), rows.drop(columns="status")
+    model = granum.FuzzyCMeans(
+        3, m=1.5, init=X.dropna()[:3], max_iter=4, tol=0, scale=True, column_types={"smoker": "ignore"}
+    )
+    assert_allclose(distributed.fit(clone(model), frame, client=client).cluster_centers_, model.fit(X).cluster_centers_)
+    som = distributed.fit(granum.FuzzySOM((6, 6)), frame, client=client)
+    assert som.quantization_error(X) < 1.02 * granum.FuzzySOM((6, 6)).fit(X).quantization_error(X)
+    assert_array_equal(distributed.predict(som, frame).compute()["map_unit"], som.predict(X))

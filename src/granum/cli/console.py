@@ -67,6 +67,15 @@ def check_output(output: Path | None, *inputs: Path, option: str = "--output") -
         raise ValueError(f"{output} is also an input. Give {option} another name.")
 
 
+def check_outputs(*inputs: Path, **outputs: Path | None) -> None:
+    """As `check_output`, for the files of several options, which must also differ from each other."""
+    taken: dict[Path, str] = {}
+    for option, path in outputs.items():
+        check_output(path, *inputs, option=f"--{option}")
+        if path and (other := taken.setdefault(path.expanduser().resolve(), option)) != option:
+            raise ValueError(f"--{other} and --{option} name the same file.")
+
+
 @contextmanager
 def progress() -> Iterator[Callable[[str, float], None]]:
     """Gives a function to call with what is being done and the share of all work that is done."""

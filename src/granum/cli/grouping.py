@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from granum.cli.console import check_output, print_json, progress, reporting_to, say
+from granum.cli.console import check_outputs, print_json, progress, reporting_to, say
 from granum.cli.inspect import summarise_rules
 from granum.cli.settings import Learning, make_model
 from granum.cli.source import Source
 from granum.cli.task import EXTRACTION_ROWS, Task, set_task
-from granum.cli.writing import choose_format, echo, write_table
+from granum.cli.writing import as_series, choose_format, echo, write_table
 from granum.models.conditions import show_name
 from granum.models.text import fill, show_class, show_rules
 from granum.registry import find_model
@@ -76,7 +76,13 @@ def run_cluster(
 ) -> None:
     form = _check_outputs(source, output, keep, as_json)
     column_types, count = learning.column_types(), {} if n_clusters is None else {"n_clusters": n_clusters}
-    model = make_model(find_model(learning.model, "clusterer"), learning.parameters() | count, None)
+    name = find_model(learning.model, "clusterer")
+    if name == "FuzzySOM":
+        raise ValueError("A map has its own command: granum map.")
+    scaled = {"scale": True} if name == "FuzzyCMeans" else {}  # A file's columns rarely share a unit.
+    model = make_model(name, scaled | learning.parameters() | count, None)
+    if scaled and "n_clusters" not in learning.parameters() | count:
+        raise ValueError("Fuzzy c-means needs the number of clusters. Give it with --clusters.")
     table = source.open(column_types)
     data = encode(table, column_types)
     with progress() as update:
@@ -84,15 +90,13 @@ def run_cluster(
         model.rules_ = model.extract_rules(data.take(np.random.default_rng(0).permutation(len(data))[:EXTRACTION_ROWS]))
     sizes = np.bincount(labels).tolist()
     summary = {"rows": len(labels), "sizes": sizes, "description": summarise_rules(model.rules_)}
-    frame = echo(table, data.encoder, [pl.Series("cluster", labels)])
+    added = model._answer(data) if hasattr(model, "_answer") else {"cluster": labels}
+    frame = echo(table, data.encoder, as_series(added))
     _deliver(frame, form, output, model, keep, summary if as_json else _tell_clusters(table, model, sizes))
 
 
 def _check_outputs(source: Source, output: Path | None, keep: Path | None, as_json: bool) -> str:
-    check_output(output, source.path)
-    check_output(keep, source.path, option="--save")
-    if output and keep and output.expanduser().resolve() == keep.expanduser().resolve():
-        raise ValueError("--output and --save name the same file.")
+    check_outputs(source.path, output=output, save=keep)
     return choose_format(output, as_json and not output)
 
 

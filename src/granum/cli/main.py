@@ -200,5 +200,36 @@ def cluster(
         run_cluster(source, clusters, Learning(model, settings, drop, types), output, save, json)
 
 
+@app.command("map")
+def map_command(
+    data: Data,
+    target: Annotated[
+        str | None,
+        Option("--target", "-t", metavar="COL", help="Classes that colour the rows. The map does not see them."),
+    ] = None,
+    shape: Annotated[str | None, Option(metavar="ROWSxCOLS", help="By default it suits the number of rows.")] = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="The table, or its folder. The pictures go beside it."),
+    ] = None,
+    save: Save = None,
+    drop: Drop = None,
+    types: Types = None,
+    settings: Settings = None,
+    json: Json = False,
+    header: Header = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    missing: Gaps = None,
+) -> None:
+    """Lay the rows out on a fuzzy map, and draw it."""
+    from granum.cli.mapping import run_map
+
+    with reporting():
+        source = Source(data, header, sheet, decimal, day_first, missing)
+        run_map(source, target, shape, Learning("fuzzy-som", settings, drop, types), output, save, json)
+
+
 def main() -> None:
     app(prog_name="granum")

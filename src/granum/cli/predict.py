@@ -8,7 +8,7 @@ from granum.answers import answer, fitted_part
 from granum.cli.console import check_output
 from granum.cli.inspect import open_for
 from granum.cli.source import Source
-from granum.cli.writing import choose_format, echo, write_table
+from granum.cli.writing import as_series, choose_format, echo, write_table
 from granum.storage.model_file import load
 from granum.tables.encoder import Cells
 from granum.tables.table import Table
@@ -27,10 +27,6 @@ def run_predict(path: Path, source: Source, output: Path | None, as_json: bool, 
     form = choose_format(output, as_json)
 
     def with_answers(table: Table, cells: Cells) -> pl.DataFrame:
-        added = [
-            pl.Series(name, values.tolist() if values.dtype == object else values, strict=False)
-            for name, values in answer(model, cells).items()
-        ]
-        return echo(table, fitted_part(model).encoder, added)
+        return echo(table, fitted_part(model).encoder, as_series(answer(model, cells)))
 
     write_table((with_answers(*batch) for batch in open_for(model, source)), output, form)

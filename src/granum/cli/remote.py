@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from secrets import token_hex
 from typing import Any
 
 import numpy as np
@@ -20,6 +19,7 @@ from granum.distributed.cluster import Client, Cluster
 from granum.distributed.corpus import Corpus, Part, Reader, draw_sample, find_target, open_frame, survey
 from granum.distributed.fitting import choose_fit
 from granum.distributed.predicting import predict_partitions
+from granum.storage.atomic import draft_beside
 from granum.tables.files import PARQUET
 from granum.tables.table import as_table
 
@@ -39,9 +39,9 @@ def connected(address: str, source: Source) -> Iterator[tuple[Cluster, Any]]:
 
 def guess_task(cluster: Cluster, frame: Any, source: Source, target: str, wanted: str | None) -> Task:
     """On a sample of the target, which only tells classes from numbers."""
-    reader = Reader(find_target(frame, target), False, (), source.conventions, 0)
-    sample = draw_sample(list(frame[[reader.name]].to_delayed()), reader, cluster).set_axis([reader.name], axis=1)
-    table = as_table(sample.assign(**{f"{reader.name} apart": 0.5}))
+    reader = Reader(name := find_target(frame, target), False, (), source.conventions, 0)
+    sample = draw_sample(list(frame[[name]].to_delayed()), reader, cluster).set_axis([name], axis=1)
+    table = as_table(sample.assign(**{f"{name} apart": 0.5}))
     return set_task(replace(table, conventions=source.conventions, source=source.path.name), target, wanted, {})
 
 
@@ -76,7 +76,7 @@ def predict_on_cluster(model: Any, address: str, source: Source, output: Path | 
             "With --scheduler, --output names a new folder for Parquet files, which the workers can write."
         )
     final = output.expanduser().resolve()
-    draft = final.with_name(f".{final.name[:50]}.{token_hex(4)}.part")
+    draft = draft_beside(final)
     try:
         with connected(address, source) as (_, frame):
             width = len(str(frame.npartitions))

@@ -2,7 +2,7 @@
 
 import gzip
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
@@ -10,6 +10,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
+from numpy.typing import NDArray
 
 from granum.runtime import row_blocks
 from granum.storage.atomic import replacing
@@ -35,6 +36,12 @@ def choose_format(output: Path | None, as_json: bool) -> str:
         if as_json
         else {".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".json": "json"}.get(suffix, "csv")
     )
+
+
+def as_series(columns: Mapping[str, NDArray[Any]]) -> list[pl.Series]:
+    return [
+        pl.Series(name, own.tolist() if own.dtype == object else own, strict=False) for name, own in columns.items()
+    ]
 
 
 def echo(table: Table, encoder: Encoder, added: list[pl.Series]) -> pl.DataFrame:

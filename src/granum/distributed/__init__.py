@@ -6,17 +6,18 @@ from typing import Any
 __all__ = ["fit", "predict"]
 
 
-def fit(estimator: Any, frame: Any | str | PathLike[str], target: str, *, client: Any = None) -> Any:
+def fit(estimator: Any, frame: Any | str | PathLike[str], target: str | None = None, *, client: Any = None) -> Any:
     """Fit the estimator in place, and return it. Rows whose target is empty are left out.
 
     Parameters
     ----------
     estimator
-        A rule model, `HyperboxClassifier`, a learner of the GFMM family, `HyperboxBagging` or `RandomHyperboxes`.
+        A rule model, `HyperboxClassifier`, a learner of the GFMM family, `HyperboxBagging`, `RandomHyperboxes`,
+        `FuzzyCMeans` or `FuzzySOM`. The last two keep no `labels_`: `predict` gives those.
     frame : Dask frame or path
         The path is of a Parquet file or folder that the workers can read too.
-    target : str
-        The column to predict.
+    target : str, optional
+        The column to predict. A clusterer needs none.
     client : distributed.Client, optional
         By default Dask's current one or, if there is none, threads.
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import is_regressor
+from sklearn.base import is_classifier, is_clusterer
 
 from granum.distributed.cluster import Cluster, dd
 from granum.models.conditions import Values
@@ -18,7 +18,7 @@ from granum.tables.leaks import point_out_leaks
 from granum.tables.messages import TableError, counted, notice
 from granum.tables.sampling import draw_keys, smallest, spot_row_numbers
 from granum.tables.table import Conventions, Table, as_table
-from granum.tables.targets import Labels, Target, read_labels
+from granum.tables.targets import CLUSTER, Labels, Target, read_labels
 
 TYPING_ROWS = 20_000
 
@@ -82,16 +82,20 @@ class Tally(NamedTuple):
 class Reader:
     """Reads partitions alike on any worker."""
 
-    name: str  # The target's.
+    name: str | None  # The target's.
     numeric: bool
     markers: tuple[Any, ...]
     conventions: Conventions
     seed: int
 
     def table(self, frame: Any) -> Table:
-        return replace(as_table(frame.drop(columns=self.name)), conventions=self.conventions)
+        return replace(
+            as_table(frame if self.name is None else frame.drop(columns=self.name)), conventions=self.conventions
+        )
 
     def labels(self, frame: Any) -> Labels:
+        if self.name is None:
+            return Labels(Target(CLUSTER), np.zeros(len(frame)))
         column = frame[self.name]
         if self.numeric:
             return Labels(Target(self.name), column.astype("Float64").to_numpy(np.float64, na_value=np.nan))
@@ -145,16 +149,27 @@ def draw_sample(frames: list[Any], reader: Reader, cluster: Cluster) -> Any:
     return sample
 
 
-def survey(estimator: Any, frame: Any, target: str, cluster: Cluster, conventions: Conventions | None = None) -> Corpus:
+def survey(
+    estimator: Any, frame: Any, target: str | None, cluster: Cluster, conventions: Conventions | None = None
+) -> Corpus:
     """Type the columns on a sample, and then gather the categories, ranges and classes of all partitions."""
     markers = (getattr(estimator, "unlabelled", None),)
     seed, frames = int(estimator._generator().integers(2**31)), list(frame.to_delayed())
-    reader = Reader(find_target(frame, target), is_regressor(estimator), markers, conventions or Conventions(), seed)
+    if (target is None) != is_clusterer(estimator):
+        raise ValueError("Name the column to predict." if target is None else "A clusterer takes no target.")
+    reader = Reader(
+        None if target is None else find_target(frame, target),
+        not is_classifier(estimator),
+        markers,
+        conventions or Conventions(),
+        seed,
+    )
     sample, head = draw_sample(frames, reader, cluster), cluster.compute(cluster.map(_head, frames[:1]))[0]
     stated = dict(estimator.column_types or {})
     data = encode(reader.table(sample), (spot_row_numbers(reader.table(head), stated) if len(head) else {}) | stated)
     y = reader.labels(sample).values
-    point_out_leaks(data.take(known := ~np.isnan(y)), y[known], reader.numeric)
+    if target is not None:
+        point_out_leaks(data.take(known := ~np.isnan(y)), y[known], reader.numeric)
 
     tallies = cluster.compute(cluster.map(partial(reader.tally, data.encoder), frames))
     positions = [at for at, tally in enumerate(tallies) if tally and tally.counts.sum()]

@@ -12,8 +12,10 @@ from granum.boxes.ensembles.members import Trained, Trainer, rows_to_test
 from granum.boxes.ensembles.voting import Ensemble, draw_member
 from granum.boxes.kernels.store import Samples
 from granum.boxes.placing import as_samples, place
+from granum.distributed.centres import fit_centres
 from granum.distributed.corpus import Corpus, Part
 from granum.distributed.tuning import fit_rules
+from granum.maps.base import CentreModel
 from granum.models.boxes import BoxSet
 from granum.models.space import Space
 from granum.rules.estimators import FuzzyRuleClassifier, FuzzyRuleRegressor
@@ -31,13 +33,15 @@ MEMBERS_A_TASK = 5
 def choose_fit(estimator: Any) -> Callable[[Any, Corpus], None]:
     if isinstance(estimator, FuzzyRuleClassifier | FuzzyRuleRegressor):
         return fit_rules
+    if isinstance(estimator, CentreModel):
+        return fit_centres
     if isinstance(estimator, Ensemble) and estimator.members is None:
         return _fit_members
     if isinstance(estimator, BoxClassifier) and estimator.general and not isinstance(estimator, Ensemble):
         return _fit_boxes
     raise TypeError(
-        f"{type(estimator).__name__} cannot be distributed. Rule models, HyperboxClassifier, the GFMM family and the "
-        "ensembles with random members can."
+        f"{type(estimator).__name__} cannot be distributed. Rule models, HyperboxClassifier, the GFMM family, the "
+        "ensembles with random members, FuzzyCMeans and FuzzySOM can."
     )
 
 

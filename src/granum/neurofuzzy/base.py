@@ -1,13 +1,13 @@
 """What the learners on standardised columns share."""
 
 from dataclasses import replace
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
-from granum.base import TableEstimator, Training
+from granum.base import Inputs, TableEstimator, Training
 from granum.boxes.placing import choose_space, place
 from granum.models.conditions import Values
 from granum.models.rules import RuleSet
@@ -17,14 +17,6 @@ from granum.tables.messages import TableError
 from granum.tables.targets import Target
 
 FARTHEST = 1e6  # Deviations, so that squares stay finite.
-
-
-class Inputs(NamedTuple):
-    """A model's table, the columns that it reads, and its target."""
-
-    encoder: Encoder
-    columns: list[str]
-    target: Target
 
 
 class Standardising(TableEstimator):

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils import check_scalar
 
-from granum.base import Training
+from granum.base import Training, centre_and_scale
 from granum.models.calibration import favour
 from granum.models.conditions import Values
 from granum.models.network import TRAINABLE, Network
@@ -137,10 +137,7 @@ class _NeuroFuzzy(Standardising):
         """With `by_class` the output terms are the classes. Other `n_terms` make a relational system."""
         self._check_parameters(n_rules, len(training.target.labels) if by_class else n_terms or n_rules)
         X, y, rng = self._standardise(training), training.y.astype(np.float64), self._generator()
-        self._scale = [0.0, 1.0]
-        if not self._target.labels:
-            centre = float(np.average(y, weights=training.weights))
-            self._scale = [centre, float(np.sqrt(np.average((y - centre) ** 2, weights=training.weights))) or 1.0]
+        self._scale = [0.0, 1.0] if self._target.labels else list(centre_and_scale(y, training.weights))
         centre, scale = self._scale
         with serial_blas():
             if self.init is None:

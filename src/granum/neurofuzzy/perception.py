@@ -11,12 +11,12 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_scalar
 
-from granum.base import TableEstimator
+from granum.base import Inputs, TableEstimator
 from granum.models.calibration import favour
 from granum.models.conditions import Condition, Values
 from granum.models.rules import Rule, RuleSet
 from granum.models.text import phrases, show_class
-from granum.neurofuzzy.base import Inputs, count_rules
+from granum.neurofuzzy.base import count_rules
 from granum.neurofuzzy.stages import (
     DECIDED,
     OUTSIDE,

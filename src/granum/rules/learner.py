@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.base import centre_and_scale
 from granum.models.rules import Rule
 from granum.rules.draft import Score
 from granum.rules.finishing import Finisher
@@ -50,7 +51,7 @@ def learn_rules(
     Of two classes, one-condition rules speak for the `favoured` one.
     """
     weights = weights / weights.mean()
-    centre, scale = (0.0, 1.0) if n_classes else _centre_and_scale(y, weights)
+    centre, scale = (0.0, 1.0) if n_classes else centre_and_scale(y, weights)
     make_loss = partial(_loss, n_classes, centre, scale)
     loss = make_loss(y, weights)
     strata = np.asarray(y, np.intp) if n_classes else np.zeros(len(y), np.intp)
@@ -102,11 +103,6 @@ def _spread(
     kept = np.flatnonzero(spreading.reached[nodes.of_rows])[: len(y) + MOST_EXTRA]
     answers = spreading.chances(len(y))[1][nodes.of_rows[kept], int(n_classes == 2) :]
     return unlabelled[kept[len(y) :] - len(y)], answers.T.astype(np.float32)
-
-
-def _centre_and_scale(y: NDArray[Any], weights: NDArray[np.float64]) -> tuple[float, float]:
-    centre = float(np.average(y, weights=weights))
-    return centre, float(np.sqrt(np.average((y - centre) ** 2, weights=weights))) or 1.0
 
 
 def _loss(n_classes: int, centre: float, scale: float, y: NDArray[Any], weights: NDArray[np.float64]) -> Loss:

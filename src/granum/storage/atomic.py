@@ -9,6 +9,11 @@ from secrets import token_hex
 from typing import BinaryIO
 
 
+def draft_beside(final: Path) -> Path:
+    """A hidden name from which a rename is atomic."""
+    return final.with_name(f".{final.name[:50]}.{token_hex(4)}.part")
+
+
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is complete. Until then, what was there stays."""
@@ -18,7 +23,7 @@ def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
             yield file
         return
     final = path.resolve()
-    draft = final.with_name(f".{final.name[:50]}.{token_hex(4)}.part")
+    draft = draft_beside(final)
     try:
         with draft.open("xb") as file:
             if final.exists():

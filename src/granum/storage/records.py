@@ -7,6 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.maps.features import Features
+from granum.maps.passes import Centres
 from granum.models.boxes import BoxSet, MixedPart
 from granum.models.calibration import Calibration, VoteCalibration
 from granum.models.conditions import Bell, Between, Condition, Graded, Missing, OneOf, Ramp
@@ -56,6 +58,8 @@ PLAIN: dict[str, tuple[Any, dict[str, str]]] = {
     ),
     "network": (Network, _keys("numbers t_norm answer gaussian mixing radial")),
     "stage": (Stage, _keys("rules sizes", decided="n_decided")),
+    "features": (Features, _keys("levels origin span", table="encoder")),
+    "centres": (Centres, _keys("features points m")),
     "voting": (Voting, _keys("sharpness offset floor power")),
 }
 

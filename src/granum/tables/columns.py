@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -54,6 +55,12 @@ class Column:
             problem = describe_odd(table, position, text, reading.odd, self.kind)
             raise TableError(f"{problem} The model needs {self.kind}s there. Correct or empty the cell.")
         return clean_numbers(table, position, reading.values)
+
+    def decode(self, values: NDArray[np.float64]) -> NDArray[Any]:
+        """Encoded cells as numbers, moments or words."""
+        if self.kind == "category":
+            return np.array([*self.categories, None], object)[np.fmax(values, -1).astype(np.intp)]
+        return np.rint(values * 86400e3).astype("datetime64[ms]") if self.kind == "date" else values
 
     def show(self, value: float) -> str:
         """An encoded cell in the user's terms."""

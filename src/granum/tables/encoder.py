@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.runtime import row_blocks
 from granum.tables import words
 from granum.tables.columns import KINDS, Column, type_column
 from granum.tables.identifiers import SAVED_INDEX, why_numbers_identify, why_words_identify
@@ -80,14 +81,16 @@ class Encoder:
         if isinstance(X, Encoded):
             return self.select(X.matrix, names)
         plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (len(self.columns),) and len(X)
-        if plain and self._all_numbers and not np.isinf(X).any():
+        if plain and self._all_numbers and not _has_infinity(X):
             return self.select(X, names)
         cells = self.read(X, names, reader)
         return np.stack([cells.columns[name] for name in names], axis=1) if names else np.empty((cells.n_rows, 0))
 
-    def read_all(self, X: Any, names: list[str]) -> NDArray[np.float64]:
+    def read_all(self, X: Any, names: list[str], reader: str = "the model") -> NDArray[np.float64]:
         """As `read_matrix`, but laid out as the training table was, with NaN in the other columns."""
-        part = self.read_matrix(X, names)
+        part = self.read_matrix(X, names, reader)
+        if names == list(self.positions):
+            return part
         whole = np.full((len(part), len(self.columns)), np.nan)
         whole[:, [self.positions[name] for name in names]] = part
         return whole
@@ -150,7 +153,7 @@ def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encod
     """Type and encode a training table. Columns that are left out keep their place, and hold NaN."""
     kinds = stated_kinds(table, column_types)
     floats = isinstance(table.data, np.ndarray) and table.data.dtype == np.float64
-    if floats and not kinds and not np.isinf(table.data).any():
+    if floats and not kinds and not _has_infinity(table.data):
         return Encoded(Encoder(tuple(Column(name, "number") for name in table.names), table.named), table.data)
 
     columns, matrix = [], np.empty((len(table), len(table.names)), order="F")
@@ -164,6 +167,10 @@ def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encod
     if all(column.kind == "ignore" for column in columns):
         raise TableError(f"{table.source or 'The table'} has no column left to learn from.")
     return Encoded(Encoder(tuple(columns), table.named, table.conventions.missing), matrix)
+
+
+def _has_infinity(matrix: NDArray[np.float64]) -> bool:
+    return any(np.isinf(matrix[rows]).any() for rows in row_blocks(len(matrix), 2**20 // (matrix.shape[1] + 1) + 1))
 
 
 def find_columns(table: Table, names: list[str]) -> list[int]:

@@ -1,0 +1,102 @@
+"""`granum map`."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import matplotlib
+import numpy as np
+from matplotlib import pyplot
+
+from granum import plots
+from granum.answers import answer
+from granum.cli.console import check_output, check_outputs, print_json, progress, reporting_to, say
+from granum.cli.settings import Learning, make_model
+from granum.cli.source import Source
+from granum.cli.task import set_task
+from granum.cli.writing import as_series, choose_format, echo, write_table
+from granum.storage.atomic import replacing
+from granum.storage.model_file import save
+from granum.tables.encoder import encode
+from granum.tables.messages import counted, quote
+
+PICTURES = ("u-matrix", "planes", "rows", "grid")
+DRAWN_ROWS = 3000
+
+
+def run_map(
+    source: Source,
+    target: str | None,
+    shape: str | None,
+    learning: Learning,
+    output: Path | None,
+    keep: Path | None,
+    as_json: bool,
+) -> None:
+    output, pictures = _name_files(source, output, keep)
+    form, column_types = choose_format(output, False), learning.column_types()
+    model = make_model("FuzzySOM", learning.parameters() | ({"shape": _read_shape(shape)} if shape else {}), None)
+    table = source.open([*column_types, *([target] if target else [])])
+    task = set_task(table, target, "classes", column_types, few_labels=True) if target else None
+    data = task.whole if task else encode(table, column_types)
+    with progress() as update:
+        reporting_to(lambda share: update("Mapping", 0.7 * share), model.fit, data)
+        update("Drawing", 0.7)
+        _draw(model, data, task and task.training()[1], pictures)
+    added = as_series(answer(model, data.encoder.read(data, data.encoder.used)))
+    write_table([echo(table, data.encoder, added)], output, form)
+    if keep:
+        save(model, keep)
+    distance, tears = model.quantization_error(data), model.topographic_error(data)
+    unit = ", in deviations" * model.scale
+    if as_json:
+        errors = {"quantization_error": distance, "topographic_error": tears}
+        print_json({"rows": len(data), "shape": model.shape_, **errors, "table": output, "pictures": pictures})
+    else:
+        print(f"Placed {counted(len(data), 'row')} on a map of {model.shape_[0]} x {model.shape_[1]} units.")
+        print(f"Quantisation error {distance:.3g}: the mean distance to the nearest unit{unit}.")
+        print(f"Topographic error {tears:.1%}: the rows whose two nearest units are not neighbours.", flush=True)
+    say(f"Saved {', '.join(map(str, [output, *pictures.values(), *([keep] if keep else [])]))}.")
+
+
+def _name_files(source: Source, output: Path | None, keep: Path | None) -> tuple[Path, dict[str, Path]]:
+    """The pictures lie beside the table. Files that the user has not named are never replaced."""
+    named, usual = output is not None, f"{Path(source.path.name.removesuffix('.gz')).stem}-map.csv"
+    output = (output or Path(usual)).expanduser()
+    if not output.suffix or output.is_dir():
+        output.mkdir(exist_ok=True)
+        output /= usual
+    stem = Path(output.name.removesuffix(".gz")).stem
+    pictures = {name: output.with_name(f"{stem}-{name}.png") for name in PICTURES}
+    if output.suffix.lower() in (".png", ".svg", ".pdf", ".html"):
+        raise ValueError(
+            "--output names the table of positions, or a folder. The pictures are written beside the table."
+        )
+    check_outputs(source.path, output=output, save=keep)
+    for path in (output, *pictures.values()):
+        check_output(path, source.path, *([keep] if keep else []))
+        if path.exists() and not named:
+            raise ValueError(f"{path} exists. To replace it, add --output {output}.")
+    return output, pictures
+
+
+def _read_shape(text: str) -> tuple[int, ...]:
+    if not re.fullmatch(r"(?i)\s*\d+(\s*[x,\N{MULTIPLICATION SIGN}]\s*\d+)?\s*", text):
+        raise ValueError(f"--shape is such as 10x12, or one number for a line; not {quote(text)}.")
+    return tuple(map(int, re.findall(r"\d+", text)))
+
+
+def _draw(model: Any, X: Any, y: Any, pictures: dict[str, Path]) -> None:
+    matplotlib.use("agg")
+    rows = np.random.default_rng(0).permutation(len(X))[:DRAWN_ROWS]
+    X, y = X.take(rows), y and y._replace(values=y.values[rows])
+    drawn = (
+        plots.u_matrix(model),
+        plots.component_planes(model)[0],
+        plots.rows_on_map(model, X, y),
+        plots.map_grid(model, X, y),
+    )
+    for ax, path in zip(drawn, pictures.values(), strict=True):
+        with replacing(path) as file:
+            ax.figure.savefig(file, format="png", dpi=110)
+        pyplot.close(ax.figure)

@@ -1,0 +1,142 @@
+"""What all pictures share: axes, colours, and users' text as labels."""
+
+from textwrap import wrap
+from typing import Any
+
+import numpy as np
+from matplotlib.ticker import FuncFormatter, MaxNLocator
+from numpy.typing import NDArray
+
+from granum.models.conditions import Values
+from granum.models.text import show_class
+from granum.tables import words
+from granum.tables.columns import Column
+from granum.tables.encoder import Encoder
+from granum.tables.messages import TableError, printable, quote, quote_some
+from granum.tables.targets import Target
+
+# Okabe and Ito's, which colour-blind readers can tell apart. Further classes differ in their marker.
+COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
+MARKERS = "os^DvPX<>*"
+LINES = ("-", "--", ":", "-.")
+GREY = "#8c8c8c"
+MOST_POINTS, MOST_IN_LEGEND, MOST_TICKS = 3000, 30, 12
+
+
+def axes_for(ax: Any, size: tuple[float, float] = (6.4, 4.8), solid: bool = False) -> Any:
+    """The given axes, or those of a new figure."""
+    if ax is None:
+        ax = new_figure(size).add_subplot(projection="3d" if solid else None)
+    if solid and ax.name != "3d":
+        raise ValueError("Three columns need axes with projection='3d'.")
+    if not solid:
+        ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def panels_for(axes: Any, count: int, across: int, size: tuple[float, float]) -> NDArray[Any]:
+    """So many axes, each of this size: the given ones, or those of a new figure."""
+    if axes is None:
+        across = max(min(across, count), 1)
+        down = max(-(-count // across), 1)
+        axes = new_figure((size[0] * across, size[1] * down)).subplots(down, across, squeeze=False)
+    axes = np.ravel(axes)
+    if len(axes) < count:
+        raise ValueError(f"This picture needs {count} axes, not {len(axes)}.")
+    for spare in axes[count:]:
+        spare.set_axis_off()
+    return axes[:count]
+
+
+def new_figure(size: tuple[float, float]) -> Any:
+    from matplotlib import pyplot
+
+    return pyplot.figure(figsize=size, layout="constrained")
+
+
+def colour(position: int) -> str:
+    return GREY if position < 0 else COLOURS[position % len(COLOURS)]
+
+
+def marker(position: int) -> str:
+    return MARKERS[position % len(MARKERS)]
+
+
+def line(position: int) -> str:
+    return LINES[position // len(COLOURS) % len(LINES)]
+
+
+def label(text: object, width: int = 28, most_lines: int = 2) -> str:
+    """Wrapped and cut to fit. Matplotlib would read dollar signs as mathematics, and hide what starts with "_"."""
+    lines = wrap(printable(text), width)
+    if len(lines) > most_lines:  # Long names often differ only at their end.
+        lines[most_lines - 1 :] = ["\N{HORIZONTAL ELLIPSIS}" + " ".join(lines[most_lines - 1 :])[1 - width :]]
+    shown = "\n".join(lines).replace("$", r"\$")
+    return " " * shown.startswith("_") + shown
+
+
+def class_label(target: Target, position: int) -> str:
+    return "unlabelled" if position < 0 else label(show_class(target, position), 22)
+
+
+def column_label(column: Column, width: int = 40) -> str:
+    return label(column.name + f" ({column.unit})" * bool(column.unit), width)
+
+
+def show_ticks(axis: Any, column: Column, positions: Values | None = None) -> None:
+    """Dates as dates, and categories by name, at their `positions` or their codes."""
+    if column.kind == "date":
+        axis.set_major_locator(MaxNLocator(3, integer=True))
+        axis.set_major_formatter(FuncFormatter(lambda days, _: column.show(days)))
+    elif column.kind == "category":
+        places = np.arange(len(column.categories)) if positions is None else positions
+        shown = np.argsort(places)[:: len(places) // (MOST_TICKS + 1) + 1]
+        axis.set_ticks(places[shown], [label(column.categories[at], 14) for at in shown], fontsize="small")
+
+
+def name_axes(ax: Any, columns: list[Column], positions: Any = None) -> None:
+    for name, column in zip("xyz", columns, strict=False):
+        axis = getattr(ax, f"{name}axis")
+        axis.set_label_text(column_label(column, 28 if len(columns) == 3 else 40))
+        show_ticks(axis, column, (positions or {}).get(column.name))
+
+
+def add_legend(ax: Any) -> None:
+    handles, names = ax.get_legend_handles_labels()
+    unique = dict(zip(names, handles, strict=True))
+    if unique:
+        ax.legend(
+            list(unique.values())[:MOST_IN_LEGEND],
+            list(unique)[:MOST_IN_LEGEND],
+            title=f"{MOST_IN_LEGEND} of {len(unique)}" if len(unique) > MOST_IN_LEGEND else None,
+            loc="upper left",
+            bbox_to_anchor=(1.12 if ax.name == "3d" else 1.01, 1),
+            ncols=1 + (len(unique) > MOST_IN_LEGEND / 2),
+            frameon=False,
+            fontsize="small",
+        )
+
+
+def scatter_rows(ax: Any, points: Values, target: Target | None = None, codes: Any = None) -> None:
+    """Up to 3,000 of the rows, by class if there are any."""
+    if codes is not None and len(codes) != len(points):
+        raise TableError(f"X has {len(points):,} rows, but y has {len(codes):,}.")
+    rows = np.sort(np.random.default_rng(0).permutation(len(points))[:MOST_POINTS])
+    size = 16 if len(rows) < 500 else 7
+    if target is None or codes is None:
+        ax.scatter(*points[rows].T, s=size, color=GREY, alpha=0.6, linewidths=0)
+        return
+    for code in np.unique(codes[rows]):
+        own, name = points[rows[codes[rows] == code]], class_label(target, code)
+        ax.scatter(*own.T, s=size, color=colour(code), marker=marker(code), alpha=0.8, linewidths=0, label=name)
+
+
+def find_names(encoder: Encoder, wanted: Any, known: list[str]) -> list[str]:
+    """Columns by name or by position in the table, which must be among the known."""
+    everything, found = list(encoder.positions), []
+    for own in [wanted] if isinstance(wanted, str | int) else wanted:
+        position = words.find([own], everything)[0] if isinstance(own, str) else range(len(everything))[own]
+        if position < 0 or everything[position] not in known:
+            raise TableError(f"{quote(own)} is not among the columns that can be drawn: {quote_some(known, 30)}.")
+        found.append(everything[position])
+    return found
