@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters benchmark-ensembles benchmark-neurofuzzy benchmark-maps benchmark-scale thesis
+.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters benchmark-ensembles benchmark-neurofuzzy benchmark-maps benchmark-deploying benchmark-scale thesis
 
 demo: $(VENV)/installed
 	@$(BIN)/granum demo
@@ -30,6 +30,9 @@ benchmark-neurofuzzy: $(VENV)/installed-dev .venv-fuzzy/installed
 
 benchmark-maps: .venv-maps/installed
 	.venv-maps/bin/python benchmarks/maps.py $(ARGS)
+
+benchmark-deploying: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/deploying.py $(ARGS)
 
 benchmark-scale: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/scale.py $(ARGS)

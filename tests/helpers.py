@@ -32,3 +32,26 @@ def patients(n_rows=400, seed=0, gaps=0.0):
     )
     y = pd.Series(np.where(true_risk(X) + rng.logistic(size=n_rows) > 0, "ill", "well"), name="status")
     return (X.mask(rng.random(X.shape) < gaps) if gaps else X), y
+
+
+AWKWARD = [
+    "it's",
+    'say "if" THEN and',
+    "</script><script>document.title='broken'</script>",
+    "a; DROP TABLE t; --",
+    "two\nlines",
+    "=1+1",
+    "{{ 7*7 }} $x^$ \\",
+    "é # not: a, remark",
+    "at least 5",
+]
+
+
+def awkward_patients():
+    """With names, categories and classes that could be taken for code or for a part of a rule."""
+    X, y = patients(500, gaps=0.05)
+    codes = np.arange(500) % len(AWKWARD)
+    X["pet"], y = np.array(AWKWARD, object)[codes], y.mask(np.isin(codes, [0, 2, 4]), "other")
+    names = ["age\n\"in\" 'years'", "=bmi; -- <script>alert(1)</script>", "smoker is $a^$ IF", "pet's {{name}} */"]
+    labels = {"ill": "<script>alert('ill')</script>", "well": "=well; 'ok' \"then\"", "other": "two\nlines"}
+    return X.set_axis(names, axis=1), y.map(labels).rename("status'\n--")

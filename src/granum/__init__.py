@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from granum import distributed, geometry, metrics, operators, plots
+    from granum.abstaining import Abstaining
     from granum.boxes.agglomerative import AgglomerativeGFMM
     from granum.boxes.ensembles.bagging import HyperboxBagging, RandomHyperboxes
     from granum.boxes.ensembles.editing import edit_samples
@@ -47,6 +48,7 @@ __all__ = [
     "RFMNN",
     "SCFMN",
     "SSFMM",
+    "Abstaining",
     "AgglomerativeGFMM",
     "BipolarNeuroFuzzy",
     "BoxClustering",
@@ -94,6 +96,7 @@ __all__ = [
 
 # A name's module is imported at its first use, so that `import granum` and `granum --help` are instant.
 _MODULES = {
+    "abstaining": ["Abstaining"],
     "boxes.agglomerative": ["AgglomerativeGFMM"],
     "boxes.ensembles.bagging": ["HyperboxBagging", "RandomHyperboxes"],
     "boxes.ensembles.editing": ["edit_samples"],

@@ -6,12 +6,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.models.conditions import Values
-from granum.tables.encoder import Cells
+from granum.models.rules import RuleSet
+from granum.tables.encoder import Cells, Encoder
+from granum.tables.fences import draw_fences, find_extremes
 
 
 def fitted_part(model: Any) -> Any:
     """Something that knows the model's columns and target."""
     return model if hasattr(model, "encoder") else model._kind if hasattr(model, "_kind") else model.rules_
+
+
+def rules_of(model: Any) -> RuleSet:
+    if (rules := model if isinstance(model, RuleSet) else getattr(model, "rules_", None)) is None:
+        advice = " Set model.rules_ = model.extract_rules(X, y) first." * hasattr(model, "extract_rules")
+        raise ValueError(f"This {type(model).__name__} holds no rule set.{advice}")
+    return rules
 
 
 def class_probabilities(model: Any, cells: Cells) -> dict[str, Values]:
@@ -33,3 +42,29 @@ def answer(model: Any, cells: Cells) -> dict[str, NDArray[Any]]:
         answers = model.predict(cells)
     name = "cluster" if hasattr(model, "labels_") else "prediction"
     return {name: answers} | {f"probability_{label}": values for label, values in probabilities.items()}
+
+
+def answer_and_mark(model: Any, cells: Cells) -> dict[str, NDArray[Any]]:
+    """Also `far_outside`: the columns in which a row is far from all training rows, or has a new category."""
+    encoder, answers = fitted_part(model).encoder, answer(model, cells)
+    if encoder.fences is None or np.isnan(encoder.fences).all():
+        return answers
+    fences, marks = _widen(encoder, getattr(model, "estimator_", model)), np.full(cells.n_rows, None, object)
+    for name, values in cells.columns.items():
+        lowest, highest = (0, np.inf) if encoder[name].kind == "category" else fences[:, encoder.positions[name]]
+        for row in np.flatnonzero((values < lowest) | (values > highest)).tolist():
+            marks[row] = name if marks[row] is None else f"{marks[row]} | {name}"
+    return answers | {"far_outside": marks}
+
+
+def _widen(encoder: Encoder, model: Any) -> Values:
+    """A model that went on learning has seen more than its first table, and its boxes show how much."""
+    fences = np.array(encoder.fences)
+    if hasattr(model, "partial_fit"):
+        boxes = model.boxes_
+        at, own = (
+            [encoder.positions[name] for name in boxes.features],
+            draw_fences(find_extremes(np.vstack([boxes.lower, boxes.upper]))),
+        )
+        fences[:, at] = np.fmin(fences[0, at], own[0]), np.fmax(fences[1, at], own[1])
+    return fences

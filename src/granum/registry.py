@@ -48,7 +48,7 @@ FAMILIES = {
 }
 # Those that gain from rows without a label, and so are given them.
 SEMI_SUPERVISED = frozenset({"FuzzyRuleClassifier", "BoxSpreading", "SSFMM", "ReflexFMN"})
-ESTIMATORS = frozenset(name for family in FAMILIES.values() for name in family if name)
+ESTIMATORS = frozenset(name for family in FAMILIES.values() for name in family if name) | {"Abstaining"}
 
 
 def estimator_class(name: str) -> Any:

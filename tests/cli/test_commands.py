@@ -70,10 +70,10 @@ def test_settings_reach_the_model(table):
 
 def test_predict_keeps_the_input_and_agrees_with_python(table, model):
     answers = pd.read_csv(io.StringIO(run("predict", "m.granum", "t.csv").stdout), dtype={"id": str})
-    assert list(answers) == [*table, "prediction", "probability_ill", "probability_well"]
+    assert list(answers) == [*table, "prediction", "probability_ill", "probability_well", "far_outside"]
     assert answers.id.tolist() == table.id.tolist()
     assert answers.prediction.tolist() == model.predict(table).tolist()
-    assert_allclose(answers.iloc[:, -2:], model.predict_proba(table))
+    assert_allclose(answers.filter(like="probability"), model.predict_proba(table))
 
 
 @pytest.mark.parametrize("name", ["out.csv", "out.tsv", "out.csv.gz", "out.parquet"])

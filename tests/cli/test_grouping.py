@@ -95,5 +95,5 @@ def test_map_writes_positions_and_pictures_but_replaces_nothing_unasked(groups):
     assert summary["shape"] == [3, 5]
     assert found.map_row.max() <= 2 < found.map_column.max() <= 4
     assert [Path(path).read_bytes()[1:4] for path in summary["pictures"].values()] == [b"PNG"] * 4
-    assert pd.read_csv(io.StringIO(run("predict", "m.granum", "t.csv").stdout)).equals(found)
+    assert pd.read_csv(io.StringIO(run("predict", "m.granum", "t.csv").stdout))[found.columns].equals(found)
     assert "t-map.csv exists" in run("map", "t.csv", status=1).stderr

@@ -39,7 +39,7 @@ def test_probabilities_match_a_calculation_by_hand():
 def test_text():
     text = str(RULES.count(CASES, ["ill", "ill", "well", "ill"]))
     assert text.startswith("status: 3 rules, 5 conditions. With no rule firing: well (73%).")
-    assert "1  IF   age is high (0 at 40, full at 60)\n   AND  pet is cat or dog\n   THEN ill +4" in text
+    assert re.search(r"1  IF   age is high \(0 at 40, full at 60\) +unknown: 0.3\n   AND  pet is cat or dog +unk", text)
     assert "age is between (0 at 20, full from 30 to 40, 0 at 50)" in text
     assert re.search(r"THEN ill \+0.5 +1 row, 100% right", text)
 
@@ -49,12 +49,12 @@ def score_from_text(text, row):
     text = " ".join(text.split())
     bases = re.search(r"Base points: (.*?)\. A rule", text)
     scores = {name: float(base) for name, base in re.findall(r"(\w+) ([-+\d.]+)", bases[1])} if bases else {}
-    scores = scores or {"y": float(re.search(r"base of (-?\d+(\.\d+)?)", text)[1])}
-    for number, conditions, outcome, points in re.findall(r"(\d+) IF (.*?) THEN (\w+) ([-+][\d.]+)", text):
-        listed = re.search(rf"rule {number}: ([\d., ]*\d)", text)
-        unknowns, firing = iter(listed[1].split(", ") if listed else []), 1.0
+    scores = scores or {"y": float(re.search(r"no rule firing: (-?\d+(\.\d+)?)", text)[1])}
+    for conditions, outcome, points in re.findall(r"\d+ IF (.*?) THEN (\w+) ([-+][\d.]+)", text):
+        firing = 1.0
         for condition in conditions.split(" AND "):
-            name, says = condition.split(" is ")
+            condition, _, listed = condition.partition(" unknown: ")
+            (name, says), unknowns = condition.split(" is "), iter(listed.split(", "))
             cell, negated, ends = (
                 row[name],
                 says.startswith(("not ", "neither ")),

@@ -12,13 +12,13 @@ from granum.boxes.kernels.store import Samples
 from granum.boxes.pruning import confidence_factors, count_wins
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Between, Condition, OneOf, Values, level_names, shorter_set
+from granum.models.points import sharpen
 from granum.models.rules import Rule, RuleSet
 from granum.tables.encoder import Cells
 
 Codes = NDArray[np.int64]
 MOST_ROWS = 4000  # On which sides and boxes are found to decide something.
 MARGIN = 0.5  # The share of its lead over a rival rule that a row must keep when that rule loses sides.
-SHARPNESSES = (1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120)
 
 
 def extract_rules(
@@ -150,16 +150,3 @@ def _cover(covers: NDArray[np.bool_]) -> list[int]:
         open_ &= ~newly
         gains -= covers[:, newly].sum(axis=1)
     return picked
-
-
-def sharpen(rules: RuleSet, cells: Cells, codes: Codes) -> RuleSet:
-    """Give all rules the points that make their probabilities best on these rows."""
-    labelled = np.flatnonzero(codes >= 0)
-    degrees = rules.score_cells(cells.take(labelled))
-    losses = [
-        np.logaddexp.reduce(points * degrees).sum()
-        - points * degrees[codes[labelled], np.arange(len(labelled))].sum()
-        + points / 4
-        for points in SHARPNESSES
-    ]
-    return replace(rules, rules=tuple(replace(rule, points=float(SHARPNESSES[np.argmin(losses)])) for rule in rules))

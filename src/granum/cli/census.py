@@ -44,11 +44,12 @@ class Census:
             "columns": {column.name: column.kind for column in self.encoder.columns},
         }
 
-    def describe(self) -> list[str]:
+    def describe(self, discreet: bool = False) -> list[str]:
+        """If `discreet`, without a number's extremes, which are two rows' values."""
         fate = "Kept as unlabelled" if self.keeps_unlabelled else "Left out"
         skipped = f" {fate}: {counted(self.n_unlabelled, 'row')} with an empty target." * bool(self.n_unlabelled)
         if self.target.classes is None:
-            taken = f"numbers, from {' to '.join(map(show_number, self.extremes))}"
+            taken = "numbers" if discreet else f"numbers, from {' to '.join(map(show_number, self.extremes))}"
         else:
             order = np.argsort(-self.counts, kind="stable")
             listed = [f"{show_name(self.target.labels[at])} ({self.counts[at]:,})" for at in order]

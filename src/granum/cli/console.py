@@ -16,6 +16,7 @@ from typing import Any
 from granum.runtime import progress_listener
 
 QUIET_SECONDS = 10  # Between lines of progress in a log.
+notices: dict[str, None] = {}  # Those of the running command, in order.
 
 
 def say(message: str, wrap: bool = True) -> None:
@@ -32,11 +33,11 @@ def print_json(result: Any) -> None:
 @contextmanager
 def reporting() -> Iterator[None]:
     """Show each distinct warning once, as a notice, and end on bad input with a message instead of a traceback."""
-    shown: set[str] = set()
+    notices.clear()
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
-        if str(message) not in shown:
-            shown.add(str(message))
+        if str(message) not in notices:
+            notices[str(message)] = None
             say(f"Note: {message}")
 
     if isinstance(sys.stdout, io.TextIOWrapper):

@@ -8,20 +8,16 @@ import numpy as np
 from sklearn.base import clone
 
 from granum.cli import large, scoring
-from granum.cli.census import Census
-from granum.cli.console import check_output, print_json, progress, reporting_to, say
-from granum.cli.inspect import summarise_rules
+from granum.cli.caution import Caution
+from granum.cli.console import progress, reporting_to
+from granum.cli.outcome import Delivery, Outcome
 from granum.cli.settings import Learning, make_model
 from granum.cli.source import Source
 from granum.cli.task import Task, set_task
-from granum.models.text import fill, show_rules
 from granum.registry import SEMI_SUPERVISED, estimator_class, find_model
-from granum.storage.model_file import load, save
+from granum.storage.model_file import load
 from granum.tables import words
 from granum.tables.sampling import spot_row_numbers
-
-LONG = 100  # Conditions.
-SHOWN_RULES = 8  # Of a box model's, which may have hundreds.
 
 
 def run_fit(
@@ -29,114 +25,89 @@ def run_fit(
     target: str | None,
     wanted_task: str | None,
     learning: Learning,
-    output: Path | None,
-    as_json: bool,
+    caution: Caution,
+    delivery: Delivery,
     scheduler: str | None,
 ) -> None:
-    check_output(output, source.path)
+    delivery.check(source.path)
+    caution.check()
     if target is None:
         raise ValueError("Name the column to predict with --target.")
-    classifier = find_model(learning.model, "classifier")
-    parameters, column_types = learning.parameters(), learning.column_types()
-    expected = [target, *column_types]
+    classifier, parameters = find_model(learning.model, "classifier"), learning.parameters()
 
     def model_for(task: Task) -> Any:
+        caution.check(task)
         marker = {"unlabelled": np.nan} if len(task.whole) > len(task.y) else {}
         name = find_model(learning.model, "regressor") if task.numeric else classifier
-        return make_model(name, marker | parameters, task.target)
+        return make_model(name, marker | delivery.parameters(name) | parameters, task.target)
 
+    column_types, every_fold = learning.column_types(), bool(delivery.report) or caution.wanted
     if scheduler:
         from granum.cli import remote
 
         with remote.connected(scheduler, source) as (cluster, frame):
             model = model_for(remote.guess_task(cluster, frame, source, target, wanted_task))
-            return report(
-                model, *remote.fit_on_cluster(model, cluster, frame, source, target, column_types), output, as_json
-            )
-    if hasattr(estimator_class(classifier), "partial_fit") and not large.is_small(source.path):
-        sample, head, n_rows = large.draw_sample(source.batches(expected), words.tidy(target))
-        if n_rows * len(sample.names) > large.MOST_CELLS:
-            counter = (
-                {} if words.find([words.tidy(target)], head.names) == [0] else spot_row_numbers(head, column_types)
-            )
-            model = model_for(task := set_task(sample, target, wanted_task, counter | column_types))
-            return report(
-                model, *large.fit_in_batches(model, task, sample, source.batches(expected), n_rows), output, as_json
-            )
-    task = set_task(source.open(expected), target, wanted_task, column_types, classifier in SEMI_SUPERVISED)
-    return fit_and_report(task, model_for(task), output, as_json)
+            outcome = remote.fit_on_cluster(model, cluster, frame, source, target, column_types)
+    elif not (outcome := _fit_in_batches(source, target, wanted_task, column_types, classifier, model_for)):
+        table = source.open([target, *column_types])
+        task = set_task(table, target, wanted_task, column_types, classifier in SEMI_SUPERVISED)
+        outcome = fit_and_score(task, model_for(task), every_fold, bool(delivery.report))
+    delivery.deliver(caution.apply(outcome))
 
 
-def run_update(path: Path, source: Source, target: str | None, output: Path | None, as_json: bool) -> None:
-    check_output(output := output or path, source.path)
+def run_update(path: Path, source: Source, target: str | None, delivery: Delivery) -> None:
+    delivery = delivery._replace(output=delivery.output or path)
+    delivery.check(source.path)
     model = load(path)
     if not hasattr(model, "partial_fit"):
         raise ValueError(f"{path.name} holds a {type(model).__name__}, which cannot go on learning. Fit it anew.")
     census, accuracy = large.update_model(model, source, target and words.tidy(target))
-    report(
-        model,
-        census,
-        scoring.Scores("each batch, before it was learned", {"this_model": {"accuracy": accuracy}}),
-        output,
-        as_json,
-    )
+    scores = scoring.Scores("each batch, before it was learned", {"this_model": {"accuracy": accuracy}})
+    delivery.deliver(Outcome(model, census, scores, None))
 
 
-def fit_and_report(task: Task, model: Any, output: Path | None, as_json: bool) -> None:
+def fit_and_score(task: Task, model: Any, every_fold: bool, with_fold_rules: bool) -> Outcome:
+    folds, own, boosted, fold_rules = scoring.draw_folds(task, every_fold), [], [], []
     with progress() as update:
-        scores = _fit_and_score(task, model, update)
-    report(model, task.census, scores, output, as_json)
 
+        def fit(estimator: Any, hidden: Any, doing: str, step: int) -> Any:
+            def tell(share: float) -> None:
+                update(doing, (step + share) / (len(folds) + 1))
 
-def report(model: Any, census: Census, scores: scoring.Scores | None, output: Path | None, as_json: bool) -> None:
-    if output:
-        save(model, output)
-    boxes, theta = getattr(model, "boxes_", None), getattr(model, "theta_", None)
-    if as_json:
-        held_out = scores and {"method": scores.method, **scores.by_contender}
-        size = {"n_boxes": len(boxes), "theta": theta} if boxes else {}
-        print_json({**census.summarise(), "model": size | summarise_rules(model.rules_), "held_out": held_out})
-    else:
-        named = type(model).__name__ + ("" if theta is None else f" with theta {theta:g}")
-        told = [*census.describe(), *([f"{named}: {boxes}"] if boxes else [])]
-        told += model.summarise() if hasattr(model, "summarise") else []
-        print(*(line for text in told for line in fill(text)), sep="\n", end="\n\n")
-        print(
-            show_rules(
-                model.rules_,
-                SHOWN_RULES
-                if model.rules_.decision == "best" or (model.rules_.agreement and model.rules_.n_conditions > LONG)
-                else None,
-            ),
-            end="\n\n",
-        )
-        print(
-            *(scores.describe() if scores else ["There are too few rows for a held-out score."]), sep="\n", flush=True
-        )
-    say(f"Saved the model as {output}." if output else "To keep this model, add --output model.granum.")
+            tell(0)
+            return reporting_to(tell, estimator.fit, *task.training(hidden))
 
-
-def _fit_and_score(task: Task, model: Any, update: Callable[[str, float], None]) -> scoring.Scores | None:
-    folds = scoring.draw_folds(task)
-
-    def fit(estimator: Any, hidden: Any, doing: str, step: int) -> Any:
-        def tell(share: float) -> None:
-            update(doing, (step + share) / (len(folds) + 1))
-
-        tell(0)
-        return reporting_to(tell, estimator.fit, *task.training(hidden))
-
-    fit(model, None, "Learning", 0)
-    if model.rules_ is None:
-        update("Extracting rules", 1 / (len(folds) + 1))
-        model.rules_ = task.extract_rules(model)
-    own, boosted = [], []
-    for step, test in enumerate(folds, 1):
-        train = np.delete(np.arange(len(task.y)), test)
-        fitted = fit(clone(model), test, f"Testing, fold {step} of {len(folds)}", step)
-        own.append(scoring.answer_rows(fitted, task, test))
-        boosted.append(scoring.boost(task, train, test))
+        fit(model, None, "Learning", 0)
+        if model.rules_ is None:
+            update("Extracting rules", 1 / (len(folds) + 1))
+            model.rules_ = task.extract_rules(model)
+        for step, test in enumerate(folds, 1):
+            fitted = fit(clone(model), test, f"Testing, fold {step} of {len(folds)}", step)
+            own.append(scoring.answer_rows(fitted, task, test))
+            boosted.append(scoring.boost(task, np.delete(np.arange(len(task.y)), test), test)[0])
+            if with_fold_rules:
+                fold_rules.append(task.extract_rules(fitted) if fitted.rules_ is None else fitted.rules_)
     if not folds:
-        return None
+        return Outcome(model, task.census, None, task)
     predictions = {"this_model": np.concatenate(own), "gradient_boosting": np.concatenate(boosted)}
-    return scoring.score(task, np.concatenate(folds), predictions)
+    return Outcome(model, task.census, scoring.score(task, np.concatenate(folds), predictions), task, fold_rules)
+
+
+def _fit_in_batches(
+    source: Source,
+    target: str,
+    wanted_task: str | None,
+    column_types: dict[str, str],
+    classifier: str,
+    model_for: Callable[[Task], Any],
+) -> Any:
+    """The outcome or, if the table is small enough or the model cannot, None."""
+    if not hasattr(estimator_class(classifier), "partial_fit") or large.is_small(source.path):
+        return None
+    expected = [target, *column_types]
+    sample, head, n_rows = large.draw_sample(source.batches(expected), words.tidy(target))
+    if n_rows * len(sample.names) <= large.MOST_CELLS:
+        return None
+    counter = {} if words.find([words.tidy(target)], head.names) == [0] else spot_row_numbers(head, column_types)
+    task = set_task(sample, target, wanted_task, counter | column_types)
+    return large.fit_in_batches(model_for(task), task, sample, source.batches(expected), n_rows)

@@ -136,7 +136,7 @@ def _tell_clusters(table: Table, model: Any, sizes: list[int]) -> str:
     listed = _some([f"{size:,}" for size in sizes])
     told = f"{show_name(table.source)} has {counted(len(sizes), 'cluster')}. Their rows, from cluster 0 on: {listed}."
     told += " That count is only a suggestion; --clusters sets another." * (model.n_clusters is None)
-    return "\n".join([*fill(told), "", show_rules(model.rules_, SHOWN_RULES)])
+    return "\n".join([*fill(told), "", show_rules(model.rules_, SHOWN_RULES, brief=True)])
 
 
 def _some(items: list[str]) -> str:

@@ -4,10 +4,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+from zipfile import is_zipfile
 
 import numpy as np
 
-from granum.answers import class_probabilities, fitted_part
+from granum.answers import answer_and_mark, class_probabilities, fitted_part, rules_of
 from granum.cli.console import print_json
 from granum.cli.source import Source
 from granum.models.rules import RuleSet
@@ -16,7 +17,11 @@ from granum.neurofuzzy.system import FuzzySystem
 from granum.storage.model_file import load
 from granum.storage.records import write_condition
 from granum.tables.encoder import Cells
+from granum.tables.files import read_text
+from granum.tables.messages import printable
 from granum.tables.table import Table
+
+MARKS = ("prediction", "abstained", "prediction_set", "far_outside")
 
 
 def open_for(model: Any, source: Source) -> Iterator[tuple[Table, Cells]]:
@@ -26,24 +31,28 @@ def open_for(model: Any, source: Source) -> Iterator[tuple[Table, Cells]]:
         yield table, part.encoder.read(table, part.columns)
 
 
+def open_model(path: Path) -> Any:
+    """A model file or, by the ending .txt, printed rules."""
+    if path.suffix.lower() != ".txt" or is_zipfile(path.expanduser()):
+        return load(path)
+    try:
+        return RuleSet.parse(read_text(path))
+    except ValueError as error:
+        raise ValueError(f"{path.name}: {error}") from error
+
+
 def run_rules(path: Path, as_json: bool) -> None:
-    model = load(path)
-    if isinstance(model, FuzzySystem):
-        print_json({"target": model.target.name, "rules": [rule.text for rule in model.parsed]}) if as_json else print(
-            model
-        )
-        return
-    rules = model if isinstance(model, RuleSet) else model.rules_
-    if rules is None:
-        raise ValueError(f"{path.name} holds no rules. Set model.rules_ = model.extract_rules(X, y) before saving it.")
-    if as_json:
-        print_json(summarise_rules(rules))
+    model = open_model(path)
+    if not as_json:
+        print(model if isinstance(model, FuzzySystem) else rules_of(model))
+    elif isinstance(model, FuzzySystem):
+        print_json({"target": model.target.name, "rules": [rule.text for rule in model.parsed]})
     else:
-        print(rules)
+        print_json(summarise_rules(rules_of(model)))
 
 
 def run_explain(path: Path, source: Source, row: int, as_json: bool) -> None:
-    model = load(path)
+    model = open_model(path)
     n_before = 0
     for table, cells in open_for(model, source):  # noqa: B007
         if 1 <= row - n_before <= len(table):
@@ -53,14 +62,24 @@ def run_explain(path: Path, source: Source, row: int, as_json: bool) -> None:
         raise ValueError(f"{source.path.name} has no row {row}. Its rows count from 1 to {n_before:,}.")
     cells = cells.take(slice(row - n_before - 1, row - n_before))
     explanation = replace(model.explain(cells), rows=np.array([row]))
+    marks = {name: own.tolist()[0] for name, own in answer_and_mark(model, cells).items() if name in MARKS}
     if not as_json:
-        print(explanation)
+        print(explanation, *_tell_marks(marks), sep="\n")
         return
     frame = explanation.to_frame()
     result = frame.select("row", "prediction", "unknown").row(0, named=True)
     if probabilities := class_probabilities(model, cells):
         result["probabilities"] = {label: values.item() for label, values in probabilities.items()}
-    print_json(result | {"reasons": frame.drop("row", "prediction", "unknown").to_dicts()})
+    print_json(result | marks | {"reasons": frame.drop("row", "prediction", "unknown").to_dicts()})
+
+
+def _tell_marks(marks: dict[str, Any]) -> Iterator[str]:
+    if marks.get("abstained"):
+        yield "The model abstains on this row."
+    elif "abstained" in marks:
+        yield f"Under its thresholds, the model answers: {printable(marks['prediction'])}."
+    if marks.get("far_outside"):
+        yield f"Far outside the training data in: {printable(marks['far_outside'])}."
 
 
 def summarise_rules(rules: RuleSet) -> dict[str, Any]:

@@ -14,6 +14,7 @@ from granum.answers import fitted_part
 from granum.cli import scoring
 from granum.cli.census import Census
 from granum.cli.console import progress
+from granum.cli.outcome import Outcome
 from granum.cli.source import Source
 from granum.cli.task import Task, read_classes
 from granum.tables.encoder import find_columns
@@ -53,7 +54,7 @@ def draw_sample(batches: Iterator[Table], target: str) -> tuple[Table, Table, in
     return sample, head, n_rows
 
 
-def fit_in_batches(model: Any, task: Task, sample: Table, batches: Iterator[Table], n_rows: int) -> tuple[Census, Any]:
+def fit_in_batches(model: Any, task: Task, sample: Table, batches: Iterator[Table], n_rows: int) -> Outcome:
     """The sample comes first, so that the scale and θ suit the whole file however it is sorted.
 
     A fifth of it is held out, and learned last.
@@ -65,14 +66,16 @@ def fit_in_batches(model: Any, task: Task, sample: Table, batches: Iterator[Tabl
         census = task.census
         for batch in batches:
             rest = np.flatnonzero(~np.isin(np.arange(n_done, n_done + len(batch)), sample.rows))
-            census = census.adding(_learn(model, batch.take(rest), task.position))
+            census = census.adding(
+                _learn(model, rows := batch.take(rest), read_classes(rows, task.position, fitted_part(model).target))
+            )
             n_done += len(batch)
             update("Learning", n_done / n_rows)
         scores = scoring.score_beside_sample(task, test, model)
         if len(test):
             model.partial_fit(task.data.take(test), Labels(task.target, task.y[test]))
         model.rules_ = task.extract_rules(model)
-    return census, scores
+    return Outcome(model, census, scores, task)
 
 
 def update_model(model: Any, source: Source, target: str | None) -> tuple[Census, float | None]:
@@ -86,20 +89,19 @@ def update_model(model: Any, source: Source, target: str | None) -> tuple[Census
             (position,) = find_columns(batch, [target])
             labels = read_classes(batch, position, fitted_part(model).target)
             if len(rows := np.random.default_rng(0).permutation(np.flatnonzero(labels.values >= 0))[:TESTED_ROWS]):
-                last = batch.take(rows), labels._replace(values=labels.values[rows])
+                last = batch.take(rows), labels.take(rows)
                 with warnings.catch_warnings(action="ignore"):  # A new category is unknown only until it is learned.
                     right.append((last[1].accuracy(model.predict(last[0]), None), len(rows)))
-            census = census.adding(_learn(model, batch, position))
+            census = census.adding(_learn(model, batch, labels))
         if not right:
             raise TableError(f"{source.path.name} has no row with a {target!r}, so there is nothing to learn.")
         model.rules_ = model.extract_rules(*last)
     return census, float(np.average([own for own, _ in right], weights=[size for _, size in right]))
 
 
-def _learn(model: Any, batch: Table, position: int) -> Labels:
-    labels = read_classes(batch, position, fitted_part(model).target)
+def _learn(model: Any, batch: Table, labels: Labels) -> Labels:
     if len(rows := np.flatnonzero(labels.values >= 0)):
-        model.partial_fit(batch.take(rows), labels._replace(values=labels.values[rows]))
+        model.partial_fit(batch.take(rows), labels.take(rows))
     return labels
 
 

@@ -15,11 +15,16 @@ from granum.registry import list_models
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A table: CSV or other delimited text, xlsx, Parquet or ARFF.")]
-Model = Annotated[Path, Argument(metavar="MODEL", help="A file saved by 'granum fit --output'.")]
+Model = Annotated[
+    Path, Argument(metavar="MODEL", help="A file saved by 'granum fit --output', or printed rules in a .txt file.")
+]
 ModelOutput = Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")]
 TableOutput = Annotated[
     Path | None, Option("--output", "-o", metavar="FILE", help="Write here: CSV, or by its ending TSV or Parquet.")
 ]
+Report = Annotated[Path | None, Option(metavar="HTML", help="Also write a report: one page that works offline.")]
+Target = Annotated[str, Option("--target", "-t", metavar="COL", help="The column to predict.")]
+Kind = Annotated[str | None, Option("--task", metavar="KIND", help="Take the target as 'classes' or 'numbers'.")]
 Save = Annotated[Path | None, Option("--save", metavar="MODEL", help="Also save the model, for 'granum predict'.")]
 Drop = Annotated[list[str] | None, Option("--drop", metavar="COL", help="Leave a column out. Repeatable.")]
 Types = Annotated[
@@ -57,12 +62,13 @@ def granum_command(
 
 
 @app.command()
-def demo(output: ModelOutput = None, json: Json = False) -> None:
+def demo(output: ModelOutput = None, report: Report = None, json: Json = False) -> None:
     """Learn rules from a built-in table of breast tumours."""
     from granum.cli.demo import run_demo
+    from granum.cli.outcome import Delivery
 
     with reporting():
-        run_demo(output, json)
+        run_demo(Delivery(output, report, json))
 
 
 @app.command()
@@ -70,13 +76,24 @@ def fit(
     data: Data,
     target: Annotated[str | None, Option("--target", "-t", metavar="COL", help="The column to predict.")] = None,
     output: ModelOutput = None,
-    task: Annotated[
-        str | None, Option("--task", metavar="KIND", help="Take the target as 'classes' or 'numbers'.")
-    ] = None,
+    report: Report = None,
+    task: Kind = None,
     drop: Drop = None,
     types: Types = None,
     model: Annotated[str, Option(metavar="NAME", help=f"One of: {list_models('classifier')}.")] = "rules",
     settings: Settings = None,
+    max_error: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Abstain on the least certain rows, so that the rest meet this error."),
+    ] = None,
+    sensitivity: Annotated[float | None, Option(metavar="SHARE", help="Screen: find this share of one class.")] = None,
+    positive: Annotated[
+        str | None, Option(metavar="CLASS", help="That class. Of two, it is 1, or else the rarer.")
+    ] = None,
+    coverage: Annotated[
+        float | None, Option(metavar="SHARE", help="Give sets of classes that hold the truth this often.")
+    ] = None,
+    per_class: Annotated[bool, Option("--per-class", help="Meet that coverage within each class.")] = False,
     update: Annotated[
         Path | None, Option(metavar="MODEL", help="Let this saved model go on learning, in place unless --output.")
     ] = None,
@@ -89,16 +106,22 @@ def fit(
     missing: Gaps = None,
 ) -> None:
     """Learn a model, and score it on rows that it has not seen."""
+    from granum.cli.caution import Caution
     from granum.cli.fit import run_fit, run_update
+    from granum.cli.outcome import Delivery
 
     with reporting():
         source = Source(data, header, sheet, decimal, day_first, missing)
+        caution, delivery = (
+            Caution(max_error, sensitivity, positive, coverage, per_class),
+            Delivery(output, report, json),
+        )
         if update is None:
-            run_fit(source, target, task, Learning(model, settings, drop, types), output, json, scheduler)
-        elif task or drop or types or settings or scheduler or model != "rules":
+            run_fit(source, target, task, Learning(model, settings, drop, types), caution, delivery, scheduler)
+        elif task or drop or types or settings or scheduler or report or any(caution) or model != "rules":
             raise ValueError("--update keeps the model's own columns and settings, so it takes no option for those.")
         else:
-            run_update(update, source, target, output, json)
+            run_update(update, source, target, delivery)
 
 
 @app.command()
@@ -147,6 +170,72 @@ def rules(model: Model, json: Json = False) -> None:
 
     with reporting():
         run_rules(model, json)
+
+
+@app.command()
+def refit(
+    model: Model,
+    data: Data,
+    target: Annotated[
+        str | None, Option("--target", "-t", metavar="COL", help="By default the column that the rules name.")
+    ] = None,
+    output: ModelOutput = None,
+    json: Json = False,
+    header: Header = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    missing: Gaps = None,
+) -> None:
+    """Give edited rules the points that suit a table."""
+    from granum.cli.editing import run_refit
+
+    with reporting():
+        run_refit(model, Source(data, header, sheet, decimal, day_first, missing), target, output, json)
+
+
+@app.command()
+def export(
+    model: Model,
+    to: Annotated[str, Option(metavar="FORM", help="sql, python or onnx.")],
+    output: Annotated[Path | None, Option("--output", "-o", metavar="FILE", help="Write here.")] = None,
+    table: Annotated[str, Option(metavar="NAME", help="The table that the query reads.")] = "data",
+    schema: Annotated[str | None, Option(metavar="NAME", help="That table's schema.")] = None,
+    keep: Annotated[
+        list[str] | None, Option(metavar="COL", help="Select this column, and not all of the table's. Repeatable.")
+    ] = None,
+) -> None:
+    """Write a model's rules as a SQL query, a Python function or ONNX."""
+    from granum.cli.editing import run_export
+
+    with reporting():
+        run_export(model, to, output, [schema, table] if schema else [table], keep)
+
+
+@app.command()
+def compare(
+    data: Data,
+    target: Target,
+    models: Annotated[
+        list[str] | None, Option("--model", metavar="NAME", help="Compare these, not the usual ones. Repeatable.")
+    ] = None,
+    picture: Annotated[Path | None, Option(metavar="PNG", help="Also draw accuracy against size.")] = None,
+    task: Kind = None,
+    drop: Drop = None,
+    types: Types = None,
+    json: Json = False,
+    header: Header = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    missing: Gaps = None,
+) -> None:
+    """Score the families side by side, with a decision tree and gradient boosting."""
+    from granum.cli.comparing import run_compare
+
+    with reporting():
+        source = Source(data, header, sheet, decimal, day_first, missing)
+        run_compare(source, target, task, models, Learning("", None, drop, types), picture, json)
 
 
 @app.command()

@@ -4,9 +4,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib import pyplot
 
 from granum import plots
 from granum.answers import answer
@@ -15,6 +13,7 @@ from granum.cli.settings import Learning, make_model
 from granum.cli.source import Source
 from granum.cli.task import set_task
 from granum.cli.writing import as_series, choose_format, echo, write_table
+from granum.plots.style import off_screen, render
 from granum.storage.atomic import replacing
 from granum.storage.model_file import save
 from granum.tables.encoder import encode
@@ -86,10 +85,10 @@ def _read_shape(text: str) -> tuple[int, ...]:
     return tuple(map(int, re.findall(r"\d+", text)))
 
 
+@off_screen()
 def _draw(model: Any, X: Any, y: Any, pictures: dict[str, Path]) -> None:
-    matplotlib.use("agg")
     rows = np.random.default_rng(0).permutation(len(X))[:DRAWN_ROWS]
-    X, y = X.take(rows), y and y._replace(values=y.values[rows])
+    X, y = X.take(rows), y and y.take(rows)
     drawn = (
         plots.u_matrix(model),
         plots.component_planes(model)[0],
@@ -98,5 +97,4 @@ def _draw(model: Any, X: Any, y: Any, pictures: dict[str, Path]) -> None:
     )
     for ax, path in zip(drawn, pictures.values(), strict=True):
         with replacing(path) as file:
-            ax.figure.savefig(file, format="png", dpi=110)
-        pyplot.close(ax.figure)
+            file.write(render(ax.figure))

@@ -4,18 +4,17 @@ from pathlib import Path
 
 import polars as pl
 
-from granum.answers import answer, fitted_part
+from granum.answers import answer_and_mark, fitted_part
 from granum.cli.console import check_output
-from granum.cli.inspect import open_for
+from granum.cli.inspect import open_for, open_model
 from granum.cli.source import Source
 from granum.cli.writing import as_series, choose_format, echo, write_table
-from granum.storage.model_file import load
 from granum.tables.encoder import Cells
 from granum.tables.table import Table
 
 
 def run_predict(path: Path, source: Source, output: Path | None, as_json: bool, scheduler: str | None) -> None:
-    model = load(path)
+    model = open_model(path)
     if scheduler:
         from granum.cli.remote import predict_on_cluster
 
@@ -27,6 +26,6 @@ def run_predict(path: Path, source: Source, output: Path | None, as_json: bool, 
     form = choose_format(output, as_json)
 
     def with_answers(table: Table, cells: Cells) -> pl.DataFrame:
-        return echo(table, fitted_part(model).encoder, as_series(answer(model, cells)))
+        return echo(table, fitted_part(model).encoder, as_series(answer_and_mark(model, cells)))
 
     write_table((with_answers(*batch) for batch in open_for(model, source)), output, form)

@@ -13,6 +13,7 @@ import numpy as np
 from granum.cli import scoring
 from granum.cli.census import Census
 from granum.cli.console import progress, reporting_to, say
+from granum.cli.outcome import Outcome
 from granum.cli.source import Source
 from granum.cli.task import Task, set_task
 from granum.distributed.cluster import Client, Cluster
@@ -47,27 +48,29 @@ def guess_task(cluster: Cluster, frame: Any, source: Source, target: str, wanted
 
 def fit_on_cluster(
     model: Any, cluster: Cluster, frame: Any, source: Source, target: str, column_types: Mapping[str, str]
-) -> tuple[Census, Any]:
+) -> Outcome:
     """Up to 10,000 rows, and 2% of all, are held out and never learned."""
     run = choose_fit(model)
     with progress() as update:
         update("Reading the partitions", 0)
         corpus = survey(model.set_params(column_types=column_types or None), frame, target, cluster, source.conventions)
         rate = min(SAMPLE_ROWS / len(corpus), 1)
-        data, labels = corpus.sample(np.full(len(corpus.counts), rate))
-        task, share = Task(0, data, corpus.target, labels.values, 0), min(HELD_OUT * rate, MOST_HELD_OUT)
-        test = (
-            np.arange(len(corpus.sample(np.full(len(corpus.counts), share))[0])) if len(corpus) > 2000 else np.arange(0)
+        sample = corpus.draw(np.full(len(corpus.counts), rate))
+        task, share = (
+            Task(0, corpus.as_training(sample)[0], corpus.target, sample.y, 0),
+            min(HELD_OUT * rate, MOST_HELD_OUT),
         )
+        test = np.flatnonzero((sample.keys < share) & (len(corpus) > 2000))
         if len(test):
             corpus = _without(corpus, share, task.y[test] if not task.numeric else np.zeros(len(test), np.intp))
         reporting_to(lambda done: update("Learning", done), run, model, corpus)
         if model.rules_ is None:
             model.rules_ = task.extract_rules(model)
         scores = scoring.score_beside_sample(task, test, model)
-    return Census(
+    census = Census(
         corpus.target, corpus.encoder, corpus.counts, corpus.n_unlabelled, False, tuple(corpus.extremes[:, -1])
-    ), scores
+    )
+    return Outcome(model, census, scores, task)
 
 
 def predict_on_cluster(model: Any, address: str, source: Source, output: Path | None) -> None:

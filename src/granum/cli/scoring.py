@@ -6,17 +6,20 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import metrics
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
+from sklearn.model_selection import GridSearchCV, KFold
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from granum.cli.task import Task
+from granum.maps.features import unscaled_features
 from granum.runtime import limit_threads
-from granum.tables.copies import find_copies
+from granum.tables.copies import deal_folds, find_originals
 from granum.tables.targets import read_labels
 
 N_FOLDS = 5
 FEWEST_ROWS = 10
 MANY_ROWS = 10_000  # From here on, one fold is test enough.
 LEAST_PROBABILITY = 1e-6  # What a class that the training folds lack is given in the log loss.
-BOOSTING_CATEGORIES = 255
+BOOSTING_CATEGORIES, TREE_SIZES = 255, [4, 8, 16, 32, 64]
 THREADED_CELLS = 500_000  # On fewer, boosting's threads mostly wait for each other.
 HEADINGS = {
     "accuracy": "accuracy",
@@ -33,34 +36,37 @@ Rows = NDArray[np.intp]
 class Scores(NamedTuple):
     method: str
     by_contender: dict[str, dict[str, float | None]]
+    truth: Any = None  # Of the tested rows,
+    answers: Any = None  # and the first contender's probabilities or numbers for them.
 
-    def describe(self) -> list[str]:
+    def tabulate(self) -> list[list[str]]:
         keys = list(next(iter(self.by_contender.values())))
-        table = [["", *(HEADINGS[key] for key in keys)]]
-        table += [
+        lines = [
             [name.replace("_", " "), *(_show(key, own[key]) for key in keys)] for name, own in self.by_contender.items()
         ]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = [
-            "  " + row[0].ljust(widths[0]) + "".join(c.rjust(w + 3) for c, w in zip(row[1:], widths[1:], strict=True))
-            for row in table
-        ]
-        return [f"On held-out rows ({self.method}):", *lines]
+        return [["", *(HEADINGS.get(key, key) for key in keys)], *lines]
+
+    def describe(self) -> list[str]:
+        return [f"On held-out rows ({self.method}):", *align(self.tabulate())]
 
 
-def draw_folds(task: Task) -> list[Rows]:
-    """The test rows of each fold, stratified. Copies of a row share a fold, or memory would pass for skill."""
+def align(table: list[list[str]]) -> list[str]:
+    """With the first column to the left, and the others to the right."""
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    return [
+        "  " + row[0].ljust(widths[0]) + "".join(c.rjust(w + 3) for c, w in zip(row[1:], widths[1:], strict=True))
+        for row in table
+    ]
+
+
+def draw_folds(task: Task, every: bool = False) -> list[Rows]:
+    """The test rows of each fold or, of a large table, of only one unless `every` is wanted."""
     if len(task.y) < FEWEST_ROWS:
         return []
-    originals = _find_originals(task.data.matrix)
-    groups = np.random.default_rng(0).permutation(np.unique(originals))
-    if len(groups) < N_FOLDS:
-        return []
-    if not task.numeric:
-        groups = groups[np.argsort(task.y[groups], kind="stable")]
-    folds = np.empty(len(task.y), np.intp)
-    folds[groups] = np.arange(len(groups)) % N_FOLDS
-    return [np.flatnonzero(folds[originals] == fold) for fold in range(1 if len(task.y) >= MANY_ROWS else N_FOLDS)]
+    folds = deal_folds(
+        find_originals(task.data.matrix), None if task.numeric else task.y, N_FOLDS, np.random.default_rng(0)
+    )
+    return folds if every or len(task.y) < MANY_ROWS else folds[:1]
 
 
 def score(task: Task, tested: Rows, predictions: dict[str, NDArray[np.float64]]) -> Scores:
@@ -69,7 +75,8 @@ def score(task: Task, tested: Rows, predictions: dict[str, NDArray[np.float64]])
     predictions = {**predictions, "always_guessing": np.repeat([guess], len(tested), axis=0)}
     measure = _measure_numbers if task.numeric else _measure_classes
     method = f"{N_FOLDS}-fold cross-validation" if len(tested) == len(task.y) else f"{len(tested):,} drawn at random"
-    return Scores(method, {name: measure(task.y[tested], predicted) for name, predicted in predictions.items()})
+    measured = {name: measure(task.y[tested], predicted) for name, predicted in predictions.items()}
+    return Scores(method, measured, task.y[tested], next(iter(predictions.values())))
 
 
 def score_beside_sample(task: Task, test: Rows, model: Any) -> Scores | None:
@@ -77,7 +84,7 @@ def score_beside_sample(task: Task, test: Rows, model: Any) -> Scores | None:
     if not len(test):
         return None
     own, train = answer_rows(model, task, test), np.delete(np.arange(len(task.y)), test)
-    scores = score(task, test, {"this_model": own, "gradient_boosting": boost(task, train, test)})
+    scores = score(task, test, {"this_model": own, "gradient_boosting": boost(task, train, test)[0]})
     return scores._replace(method=f"{scores.method}; boosting saw only {len(train):,}")
 
 
@@ -91,8 +98,8 @@ def answer_rows(model: Any, task: Task, rows: Rows) -> NDArray[np.float64]:
     ]
 
 
-def boost(task: Task, train: Rows, test: Rows) -> NDArray[np.float64]:
-    """The predictions of scikit-learn's histogram gradient boosting, with its defaults."""
+def boost(task: Task, train: Rows, test: Rows) -> tuple[NDArray[np.float64], int]:
+    """The predictions of scikit-learn's histogram gradient boosting, with its defaults; and its splits."""
     known, unseen = task.data.matrix[train], task.data.matrix[test]
     categorical = task.data.categorical
     for column in np.flatnonzero(categorical):
@@ -106,22 +113,26 @@ def boost(task: Task, train: Rows, test: Rows) -> NDArray[np.float64]:
     model = kind(categorical_features=categorical, early_stopping=splittable and "auto", random_state=0)
     with limit_threads("openmp", 1 if known.size < THREADED_CELLS else None):
         model.fit(known, task.y[train])
-        if task.numeric:
-            return model.predict(unseen)
-        probabilities = np.zeros((len(test), len(task.target.labels)))
-        probabilities[:, model.classes_] = model.predict_proba(unseen) if len(model.classes_) > 1 else 1
+        splits = sum(tree.get_n_leaf_nodes() - 1 for trees in getattr(model, "_predictors", []) for tree in trees)
+        return _answer_by_peer(model, task, unseen), splits
+
+
+def grow_tree(task: Task, train: Rows, test: Rows) -> tuple[NDArray[np.float64], int]:
+    """As `boost`, for a decision tree whose size is chosen by inner cross-validation."""
+    features = unscaled_features(task.data.encoder, task.data.matrix[train], np.ones(len(train)))
+    known, unseen = (features.expand(task.data.matrix[rows]).clip(-1e38, 1e38) for rows in (train, test))
+    tree = (DecisionTreeRegressor if task.numeric else DecisionTreeClassifier)(min_samples_leaf=5, random_state=0)
+    search = GridSearchCV(tree, {"max_leaf_nodes": TREE_SIZES}, cv=KFold(3, shuffle=True, random_state=0))
+    tree = search.fit(known, task.y[train]).best_estimator_
+    return _answer_by_peer(tree, task, unseen), int(tree.get_n_leaves()) - 1
+
+
+def _answer_by_peer(model: Any, task: Task, unseen: NDArray[np.float64]) -> NDArray[np.float64]:
+    if task.numeric:
+        return model.predict(unseen)
+    probabilities = np.zeros((len(unseen), len(task.target.labels)))
+    probabilities[:, model.classes_] = model.predict_proba(unseen) if len(model.classes_) > 1 else 1
     return probabilities
-
-
-def _find_originals(matrix: NDArray[np.float64]) -> Rows:
-    """For each row, the first that equals it. But where few values make equal rows natural, each is its own."""
-    n_rows = len(matrix)
-    chance = 1.0
-    for column in matrix.T:
-        counts = np.unique(column[:: n_rows // 5000 + 1], return_counts=True)[1]
-        chance *= float(np.square(counts / counts.sum()).sum())
-    first, copies = find_copies(matrix)
-    return first[copies] if chance * n_rows < 0.05 else np.arange(n_rows)
 
 
 def _measure_classes(y: Rows, probabilities: NDArray[np.float64]) -> dict[str, float | None]:
@@ -142,6 +153,8 @@ def _measure_numbers(y: NDArray[np.float64], predicted: NDArray[np.float64]) -> 
 def _show(key: str, value: float | None) -> str:
     if value is None:
         return "-"
+    if key in ("conditions", "seconds"):
+        return f"{value:,.{2 * (key == 'seconds')}f}"
     if key == "rmse":
         return f"{value:,.0f}" if 1e3 <= value < 1e12 else f"{value:#.4g}"
     return f"{value:.1%}" if key.endswith("accuracy") else f"{value:z.3f}"

@@ -35,9 +35,9 @@ def make_model(name: str, parameters: dict[str, Any], target: "Target | None") -
     if unknown := [key for key in parameters if key not in known]:
         raise ValueError(f"{name} has no setting {quote_some(unknown)}. It has {quote_some(known, 30)}.")
     if target and parameters.get("pos_label") is not None:
-        parameters["pos_label"] = _find_class(parameters["pos_label"], target)
+        parameters["pos_label"] = find_class(parameters["pos_label"], target)
     if target and isinstance(weights := parameters.get("class_weight"), dict):
-        parameters["class_weight"] = {_find_class(label, target): weight for label, weight in weights.items()}
+        parameters["class_weight"] = {find_class(label, target): weight for label, weight in weights.items()}
     return model.set_params(**parameters)
 
 
@@ -55,7 +55,7 @@ def _parse_value(text: str) -> Any:
         return text
 
 
-def _find_class(label: Any, target: "Target") -> Any:
+def find_class(label: Any, target: "Target") -> Any:
     """On the command line a class is always text, whatever type it has in the table."""
     (position,) = find([str(label)], target.labels)
     if position < 0 or target.classes is None:

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
-from granum.boxes.extraction import sharpen
 from granum.boxes.model import Codes
 from granum.models.conditions import Between, Condition, Values, shorter_set
+from granum.models.points import sharpen
 from granum.models.rules import Rule, RuleSet
 from granum.runtime import serial_blas
 from granum.tables.columns import Column

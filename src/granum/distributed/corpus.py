@@ -14,6 +14,7 @@ from granum.distributed.cluster import Cluster, dd
 from granum.models.conditions import Values
 from granum.tables import words
 from granum.tables.encoder import Encoded, Encoder, encode, find_columns
+from granum.tables.fences import draw_fences, find_extremes
 from granum.tables.leaks import point_out_leaks
 from granum.tables.messages import TableError, counted, notice
 from granum.tables.sampling import draw_keys, smallest, spot_row_numbers
@@ -113,7 +114,7 @@ class Reader:
         table, (target, y) = self.table(frame), self.labels(frame)
         encoder, known = encoder.admitting(table, encoder.used), ~np.isnan(y) if self.numeric else y >= 0
         matrix = np.c_[encoder.read_all(table, encoder.used), y][known]
-        extremes = np.array([np.fmin.reduce(matrix, initial=np.inf), np.fmax.reduce(matrix, initial=-np.inf)])
+        extremes = find_extremes(matrix)
         counts = np.array([known.sum()]) if self.numeric else np.bincount(y[known], minlength=len(target.labels))
         return Tally(len(frame), {own.name: own.categories for own in encoder.columns}, extremes, target, counts)
 
@@ -181,7 +182,8 @@ def survey(
         notice(f"Left out: {counted(n_rows - int(counts.sum()), 'row')} with an empty target.")
     encoder, extremes = _join_categories(data.encoder, tallies), np.array([tally.extremes for tally in tallies])
     parts = cluster.map(partial(reader.encode, encoder, joint), [frames[at] for at in positions], positions)
-    extremes = np.array([extremes[:, 0].min(axis=0), extremes[:, 1].max(axis=0)])
+    extremes = find_extremes(extremes.reshape(-1, extremes.shape[2]))
+    encoder = replace(encoder, fences=draw_fences(extremes[:, :-1]))
     return Corpus(
         cluster, parts, encoder, joint, counts, np.where(np.isfinite(extremes), extremes, 0), n_rows - int(counts.sum())
     )

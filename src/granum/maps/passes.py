@@ -8,7 +8,6 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.maps import kernels
 from granum.maps.features import Features, unscaled_features
 from granum.models.conditions import Values
 from granum.runtime import map_threads, row_blocks, serial_blas
@@ -95,13 +94,13 @@ class Centres:
     def nearest(self, matrix: Values, count: int = 1) -> tuple[NDArray[np.int32], Values]:
         """The nearest centres of a block's rows, and their squared distances, as (rows, count)."""
         found, squares = np.empty((len(matrix), count), np.int32), np.empty((len(matrix), count))
-        kernels.find_nearest(*self._arguments(matrix), found, squares)
+        _kernels().find_nearest(*self._arguments(matrix), found, squares)
         return found, squares
 
     def memberships(self, matrix: Values) -> Values:
         """Of a block's rows."""
         memberships = np.empty((len(matrix), len(self.points)))
-        kernels.share_out(*self._arguments(matrix), self.m, memberships)
+        _kernels().share_out(*self._arguments(matrix), self.m, memberships)
         return memberships
 
     def map_blocks(self, function: Callable[[Values], NDArray[Any]], matrix: Values, n_threads: int) -> NDArray[Any]:
@@ -140,7 +139,7 @@ class Centres:
         """The cost is the first cell, and the centres' sums follow from the second line on."""
         block, scale, centres = self._arguments(matrix, gaps)
         total = np.zeros((1 + len(centres), centres.shape[1]))
-        total[0, 0] = kernels.add_up(block, weights, scale, centres, self.m, total[1:])
+        total[0, 0] = _kernels().add_up(block, weights, scale, centres, self.m, total[1:])
         return total
 
 
@@ -164,5 +163,12 @@ def survey(encoder: Encoder, rows: Rows, sample: LocalRows, scale: bool) -> Surv
 
 def _take_moments(features: Features, near: Values, matrix: Values, weights: Values) -> Values:
     moments = np.zeros((4, len(near)))
-    kernels.take_moments(features.expand(matrix), weights, near, moments)
+    _kernels().take_moments(features.expand(matrix), weights, near, moments)
     return moments
+
+
+def _kernels() -> Any:
+    """Opening a model file imports this module, and must not wait for Numba."""
+    from granum.maps import kernels
+
+    return kernels

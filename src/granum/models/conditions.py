@@ -11,7 +11,7 @@ from granum.tables.columns import Column, show_number
 
 Values = NDArray[np.float64]
 # Text that would read as part of the sentence around it.
-CONFUSING = re.compile(r"""(?i)\b(or|nor|neither|and|is|not) | (or|and|is)\b|, |^missing$|^['"]|^$""")
+CONFUSING = re.compile(r"""(?i)(^|\s)((or|nor|neither|and|is|not|if|then)(\s|$)|['"#])|[,;:](\s|$)|^missing$|^$""")
 LEVEL_NAMES = {
     1: ["usual"],
     2: ["low", "high"],
@@ -152,7 +152,7 @@ class Bell:
 
     def describe(self, column: Column) -> str:
         width = show_number(self.width) + " days" * (column.kind == "date")
-        weight = f", weight {1 - self.floor:.2g}" * (self.floor > 0)
+        weight = f", weight {show_number(round(1 - self.floor, 12))}" * (self.floor > 0)
         return f"{show_name(self.column)} is about {column.show(self.centre)} (width {width}{weight})"
 
 

@@ -1,6 +1,6 @@
 """`RuleSet`: a few sparse rules in the user's units. What it prints is what it computes."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from math import isfinite
@@ -187,6 +187,51 @@ class RuleSet:
             self, rules=(*self.rules[:position], replace(rule, **changes), *self.rules[position + 1 :]), agreement=None
         )
 
+    @staticmethod
+    def parse(text: str) -> "RuleSet":
+        """Read printed rules back, changed or not. They have no counts until `count` or `refit` takes them.
+
+        Examples
+        --------
+        >>> rules = RuleSet.parse("IF age is high (0 at 40, full at 60) THEN ill +2\\nBase points: ill +0, well +1.")
+        >>> rules.predict([[45], [55]]).tolist()
+        ['well', 'ill']
+        """
+        from granum.models.parsing import parse_rules
+
+        return parse_rules(text)
+
+    def refit(self, X: Any, y: Any) -> "RuleSet":
+        """The same conditions, with the points that suit these rows best, and their counts there."""
+        from granum.models.points import refit
+
+        return refit(self, X, y)
+
+    def to_sql(self, table: str | Sequence[str], *, columns: Sequence[str] | None = None) -> str:
+        """One query that selects a table's own columns, `prediction`, and `probability_CLASS` for each class.
+
+        Parameters
+        ----------
+        table : str or (schema, name)
+        columns : list of str, optional
+            Select only these of the table's columns. The query then needs no look-up for each row, and is quicker.
+        """
+        from granum.export.sql import write_sql
+
+        return write_sql(self, table, columns)
+
+    def to_python(self) -> str:
+        """The source of a module that needs only the standard library. Its `predict(row)` takes and gives a dict."""
+        from granum.export.python import write_python
+
+        return write_python(self)
+
+    def to_onnx(self) -> Any:
+        """An `onnx.ModelProto` with an input for each of `columns`. It needs the extra `onnx`."""
+        from granum.export.onnx import write_onnx
+
+        return write_onnx(self)
+
     def to_frame(self) -> "pl.DataFrame":
         """One row for each rule, as a polars frame."""
         from granum.models.text import tabulate_rules
@@ -233,6 +278,10 @@ class RuleSet:
 
     def count_of(self, rule: Rule) -> Count | None:
         return self.counts.get((rule.conditions, rule.outcome))
+
+    def covering_under(self, n_rows: int) -> list[int]:
+        """The numbers of the rules that are not known to cover so many rows."""
+        return [at for at, rule in enumerate(self, 1) if (self.count_of(rule) or Count(0, 0)).rows < n_rows]
 
     def _covers(self, rule: Rule, cells: Cells) -> NDArray[np.bool_]:
         return reduce(np.minimum, self.degrees(rule, cells)) >= (1 if self.decision == "best" else 0.5) - 1e-12

@@ -1,5 +1,6 @@
 """A `RuleSet` for people: as text, as a notebook view and as a table."""
 
+import re
 from collections.abc import Iterator
 from html import escape
 from math import floor
@@ -21,20 +22,23 @@ WIDTH = 80
 GLUE = "\N{NO-BREAK SPACE}"  # Holds words together until the lines are wrapped.
 
 
-def show_rules(rules: RuleSet, most: int | None = None) -> str:
-    lines = [*fill(_headline(rules)), ""]
+def show_rules(rules: RuleSet, most: int | None = None, brief: bool = False) -> str:
+    """If `brief`, without a long list of columns and categories, which only reading the text back needs."""
+    lines, fades = [*fill(headline(rules), hang=2), ""], _usual_fades(rules)
     margin = len(str(len(rules))) + 2
     for number, rule in enumerate(rules.rules[:most], 1):
-        for place, phrase in enumerate(phrases(rules, rule)):
+        for place, (phrase, conditions) in enumerate(_phrases(rules, rule)):
             lead = f"{'':{margin}}AND  " if place else f"{number:<{margin}}IF   "
-            lines += fill(_glue_brackets(phrase), lead)
-        lines += [
-            *justify(f"{'':{margin}}THEN {_consequence(rules, rule)}", _support(rules, rule)),
-            "",
-        ]
+            *start, last = fill(_glue_brackets(phrase), lead)
+            lines += [*start, *justify(last, _small_print(rules, conditions, fades))]
+        lines += [*justify(f"{'':{margin}}THEN {consequence(rules, rule)}", support(rules, rule)), ""]
     if most is not None and len(rules) > most:
         lines += [f"... and {counted(len(rules) - most, 'more rule')}, which 'granum rules' prints.", ""]
-    return "\n".join(lines + [line for note in _notes(rules) for line in fill(note)])
+    declared = _declarations(rules)
+    if brief and sum(map(len, declared)) > 4 * WIDTH:
+        declared = ["... and the columns and their categories, which 'granum rules' prints."]
+    told = notes(rules) + declared
+    return "\n".join(lines + [line for note in told for line in fill(note, hang=2)])
 
 
 def show_rules_as_html(rules: RuleSet) -> str:
@@ -45,17 +49,17 @@ def show_rules_as_html(rules: RuleSet) -> str:
         row(
             "td",
             str(number),
-            "<br><b>and</b> ".join(map(escape, phrases(rules, rule))),
-            escape(_consequence(rules, rule)),
-            _support(rules, rule),
+            "<br><b>and</b> ".join(f"{escape(phrase)} <small>{aside}</small>" for phrase, aside in lines),
+            escape(consequence(rules, rule)),
+            support(rules, rule),
         )
-        for number, rule in enumerate(rules, 1)
+        for number, (rule, lines) in enumerate(zip(rules, annotated_phrases(rules), strict=True), 1)
     ]
     table = f"<table>{row('th', '#', 'IF', 'THEN', 'covers')}{''.join(body)}</table>"
-    notes = "<br>".join(map(escape, _notes(rules)))
+    told = "<br>".join(map(escape, notes(rules)))
     # The classes keep notebooks from reading a user's dollar signs as mathematics.
     opening = '<div class="tex2jax_ignore mathjax_ignore">'
-    return f"{opening}<p>{escape(_headline(rules))}</p>{table}<p><small>{notes}</small></p></div>"
+    return f"{opening}<p>{escape(headline(rules))}</p>{table}<p><small>{told}</small></p></div>"
 
 
 def tabulate_rules(rules: RuleSet) -> "pl.DataFrame":
@@ -75,18 +79,43 @@ def tabulate_rules(rules: RuleSet) -> "pl.DataFrame":
     return frame.with_columns(confidence=pl.Series([rule.confidence for rule in rules], dtype=pl.Float64))
 
 
-def phrases(rules: RuleSet, rule: Rule) -> Iterator[str]:
-    """The conditions in words. A rising ramp followed by a falling one on its column reads as one band."""
+def phrases(rules: RuleSet, rule: Rule) -> list[str]:
+    """The conditions in words."""
+    return [phrase for phrase, _ in _phrases(rules, rule)]
+
+
+def annotated_phrases(rules: RuleSet) -> list[list[tuple[str, str]]]:
+    """For each rule, its phrases with their small print."""
+    fades = _usual_fades(rules)
+    return [[(phrase, _small_print(rules, own, fades)) for phrase, own in _phrases(rules, rule)] for rule in rules]
+
+
+def _phrases(rules: RuleSet, rule: Rule) -> Iterator[tuple[str, list[Condition]]]:
+    """A rising ramp followed by a falling one on its column reads as one band."""
     conditions = list(rule.conditions)
     while conditions:
         first = conditions.pop(0)
         column = rules.encoder[first.column]
         if conditions and (ends := _band(first, conditions[0])):
-            conditions.pop(0)
             start, rise, fall, stop = map(column.show, ends)
-            yield f"{show_name(first.column)} is between (0 at {start}, full from {rise} to {fall}, 0 at {stop})"
+            band = f"between (0 at {start}, full from {rise} to {fall}, 0 at {stop})"
+            yield f"{show_name(first.column)} is {band}", [first, conditions.pop(0)]
         else:
-            yield first.describe(column)
+            yield first.describe(column), [first]
+
+
+def _small_print(rules: RuleSet, conditions: list[Condition], fades: dict[str, float]) -> str:
+    """The numbers that a phrase leaves out, unless the notes give them."""
+    if isinstance(first := conditions[0], Between):
+        return "" if first.fade == fades[first.column] else f"fade: {show_number(first.fade)}"
+    degrees = [own.unknown for own in conditions if isinstance(own, Ramp | OneOf | Bell | Graded)]
+    if not degrees or (rules.decision == "best" and min(degrees) == 1):
+        return ""
+    return f"unknown: {', '.join(map(show_number, degrees))}"
+
+
+def _usual_fades(rules: RuleSet) -> dict[str, float]:
+    return {own.column: own.fade for rule in rules for own in rule.conditions if isinstance(own, Between)}
 
 
 def outcome_name(rules: RuleSet, outcome: int) -> str:
@@ -107,12 +136,14 @@ def show_class(target: Target, position: int) -> str:
     return show_name(label) if any(map(str.isalpha, label)) else f"{noun} {show_name(label)}"
 
 
-def _consequence(rules: RuleSet, rule: Rule) -> str:
+def consequence(rules: RuleSet, rule: Rule) -> str:
     if rules.decision == "sum":
         return show_effect(rules, rule.outcome, rule.points)
     if rules.decision == "mean":
         return f"{show_outcome(rules, 0)} is {show_number(rule.points)}"
-    return show_outcome(rules, rule.outcome) + ("" if rule.confidence is None else f" (CF {rule.confidence:.2f})")
+    usual = rule.points == rules.rules[0].points
+    effect = show_outcome(rules, rule.outcome) if usual else show_effect(rules, rule.outcome, rule.points)
+    return effect + ("" if rule.confidence is None else f" (CF {rule.confidence:.2f})")
 
 
 def show_probability(probability: float) -> str:
@@ -120,12 +151,12 @@ def show_probability(probability: float) -> str:
     return "over 99%" if probability >= 0.995 else "under 1%" if probability <= 0.005 else f"{probability:.0%}"
 
 
-def fill(text: str, lead: str = "") -> list[str]:
+def fill(text: str, lead: str = "", hang: int = 0) -> list[str]:
     lines = wrap(
         text,
         WIDTH,
         initial_indent=lead,
-        subsequent_indent=" " * len(lead),
+        subsequent_indent=" " * (len(lead) + hang),
         break_on_hyphens=False,
         break_long_words=False,
     )
@@ -133,6 +164,8 @@ def fill(text: str, lead: str = "") -> list[str]:
 
 
 def justify(left: str, right: str) -> list[str]:
+    if not right:
+        return [left]
     room = WIDTH - len(left)
     return [left + right.rjust(room)] if room > len(right) + 1 else [left, right.rjust(WIDTH)]
 
@@ -149,7 +182,7 @@ def _band(first: Condition, second: Condition) -> tuple[float, float, float, flo
     return None
 
 
-def _headline(rules: RuleSet) -> str:
+def headline(rules: RuleSet) -> str:
     size = f"{show_name(rules.target.name)}: {counted(len(rules), 'rule')}, {counted(rules.n_conditions, 'condition')}."
     agreeing = ""
     if rules.agreement is not None:
@@ -165,10 +198,10 @@ def _headline(rules: RuleSet) -> str:
     return f"{size} With no rule firing: {default}.{agreeing}"
 
 
-def _support(rules: RuleSet, rule: Rule) -> str:
+def support(rules: RuleSet, rule: Rule) -> str:
     count = rules.count_of(rule)
     if count is None:
-        return "not counted since it changed"
+        return "not counted"
     if not count.rows:
         return "0 rows"
     mean = count.total / count.rows
@@ -180,40 +213,66 @@ def _support(rules: RuleSet, rule: Rule) -> str:
     return f"{counted(count.rows, 'row')}, {quality}"
 
 
-def _notes(rules: RuleSet) -> list[str]:
+def notes(rules: RuleSet) -> list[str]:
     """The rest of what a reader needs to work a prediction out by hand."""
+    told, fades = [], _usual_fades(rules)
+    if (rules.decision == "sum" and rules.target.labels) or (rules.decision == "best" and any(rules.base)):
+        told.append(f"Base points: {', '.join(show_effect(rules, at, base) for at, base in enumerate(rules.base))}.")
+    method = "A rule adds its points times the product of its conditions' degrees (0 to 1)"
     if rules.decision == "best":
-        fades = {own.column: own.fade for rule in rules for own in rule.conditions if isinstance(own, Between)}
-        listed = ", ".join(f"{show_name(name)} {show_number(fades[name])}" for name in rules.columns if name in fades)
-        return [
+        told.append(
             "A rule fits as well as its weakest condition, unknown cells aside, and the earlier rule wins a tie."
             + " CF, the confidence factor, is how often its box wins and is right, next to its class's best."
-            * any(rule.confidence is not None for rule in rules),
-            *([f"Past a bound, the fit falls from 1 to 0 over: {listed}."] if fades else []),
-        ]
-    method = "A rule adds its points times the product of its conditions' degrees (0 to 1)"
-    if rules.decision == "mean":
-        notes = [
+            * any(rule.confidence is not None for rule in rules)
+        )
+        points = show_number(rules.rules[0].points if rules.rules else 1)
+        told.append(f"Probabilities are in proportion to exp({points} x the best fit in each class).")
+    elif rules.decision == "mean":
+        told.append(
             "The answer is the mean of the rules' numbers, each weighted by the product of its conditions' degrees."
-        ]
+        )
     elif rules.target.classes is None:
-        notes = [f"{method} to the base of {show_number(rules.base[0])}."]
+        told.append(f"{method} to the answer with no rule firing.")
     else:
-        bases = ", ".join(show_effect(rules, outcome, base) for outcome, base in enumerate(rules.base))
-        notes = [f"Base points: {bases}. {method}. Probabilities are in proportion to exp(points)."]
+        told.append(f"{method}. Probabilities are in proportion to exp(points).")
+    if fades:
+        listed = ", ".join(f"{show_name(name)} {show_number(fades[name])}" for name in rules.columns if name in fades)
+        told.append(f"Past a bound, the fit falls from 1 to 0 over: {listed}.")
     if any(isinstance(own, Bell) for rule in rules for own in rule.conditions):
-        notes.append(
-            "'About c (width w)' has the degree exp(-((x - c) / w)²). With a weight, it falls by only that much."
-        )
-    unknowns = [
-        f"rule {number}: {', '.join(degrees)}"
-        for number, rule in enumerate(rules, 1)
-        if (
-            degrees := [
-                show_number(own.unknown) for own in rule.conditions if isinstance(own, Ramp | OneOf | Bell | Graded)
-            ]
-        )
-    ]
-    if unknowns:
-        notes.append(f"Degrees of unknown cells, in {'; '.join(text.replace(' ', GLUE) for text in unknowns)}.")
-    return notes
+        told.append("About c (width w) has the degree exp(-((x - c) / w)²). With a weight, it falls by only that much.")
+    if any(_small_print(rules, [own], fades).startswith("unknown") for rule in rules for own in rule.conditions):
+        told.append("An empty cell or a new category gets the degree marked unknown.")
+    return told
+
+
+def _declarations(rules: RuleSet) -> list[str]:
+    encoder, told = rules.encoder, []
+    described = []
+    # Columns that are matched by position must all keep their places.
+    for column in map(encoder.__getitem__, rules.columns if encoder.named else encoder.positions):
+        kind = " is a date" if column.kind == "date" else ""
+        if column.kind == "category" and column.categories:
+            kind = f" is one of {', '.join(map(show_name, column.categories))}"
+        described.append(show_name(column.name) + kind)
+    if not encoder.named and described == [f"x{at}" for at in range(len(described))]:
+        described = [f"x0 to x{len(described) - 1}"]
+    if described:
+        told.append(f"Columns{' by position' * (not encoder.named)}: {'; '.join(described)}.")
+    if encoder.missing:
+        told.append(f"Also gaps: {', '.join(map(_literal, encoder.missing))}.")
+    if rules.target.classes is not None:
+        classes = [own if isinstance(own, str | int | float) else str(own) for own in rules.target.classes.tolist()]
+        shown = [show_class(rules.target, at) for at in range(len(classes))]
+        if rules.decision != "sum" or list(map(repr, classes)) != [repr(read_class(own)) for own in shown]:
+            told.append(f"Classes: {', '.join(map(_literal, classes))}.")
+    return told
+
+
+def read_class(shown: str) -> str | int:
+    """The label that `show_class` would most likely show so."""
+    return int(whole[1]) if (whole := re.fullmatch(r"(?:class|cluster) (-?\d+)", shown)) else shown
+
+
+def _literal(value: object) -> str:
+    """Wrapping would lose one of two spaces."""
+    return repr(value).replace("  ", r" \x20")

@@ -4,12 +4,11 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy.optimize import minimize
 
 from granum.models.conditions import Bell, Condition, Graded, Values
 from granum.models.network import Network
-from granum.models.rules import Rule, RuleSet, softmax
+from granum.models.points import fit_points
+from granum.models.rules import Rule, RuleSet
 from granum.tables.encoder import Cells
 from granum.tables.targets import Target
 
@@ -39,7 +38,7 @@ def as_rules(model: Any, inputs: Values, cells: Cells) -> RuleSet:
     found = RuleSet(tuple(rules), (0.0,) * max(len(target.labels), 1), target, model._space.encoder)
     firing = np.array([found.firing(rule, cells) for rule in rules]).T
     if target.labels:
-        points, base = _fit_points(firing, outcomes.astype(np.intp), answers)
+        points, base = fit_points(firing, outcomes.astype(np.intp), answers, 1e-3, 0, 5.0, 30)
     else:
         found, base = replace(found, decision="mean"), np.array([model._scale[0]])
         shares, own = (
@@ -74,20 +73,3 @@ def _premise(model: Any, rule: int, inputs: Values) -> tuple[Condition, ...]:
             centre = round(float(space.origin[j] + centres[j] * space.span[j]), 2 - int(np.floor(np.log10(width))))
             conditions.append(Bell(name, centre, width, round(float(1 - weights[j]), 2), unknown))
     return tuple(conditions)
-
-
-def _fit_points(firing: Values, classes: NDArray[np.intp], probabilities: Values) -> tuple[Values, Values]:
-    """Points that are not negative, and base points, by the cross-entropy with the network's probabilities."""
-    owners, scales = np.eye(probabilities.shape[1])[classes], firing.max(axis=0) + 1e-6
-    scaled = firing / scales
-
-    def cost(flat: Values) -> tuple[float, Values]:
-        own = softmax(((scaled * flat[: len(classes)]) @ owners + flat[len(classes) :]).T)
-        slope, pull = own - probabilities, 1e-3 * flat
-        gradient = np.append((scaled * slope[:, classes]).sum(axis=0), slope.sum(axis=0))
-        return float(-(probabilities * np.log(own + 1e-300)).sum() + pull @ flat / 2), gradient + pull
-
-    start = np.append(np.full(len(classes), 5.0), np.zeros(owners.shape[1]))
-    bounds = [(0, None)] * len(classes) + [(None, None)] * owners.shape[1]
-    flat = minimize(cost, start, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 30}).x
-    return flat[: len(classes)] / scales, flat[len(classes) :] - flat[len(classes) :].min()

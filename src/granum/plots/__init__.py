@@ -1,5 +1,25 @@
 """Pictures of models, drawn with Matplotlib. Each takes the axes to draw on, or makes them, and returns them."""
 
+from granum.plots.hyperboxes import box_growth, boxes, cluster_tree, decision_regions, row_against_boxes
 from granum.plots.maps import component_planes, map_grid, rows_on_map, u_matrix
+from granum.plots.rules import rule_conditions, waterfall
+from granum.plots.scores import accuracy_against_size, calibration
+from granum.plots.terms import fuzzy_terms, weight_map
 
-__all__ = ["component_planes", "map_grid", "rows_on_map", "u_matrix"]
+__all__ = [
+    "accuracy_against_size",
+    "box_growth",
+    "boxes",
+    "calibration",
+    "cluster_tree",
+    "component_planes",
+    "decision_regions",
+    "fuzzy_terms",
+    "map_grid",
+    "row_against_boxes",
+    "rows_on_map",
+    "rule_conditions",
+    "u_matrix",
+    "waterfall",
+    "weight_map",
+]

@@ -1,9 +1,16 @@
 """What all pictures share: axes, colours, and users' text as labels."""
 
-from textwrap import wrap
+import re
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from io import BytesIO
+from textwrap import TextWrapper
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
@@ -11,7 +18,7 @@ from granum.models.conditions import Values
 from granum.models.text import show_class
 from granum.tables import words
 from granum.tables.columns import Column
-from granum.tables.encoder import Encoder
+from granum.tables.encoder import Cells, Encoder
 from granum.tables.messages import TableError, printable, quote, quote_some
 from granum.tables.targets import Target
 
@@ -21,6 +28,13 @@ MARKERS = "os^DvPX<>*"
 LINES = ("-", "--", ":", "-.")
 GREY = "#8c8c8c"
 MOST_POINTS, MOST_IN_LEGEND, MOST_TICKS = 3000, 30, 12
+_hidden = ContextVar("hidden", default=False)
+
+
+class _Wrapper(TextWrapper):
+    """Also breaks lines after an underscore."""
+
+    wordsep_re = re.compile(r"(\s+|[^\s_-]*[_-]+)")
 
 
 def axes_for(ax: Any, size: tuple[float, float] = (6.4, 4.8), solid: bool = False) -> Any:
@@ -49,9 +63,28 @@ def panels_for(axes: Any, count: int, across: int, size: tuple[float, float]) ->
 
 
 def new_figure(size: tuple[float, float]) -> Any:
+    if _hidden.get():
+        return Figure(size, layout="constrained")
     from matplotlib import pyplot
 
     return pyplot.figure(figsize=size, layout="constrained")
+
+
+@contextmanager
+def off_screen() -> Iterator[None]:
+    """New figures are only for files, and unknown to pyplot."""
+    token = _hidden.set(True)
+    try:
+        yield
+    finally:
+        _hidden.reset(token)
+
+
+def render(figure: Any, form: str = "png", dpi: int = 110) -> bytes:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # Once for each letter would flood the terminal.
+        figure.savefig(buffer := BytesIO(), format=form, dpi=dpi)
+    return buffer.getvalue()
 
 
 def colour(position: int) -> str:
@@ -68,7 +101,7 @@ def line(position: int) -> str:
 
 def label(text: object, width: int = 28, most_lines: int = 2) -> str:
     """Wrapped and cut to fit. Matplotlib would read dollar signs as mathematics, and hide what starts with "_"."""
-    lines = wrap(printable(text), width)
+    lines = _Wrapper(width).wrap(printable(text))
     if len(lines) > most_lines:  # Long names often differ only at their end.
         lines[most_lines - 1 :] = ["\N{HORIZONTAL ELLIPSIS}" + " ".join(lines[most_lines - 1 :])[1 - width :]]
     shown = "\n".join(lines).replace("$", r"\$")
@@ -76,11 +109,23 @@ def label(text: object, width: int = 28, most_lines: int = 2) -> str:
 
 
 def class_label(target: Target, position: int) -> str:
-    return "unlabelled" if position < 0 else label(show_class(target, position), 22)
+    return "unlabelled" if position < 0 else label(show_class(target, position), 22, 1 + (len(target.labels) <= 10))
 
 
 def column_label(column: Column, width: int = 40) -> str:
     return label(column.name + f" ({column.unit})" * bool(column.unit), width)
+
+
+def cell_label(column: Column, value: float) -> str:
+    if np.isnan(value) or (column.kind == "category" and value < 0):
+        return "unknown"
+    return label(f"{value:.5g}" if column.kind == "number" else column.show(value), 12, 1)
+
+
+def one_row(cells: Cells, row: int) -> Cells:
+    if not -cells.n_rows <= row < cells.n_rows:
+        raise IndexError(f"There is no row {row}: X has {cells.n_rows:,}, counted from 0.")
+    return cells.take(np.array([row]))
 
 
 def show_ticks(axis: Any, column: Column, positions: Values | None = None) -> None:
@@ -98,22 +143,25 @@ def name_axes(ax: Any, columns: list[Column], positions: Any = None) -> None:
     for name, column in zip("xyz", columns, strict=False):
         axis = getattr(ax, f"{name}axis")
         axis.set_label_text(column_label(column, 28 if len(columns) == 3 else 40))
+        if len(columns) == 3:
+            axis.labelpad = 12
+            axis.set_major_locator(MaxNLocator(4))
         show_ticks(axis, column, (positions or {}).get(column.name))
 
 
-def add_legend(ax: Any) -> None:
+def add_legend(ax: Any, most: int = MOST_IN_LEGEND) -> None:
     handles, names = ax.get_legend_handles_labels()
     unique = dict(zip(names, handles, strict=True))
     if unique:
         ax.legend(
-            list(unique.values())[:MOST_IN_LEGEND],
-            list(unique)[:MOST_IN_LEGEND],
-            title=f"{MOST_IN_LEGEND} of {len(unique)}" if len(unique) > MOST_IN_LEGEND else None,
+            list(unique.values())[:most],
+            list(unique)[:most],
+            title=f"{most} of {len(unique)}" if len(unique) > most else None,
             loc="upper left",
             bbox_to_anchor=(1.12 if ax.name == "3d" else 1.01, 1),
-            ncols=1 + (len(unique) > MOST_IN_LEGEND / 2),
+            labelspacing=0.5 if len(unique) < 20 else 0.1,
             frameon=False,
-            fontsize="small",
+            fontsize="small" if len(unique) < 20 else "x-small",
         )
 
 

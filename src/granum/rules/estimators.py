@@ -13,10 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from granum.base import TableEstimator, Training
 from granum.models.conditions import Ramp
+from granum.models.rarity import without_rarities
 from granum.models.rules import Rule, RuleSet
 from granum.runtime import count_threads
 from granum.tables.encoder import Cells, Encoder
-from granum.tables.messages import TableError, quote, quote_some
+from granum.tables.messages import TableError, notice, quote, quote_some
 from granum.tables.targets import Labels, read_labels, read_quantities
 
 if TYPE_CHECKING:
@@ -33,12 +34,14 @@ class _FuzzyRules(TableEstimator):
         max_conditions: int | str = "auto",
         max_rule_length: int = 3,
         *,
+        min_rule_rows: int = 0,
         column_types: Mapping[str | int, str] | None = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.max_conditions = max_conditions
         self.max_rule_length = max_rule_length
+        self.min_rule_rows = min_rule_rows
         self.column_types = column_types
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -67,6 +70,7 @@ class _FuzzyRules(TableEstimator):
         return self._encoder.read(X, self.rules_.columns, type(self).__name__)
 
     def _learn(self, training: Training, whole: Any, favoured: int = 0) -> Self:
+        from granum.models.points import refit_encoded
         from granum.rules.learner import learn_rules  # Loading and applying a model does not need Numba.
 
         data, target, y, weights, _ = training
@@ -88,7 +92,13 @@ class _FuzzyRules(TableEstimator):
         found = RuleSet(tuple(map(_in_reading_order, rules)), tuple(base), target, data.encoder)
         cells = data.encoder.read(data, found.columns)
         found = replace(found, rules=_by_importance(found, cells), encoder=data.encoder.keeping(found.columns))
-        self.rules_: RuleSet = found.count_encoded(cells, y, self.n_jobs)
+        found = found.count_encoded(cells, y, self.n_jobs)
+        fewest = check_scalar(self.min_rule_rows, "min_rule_rows", Integral, min_val=0)
+        if fewest and (common := without_rarities(found, cells, y, fewest)) != found:
+            notice(f"Rules and categories of fewer than {fewest} rows are dropped from the model (min_rule_rows).")
+            found = refit_encoded(common, cells, y, weights)
+            found = replace(found, encoder=found.encoder.keeping(found.columns))
+        self.rules_: RuleSet = found
         return self
 
 
@@ -104,6 +114,8 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
         earlier when more do not pay.
     max_rule_length : int
         The most conditions in one rule.
+    min_rule_rows : int
+        Drop the rules that cover fewer rows, name no category of fewer, and refit the points.
     class_weight : dict or "balanced", optional
         As in scikit-learn. Probabilities then describe the weighted classes.
     unlabelled : label, optional
@@ -138,6 +150,7 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
         max_conditions: int | str = "auto",
         max_rule_length: int = 3,
         *,
+        min_rule_rows: int = 0,
         class_weight: Mapping[Any, float] | str | None = None,
         unlabelled: Any = None,
         pos_label: Any = None,
@@ -146,7 +159,12 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
         n_jobs: int | None = None,
     ) -> None:
         super().__init__(
-            max_conditions, max_rule_length, column_types=column_types, random_state=random_state, n_jobs=n_jobs
+            max_conditions,
+            max_rule_length,
+            min_rule_rows=min_rule_rows,
+            column_types=column_types,
+            random_state=random_state,
+            n_jobs=n_jobs,
         )
         self.class_weight = class_weight
         self.unlabelled = unlabelled
@@ -179,7 +197,7 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
         labels = self._read_labels(y)
         cells, known = self._read(X), np.flatnonzero(labels.values >= 0)
         if cells.n_rows == len(labels.values):
-            cells, labels = cells.take(known), labels._replace(values=labels.values[known])
+            cells, labels = cells.take(known), labels.take(known)
         return self.rules_.count(cells, labels)
 
     def _read_labels(self, y: Any) -> Labels:
@@ -197,7 +215,7 @@ class FuzzyRuleRegressor(RegressorMixin, _FuzzyRules):
     ----------
     max_conditions : int or "auto"
         The most conditions in all rules together; "auto" is 24.
-    max_rule_length, column_types, random_state, n_jobs
+    max_rule_length, min_rule_rows, column_types, random_state, n_jobs
         As for `FuzzyRuleClassifier`.
 
     Attributes

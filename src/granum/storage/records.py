@@ -15,6 +15,7 @@ from granum.models.conditions import Bell, Between, Condition, Graded, Missing, 
 from granum.models.network import Network, Numbers
 from granum.models.rules import Count, Rule, RuleSet
 from granum.models.space import Space
+from granum.models.thresholds import Thresholds
 from granum.models.voting import Voting
 from granum.neurofuzzy.stages import Stage
 from granum.neurofuzzy.system import FuzzySystem
@@ -60,6 +61,7 @@ PLAIN: dict[str, tuple[Any, dict[str, str]]] = {
     "stage": (Stage, _keys("rules sizes", decided="n_decided")),
     "features": (Features, _keys("levels origin span", table="encoder")),
     "centres": (Centres, _keys("features points m")),
+    "thresholds": (Thresholds, _keys("members confident flagging positive")),
     "voting": (Voting, _keys("sharpness offset floor power")),
 }
 
@@ -99,9 +101,9 @@ class Writer:
             return self._rules(value)
         if type(value).__name__ in ESTIMATORS:
             return self._estimator(value, is_parameter)
-        if is_parameter and (hasattr(value, "rvs") or hasattr(value, "get_params")):
+        if is_parameter and (hasattr(value, "rvs") or hasattr(value, "get_params") or hasattr(value, "split")):
             return None
-        raise TypeError(f"A model file cannot hold a {type(value).__name__}.")
+        raise TypeError(f"A model file cannot hold a {type(value).__name__}. For other libraries' models, use pickle.")
 
     def _array(self, array: NDArray[Any]) -> Record:
         if array.dtype == object:
@@ -217,7 +219,7 @@ class Reader:
 
 
 def _write_encoder(encoder: Encoder) -> Record:
-    columns = [
+    columns: list[Record] = [
         {
             "name": column.name,
             "kind": column.kind,
@@ -228,6 +230,11 @@ def _write_encoder(encoder: Encoder) -> Record:
         }
         for column in encoder.columns
     ]
+    for at, record in enumerate(columns):
+        if encoder.fences is not None and np.isfinite(encoder.fences[:, at]).all():
+            record["fences"] = encoder.fences[:, at].tolist()
+        if record["name"] in encoder.headers:
+            record["header"] = encoder.headers[record["name"]]
     return {"named": encoder.named, "missing": encoder.missing, "columns": columns}
 
 
@@ -245,7 +252,9 @@ def _read_encoder(data: Record) -> Encoder:
     )
     if any(column.kind not in KINDS or column.decimal not in (None, ".", ",") for column in columns):
         raise ValueError("a column has an unknown kind or decimal mark")
-    return Encoder(columns, _typed(data["named"], bool), _texts(data["missing"]))
+    fences = np.array([c.get("fences", [np.nan, np.nan]) for c in data["columns"]], float).reshape(len(columns), 2).T
+    headers = {c["name"]: _typed(c["header"], str) for c in data["columns"] if "header" in c}
+    return Encoder(columns, _typed(data["named"], bool), _texts(data["missing"]), fences, headers)
 
 
 def write_condition(condition: Condition) -> Record:

@@ -1,4 +1,6 @@
-"""Finding the rows that are equal."""
+"""Finding the rows that are equal, and keeping them in one fold."""
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,3 +18,28 @@ def find_copies(matrix: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[
             prints ^= prints >> np.uint64(32)
             prints *= np.uint64(0x9E3779B97F4A7C15)
     return np.unique(prints, return_index=True, return_inverse=True)[1:]
+
+
+def find_originals(matrix: NDArray[np.float64]) -> NDArray[np.intp]:
+    """For each row, the first that equals it. But where few values make equal rows natural, each is its own."""
+    n_rows = len(matrix)
+    chance = 1.0
+    for column in matrix.T:
+        counts = np.unique(column[:: n_rows // 5000 + 1], return_counts=True)[1]
+        chance *= float(np.square(counts / counts.sum()).sum())
+    first, copies = find_copies(matrix)
+    return first[copies] if chance * n_rows < 0.05 else np.arange(n_rows)
+
+
+def deal_folds(
+    originals: NDArray[np.intp], classes: NDArray[Any] | None, n_folds: int, rng: np.random.Generator
+) -> list[NDArray[np.intp]]:
+    """The rows of each fold, stratified, or none if too few. Copies share a fold, or memory would pass for skill."""
+    groups = rng.permutation(np.unique(originals))
+    if len(groups) < n_folds:
+        return []
+    if classes is not None:
+        groups = groups[np.argsort(classes[groups], kind="stable")]
+    folds = np.empty(len(originals), np.intp)
+    folds[groups] = np.arange(len(groups)) % n_folds
+    return [np.flatnonzero(folds[originals] == fold) for fold in range(n_folds)]

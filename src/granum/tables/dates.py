@@ -83,5 +83,11 @@ def from_numpy(moments: NDArray[np.datetime64]) -> NDArray[np.float64]:
 
 def show(days: float) -> str:
     """An ISO date, with the time unless that is midnight."""
-    moment = EPOCH + timedelta(seconds=round(days * 86400))
-    return moment.replace(tzinfo=None).isoformat(" ").removesuffix(":00").removesuffix(" 00:00")
+    moment = EPOCH + timedelta(milliseconds=round(days * 86400e3))
+    return (
+        moment.replace(tzinfo=None)
+        .isoformat(" ", "milliseconds")
+        .removesuffix(".000")
+        .removesuffix(":00")
+        .removesuffix(" 00:00")
+    )

@@ -1,7 +1,7 @@
 """The one step from a user's table to a matrix of floats, shared by every estimator."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from granum.runtime import row_blocks
 from granum.tables import words
 from granum.tables.columns import KINDS, Column, type_column
+from granum.tables.fences import draw_fences, find_extremes
 from granum.tables.identifiers import SAVED_INDEX, why_numbers_identify, why_words_identify
 from granum.tables.messages import TableError, notice, quote, quote_some
 from granum.tables.table import Table, as_table
@@ -35,6 +36,8 @@ class Encoder:
     columns: tuple[Column, ...]
     named: bool = True  # Without names of the user's, columns are matched by position.
     missing: tuple[str, ...] = ()  # The training table's own marks of a gap.
+    fences: NDArray[np.float64] | None = field(default=None, compare=False)  # Of `draw_fences`, as (2, columns).
+    headers: Mapping[str, str] = field(default_factory=dict, compare=False)  # As written, where tidying changed them.
 
     @cached_property
     def positions(self) -> dict[str, int]:
@@ -49,9 +52,11 @@ class Encoder:
         return self.columns[self.positions[name]]
 
     def keeping(self, names: Iterable[str]) -> "Encoder":
-        """Without the categories of other columns, which a model that never reads them should not carry about."""
+        """Without the categories and fences of other columns, which a model that never reads them need not carry."""
         kept = set(names)
-        return replace(self, columns=tuple(c if c.name in kept else Column(c.name, c.kind) for c in self.columns))
+        columns = tuple(c if c.name in kept else Column(c.name, c.kind) for c in self.columns)
+        fences = None if self.fences is None else np.where([c.name in kept for c in columns], self.fences, np.nan)
+        return replace(self, columns=columns, fences=fences)
 
     def read(self, X: Any, names: Iterable[str], reader: str = "the model") -> Cells:
         """Encode the named columns of a new table, with their saved types. No other column is looked at."""
@@ -153,8 +158,9 @@ def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encod
     """Type and encode a training table. Columns that are left out keep their place, and hold NaN."""
     kinds = stated_kinds(table, column_types)
     floats = isinstance(table.data, np.ndarray) and table.data.dtype == np.float64
-    if floats and not kinds and not _has_infinity(table.data):
-        return Encoded(Encoder(tuple(Column(name, "number") for name in table.names), table.named), table.data)
+    if floats and not kinds and not np.isinf(extremes := find_extremes(table.data)).any():
+        plain = tuple(Column(name, "number") for name in table.names)
+        return Encoded(Encoder(plain, table.named, fences=draw_fences(extremes)), table.data)
 
     columns, matrix = [], np.empty((len(table), len(table.names)), order="F")
     for position, name in enumerate(table.names):
@@ -166,10 +172,14 @@ def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encod
         matrix[:, position] = values
     if all(column.kind == "ignore" for column in columns):
         raise TableError(f"{table.source or 'The table'} has no column left to learn from.")
-    return Encoded(Encoder(tuple(columns), table.named, table.conventions.missing), matrix)
+    written = [own for own in getattr(table.data, "columns", ()) if isinstance(own, str)]
+    headers = {words.tidy(own): own for own in written if words.tidy(own) != own}
+    fences = draw_fences(find_extremes(matrix))
+    return Encoded(Encoder(tuple(columns), table.named, table.conventions.missing, fences, headers), matrix)
 
 
 def _has_infinity(matrix: NDArray[np.float64]) -> bool:
+    """Without a mask as large as the table."""
     return any(np.isinf(matrix[rows]).any() for rows in row_blocks(len(matrix), 2**20 // (matrix.shape[1] + 1) + 1))
 
 

@@ -80,6 +80,13 @@ def list_parquet(folder: Any) -> list[Path]:
     return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
 
 
+def read_text(path: Path) -> str:
+    try:
+        return "".join(_read_text(path.expanduser(), False, False))
+    except TableError as error:
+        raise TableError(f"{path.name} is not readable text.") from error
+
+
 def _read_text(path: Path, zipped: bool, in_batches: bool) -> Iterator[str]:
     """Runs of whole lines."""
     import chardet

@@ -23,6 +23,7 @@ class Layout(NamedTuple):
     needed: int  # The cells that a row must have,
     width: int  # and may have.
     kept: list[int]
+    written: Sequence[str] = ()  # The header's cells, before they were tidied.
 
     def cut(self, sheet: Sheet, n_before: int) -> pl.DataFrame:
         """The cells of rows that are not blank."""
@@ -59,6 +60,7 @@ def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str])
     if start:
         notice(f"{source}: skipped {counted(start, 'line')} of title above line {lines[start]}.")
     names = top[start] if has_header else None
+    written = [cell.strip() for cell in rows[start]] if has_header else []
     start += has_header
     if has_header and start < len(top) and all(map(DASHES.fullmatch, top[start])):
         notice(f"{source}: skipped line {lines[start]}, which only has dashes.")
@@ -83,7 +85,7 @@ def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str])
     # Margins have neither name nor cells. Without a header, only those at the edges can be told from empty columns.
     used = [bool(names and names[index]) or bool((column != "").any()) for index, column in enumerate(body)]
     kept = [index for index in range(width) if used[index] or (not names and any(used[index:]))]
-    return Layout(names and [names[index] for index in kept], needed, width, kept), body[:, kept]
+    return Layout(names and [names[index] for index in kept], needed, width, kept, written), body[:, kept]
 
 
 def _find_start(top: list[list[str]], header: bool | None, expected: list[str]) -> tuple[int, bool]:

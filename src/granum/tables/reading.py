@@ -125,6 +125,8 @@ def _read_tables(
             else:
                 continue
             n_before, lines = n_before + len(body), content.lines[-len(body) :]
+            written = {tidy(cell): cell for cell in layout.written}
+            body.columns = [written.get(name, name) for name in names]
             yield Table(names, nw.from_native(body), bool(layout.header), separator=content.separator, lines=lines)
     except TableError as error:
         raise TableError(f"{path.name}: {error}") from error

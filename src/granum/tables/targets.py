@@ -56,6 +56,9 @@ class Labels(NamedTuple):
     target: Target
     values: NDArray[Any]  # Positions among the classes, or numbers.
 
+    def take(self, rows: Any) -> "Labels":
+        return Labels(self.target, self.values[rows])
+
     def accuracy(self, predicted: Any, sample_weight: Any) -> float:
         """On the rows that have a label, or NaN if there are none."""
         if len(predicted) != len(self.values):

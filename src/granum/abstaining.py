@@ -1,0 +1,259 @@
+"""Any classifier, with "I do not know"."""
+
+import warnings
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral, Real
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
+from sklearn.model_selection import check_cv
+from sklearn.utils import Tags, _safe_indexing, check_random_state, check_scalar, get_tags, indexable
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.validation import check_is_fitted
+
+from granum.answers import fitted_part
+from granum.base import TableEstimator, check_weights
+from granum.models.conditions import Values
+from granum.models.rules import RuleSet, softmax
+from granum.models.thresholds import Promise, Thresholds, find_thresholds
+from granum.tables.copies import deal_folds, find_originals
+from granum.tables.encoder import Cells, Encoded
+from granum.tables.messages import TableError, counted, quote, quote_some
+from granum.tables.targets import Labels, Target, read_labels
+
+USUAL_COVERAGE = 0.9
+
+
+@dataclass(repr=False, eq=False)
+class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+    """Wraps a classifier, and sets thresholds on its probabilities for rows that it has not learned.
+
+    `predict` and `predict_proba` are the classifier's own. `decide` and `predict_set` apply the thresholds. What they
+    promise holds on average over new rows that are like the training rows.
+
+    Parameters
+    ----------
+    estimator : classifier, optional
+        With `predict_proba` or `decision_function`. By default a `FuzzyRuleClassifier`.
+    max_error : float, optional
+        `decide` abstains on the least certain rows, so that at most this share of the others is wrong.
+    sensitivity : float, optional
+        `decide` gives `pos_label` to enough rows to find this share of that class.
+    coverage : float, optional
+        The share of rows whose set holds their class; by default 0.9. Without `max_error` or `sensitivity`, `decide`
+        answers the rows whose set has exactly one class.
+    per_class : bool
+        Whether the coverage must hold within each class.
+    pos_label : label, optional
+        The class to screen for. Of two, it is by default 1 or True, or else the rarer.
+    cv : int, splitter or "prefit"
+        The folds that give the held-out probabilities. With "prefit", the estimator is fitted already, and `fit` must
+        be given rows that it has not seen.
+    random_state : int, RandomState or None
+
+    Attributes
+    ----------
+    estimator_
+        Fitted to all rows.
+    classes_, pos_label_, thresholds_
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True)
+    >>> model = Abstaining(max_error=0.01).fit(X[::2], y[::2])
+    >>> None in model.decide(X[1::2]), model.predict_set(X[1::2]).shape
+    (True, (284, 2))
+    """
+
+    estimator: Any = None
+    _: KW_ONLY
+    max_error: float | None = None
+    sensitivity: float | None = None
+    coverage: float | None = None
+    per_class: bool = False
+    pos_label: Any = None
+    cv: Any = 5
+    random_state: Any = 0
+
+    stored: ClassVar = {"estimator": ("estimator_", BaseEstimator), "thresholds": ("thresholds_", Thresholds)}
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Weights go to the classifier. The thresholds count each row of positive weight once."""
+        self._check_parameters()
+        unfitted = self._unfitted
+        labels = getattr(unfitted, "_read_labels", read_labels)(y)
+        weights = check_weights(sample_weight, len(labels.values))
+        usable = np.flatnonzero((labels.values >= 0) & (weights > 0))
+
+        def fit(X: Any, y: Any, rows: Any) -> Any:
+            return clone(unfitted).fit(X, y, **({} if sample_weight is None else {"sample_weight": weights[rows]}))
+
+        if self.cv == "prefit":
+            check_is_fitted(unfitted)
+            probabilities = _probabilities(unfitted, X)
+            if len(probabilities) != len(weights):
+                raise TableError(f"X has {len(probabilities):,} rows, but y has {len(weights):,}.")
+            truth = Target("y", unfitted.classes_).read(labels)[usable]
+            if (truth < 0).any():
+                raise TableError(f"y has a class other than the estimator's {quote_some(unfitted.classes_)}.")
+            return self._adopt(unfitted, probabilities[usable], truth)
+
+        whole = fit(X, y, slice(None))
+        if isinstance(whole, TableEstimator):
+            with warnings.catch_warnings(action="ignore"):  # The first fit has said what it makes of the table.
+                X, y = whole._encode(X), labels
+        else:
+            X, y = indexable(X, np.asarray(y).ravel())
+        classes, held_out, tested = Target("y", whole.classes_), [], []
+        for train, test in self._split(X, labels.values, usable):
+            fitted = fit(_take(X, train), _take(y, train), train)
+            held_out.append(np.zeros((len(test), len(whole.classes_))))
+            held_out[-1][:, classes.read(fitted.classes_)] = _probabilities(fitted, _take(X, test))
+            tested.append(test)
+        return self._adopt(whole, np.vstack(held_out), classes.read(labels)[np.concatenate(tested)])
+
+    def decide(self, X: Any) -> NDArray[np.object_]:
+        """Each row's class, or None where the model abstains."""
+        probabilities = self.predict_proba(X)
+        return self._name(self.thresholds_.decide(probabilities))
+
+    def predict_set(self, X: Any) -> NDArray[np.bool_]:
+        """Which of `classes_` are in each row's set. An empty set marks a row that fits no class well enough."""
+        probabilities = self.predict_proba(X)
+        return self.thresholds_.sets(probabilities)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable class, whatever the thresholds."""
+        choices = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[choices]
+
+    def predict_proba(self, X: Any) -> Values:
+        return _probabilities(self._fitted, X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The classifier's own."""
+        return float(self._fitted.score(X, y, sample_weight=sample_weight))
+
+    @available_if(lambda self: hasattr(self._unfitted, "explain"))
+    def explain(self, X: Any) -> Any:
+        """The classifier's own."""
+        return self._fitted.explain(X)
+
+    @available_if(lambda self: hasattr(self._unfitted, "extract_rules"))
+    def extract_rules(self, X: Any, y: Any) -> RuleSet:
+        """The classifier's own. They do not abstain."""
+        return self._fitted.extract_rules(X, y)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self._fitted.classes_
+
+    @property
+    def pos_label_(self) -> Any:
+        return self.classes_[self.thresholds_.positive]
+
+    @property
+    def rules_(self) -> RuleSet | None:
+        return self._fitted.rules_
+
+    @property
+    def n_features_in_(self) -> int:
+        return int(self._fitted.n_features_in_)
+
+    @property
+    def feature_names_in_(self) -> NDArray[np.object_]:
+        return self._fitted.feature_names_in_
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags = get_tags(self._unfitted).input_tags
+        return tags
+
+    @property
+    def _unfitted(self) -> Any:
+        from granum.rules.estimators import FuzzyRuleClassifier
+
+        return FuzzyRuleClassifier() if self.estimator is None else self.estimator
+
+    @property
+    def _fitted(self) -> Any:
+        check_is_fitted(self)
+        return self.estimator_
+
+    @property
+    def _kind(self) -> Any:
+        return fitted_part(self._fitted)
+
+    def _name(self, codes: NDArray[Any]) -> NDArray[np.object_]:
+        return np.array([*self.classes_.tolist(), None], object)[codes]
+
+    def _answer(self, cells: Cells) -> dict[str, NDArray[Any]]:
+        probabilities, labels = self.predict_proba(cells), self._kind.target.labels
+        codes = self.thresholds_.decide(probabilities)
+        answers = {"prediction": self._name(codes), "abstained": codes < 0}
+        if self.coverage is not None or (self.max_error is None and self.sensitivity is None):
+            sets, of_rows = np.unique(self.thresholds_.sets(probabilities), axis=0, return_inverse=True)
+            answers["prediction_set"] = np.array([" | ".join(np.array(labels)[own]) for own in sets], object)[of_rows]
+        return answers | {f"probability_{label}": own for label, own in zip(labels, probabilities.T, strict=True)}
+
+    def _split(self, X: Any, codes: NDArray[Any], usable: NDArray[np.intp]) -> list[tuple[Any, Any]]:
+        """Training rows, and test rows among the `usable`."""
+        if not isinstance(self.cv, Integral):
+            splits = check_cv(self.cv).split(X.matrix if isinstance(X, Encoded) else X, codes)
+            return [(train, np.intersect1d(test, usable)) for train, test in splits]
+        originals = find_originals(X.matrix[usable]) if isinstance(X, Encoded) else np.arange(len(usable))
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        if not (folds := deal_folds(originals, codes[usable], int(self.cv), rng)):
+            raise TableError(f"{self.cv} folds need as many different labelled rows (n_samples={len(usable)}).")
+        return [(np.delete(np.arange(len(codes)), usable[fold]), usable[fold]) for fold in folds]
+
+    def _check_parameters(self) -> None:
+        for name in ("max_error", "sensitivity", "coverage"):
+            if (share := getattr(self, name)) is not None:
+                check_scalar(share, name, Real, min_val=0, max_val=1, include_boundaries="neither")
+        if isinstance(self.cv, Integral | str) and self.cv != "prefit":
+            check_scalar(self.cv, "cv", Integral, min_val=2)
+        if not (hasattr(self._unfitted, "predict_proba") or hasattr(self._unfitted, "decision_function")):
+            raise TypeError(
+                f"Abstaining needs a classifier with probabilities, unlike {type(self.estimator).__name__}."
+            )
+
+    def _promise(self, classes: list[Any], truth: NDArray[Any]) -> Promise:
+        if self.pos_label is not None and self.pos_label not in classes:
+            raise ValueError(f"pos_label is {quote(self.pos_label)}, but the classes are {quote_some(classes)}.")
+        if self.sensitivity and self.pos_label is None and len(classes) != 2:
+            raise ValueError(f"Name the class to screen for, of {quote_some(classes)}: pos_label, or --positive.")
+        usual = 1 if classes in ([0, 1], [-1, 1]) else int(np.bincount(truth, minlength=len(classes)).argmin())
+        positive = usual if self.pos_label is None else classes.index(self.pos_label)
+        return Promise(self.coverage or USUAL_COVERAGE, self.per_class, self.max_error, self.sensitivity, positive)
+
+    def _adopt(self, fitted: Any, probabilities: Values, truth: NDArray[Any]) -> Self:
+        """A fitted classifier, with held-out probabilities and the positions of those rows' classes."""
+        promise = self._promise(np.asarray(fitted.classes_).tolist(), truth)
+        self.estimator_, self.thresholds_ = fitted, find_thresholds(probabilities, truth, promise)
+        if self.thresholds_.confident == np.inf:
+            rows = counted(len(truth), "held-out row")
+            warnings.warn(
+                f"No threshold meets an error of {self.max_error:g} on {rows}, so no row will be answered.",
+                stacklevel=3,
+            )
+        if self.thresholds_.flagging == 0:
+            name = quote(self.pos_label_)
+            warnings.warn(
+                f"No threshold is sure to find {self.sensitivity:g} of {name}, so no row will be cleared.", stacklevel=3
+            )
+        return self
+
+
+def _take(table: Any, rows: NDArray[np.intp]) -> Any:
+    return table.take(rows) if isinstance(table, Encoded | Labels) else _safe_indexing(table, rows)
+
+
+def _probabilities(classifier: Any, X: Any) -> Values:
+    if hasattr(classifier, "predict_proba"):
+        return np.asarray(classifier.predict_proba(X), np.float64)
+    scores = classifier.decision_function(X).T
+    return softmax(np.array([0 * scores, scores]) if scores.ndim == 1 else scores)

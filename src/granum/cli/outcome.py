@@ -1,0 +1,102 @@
+"""What `granum fit` found, and handing it over: on the screen, as a model file and as a report."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from granum.cli.census import Census
+from granum.cli.console import check_outputs, notices, print_json, say
+from granum.cli.inspect import summarise_rules
+from granum.cli.scoring import Scores
+from granum.cli.task import Task
+from granum.models.rules import RuleSet
+from granum.models.text import fill, show_rules
+from granum.report import FEWEST_ROWS
+from granum.storage.model_file import save
+
+LONG = 100  # Conditions.
+SHOWN_RULES = 8  # Of a box model's, which may have hundreds.
+
+
+class Outcome(NamedTuple):
+    model: Any
+    census: Census
+    scores: Scores | None
+    task: Task | None  # Its rows, or a sample of them.
+    fold_rules: Sequence[RuleSet] = ()
+    wrapper: Any = None  # The `Abstaining` around the model,
+    promised: dict[str, Any] = {}  # noqa: RUF012  What its thresholds did on held-out rows,
+    promises: Sequence[str] = ()  # and that in words.
+
+    def describe_model(self) -> list[str]:
+        boxes, theta = getattr(self.model, "boxes_", None), getattr(self.model, "theta_", None)
+        named = type(self.model).__name__ + ("" if theta is None else f" with theta {theta:g}")
+        return [f"{named}: {boxes}"] if boxes else []
+
+
+class Delivery(NamedTuple):
+    output: Path | None
+    report: Path | None
+    as_json: bool
+
+    def check(self, *inputs: Path) -> None:
+        check_outputs(*inputs, output=self.output, report=self.report)
+
+    def parameters(self, estimator: str) -> dict[str, Any]:
+        """The report's form must hold the whole model, and may hold no rule of a few rows."""
+        return {"min_rule_rows": FEWEST_ROWS} if self.report and estimator.startswith("FuzzyRule") else {}
+
+    def deliver(self, outcome: Outcome) -> None:
+        if self.output:
+            save(outcome.wrapper or outcome.model, self.output)
+        if self.as_json:
+            print_json(_summarise(outcome))
+        else:
+            print(*_describe(outcome), sep="\n\n", flush=True)
+        say(f"Saved the model as {self.output}." if self.output else "To keep this model, add --output model.granum.")
+        if self.report:
+            _write_report(outcome, self.report)
+            say(f"Saved the report as {self.report}.")
+
+
+def _summarise(outcome: Outcome) -> dict[str, Any]:
+    model, scores = outcome.model, outcome.scores
+    boxes = getattr(model, "boxes_", None)
+    size = {"n_boxes": len(boxes), "theta": getattr(model, "theta_", None)} if boxes else {}
+    held_out = scores and {"method": scores.method, **scores.by_contender}
+    further = {"abstaining": outcome.promised} if outcome.wrapper else {}
+    return {**outcome.census.summarise(), "model": size | summarise_rules(model.rules_), "held_out": held_out} | further
+
+
+def _describe(outcome: Outcome) -> list[str]:
+    model, rules = outcome.model, outcome.model.rules_
+    told = [*outcome.census.describe(), *outcome.describe_model(), *getattr(model, "summarise", list)()]
+    lengthy = rules.decision == "best" or (rules.agreement and rules.n_conditions > LONG)
+    return [
+        "\n".join(line for text in told for line in fill(text)),
+        show_rules(rules, SHOWN_RULES if lengthy else None, brief=True),
+        "\n".join(outcome.scores.describe()) if outcome.scores else "There are too few rows for a held-out score.",
+        *("\n".join(fill(text)) for text in outcome.promises),
+    ]
+
+
+def _write_report(outcome: Outcome, path: Path) -> None:
+    from granum.report.fit import Findings, write_fit_report
+
+    scores, task, wrapper = outcome.scores, outcome.task, outcome.wrapper
+    assert task is not None
+    findings = Findings(
+        rules=outcome.model.rules_,
+        data=task.data,
+        y=task.y,
+        told=[*outcome.census.describe(discreet=True), *outcome.describe_model()],
+        # Other notices can quote a cell.
+        left_out=[text for text in notices if " is left out: " in text],
+        method=scores.method if scores else "",
+        scores=scores.tabulate() if scores else [],
+        held_out=scores and (scores.truth, scores.answers),
+        fold_rules=outcome.fold_rules,
+        thresholds=wrapper and wrapper.thresholds_,
+        promises=outcome.promises,
+    )
+    write_fit_report(findings, path)

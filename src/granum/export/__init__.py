@@ -1,0 +1,1 @@
+"""A `RuleSet` for other systems. Each export prints the one `Recipe`."""

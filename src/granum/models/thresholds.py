@@ -1,0 +1,102 @@
+"""From held-out probabilities to the thresholds of prediction sets, of abstaining and of screening."""
+
+from dataclasses import dataclass, replace
+from math import floor
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import logit
+
+from granum.models.conditions import Values
+
+Codes = NDArray[Any]
+ABSTAINS = -1
+CURVE_ERRORS = 10  # With so many wrong rows, their count weighs as much as the curve.
+
+
+class Promise(NamedTuple):
+    """`positive` is the position of the class to screen for."""
+
+    coverage: float
+    per_class: bool
+    max_error: float | None
+    sensitivity: float | None
+    positive: int
+
+
+@dataclass(frozen=True, eq=False)
+class Thresholds:
+    """Each is the least probability that passes."""
+
+    members: Values  # For each class, to be in a row's set.
+    confident: float | None  # Of a decision, to be given.
+    flagging: float | None  # Of the `positive` class, to be the decision.
+    positive: int
+
+    def sets(self, probabilities: Values) -> NDArray[np.bool_]:
+        return probabilities >= self.members
+
+    def decide(self, probabilities: Values) -> Codes:
+        """The position of a class, or -1. With no other threshold, a row is answered if its set has one class."""
+        if self.confident is None and self.flagging is None:
+            sets = self.sets(probabilities)
+            return np.where(sets.sum(axis=1) == 1, sets.argmax(axis=1), ABSTAINS)
+        choices, confidences = self.choose(probabilities)
+        return np.where(confidences >= (self.confident or 0), choices, ABSTAINS)
+
+    def choose(self, probabilities: Values) -> tuple[Codes, Values]:
+        """Each row's class if it has to be answered, and the probability of that."""
+        ranked = probabilities
+        if self.flagging is not None:
+            ranked = probabilities.copy()
+            ranked[:, self.positive] = np.where(ranked[:, self.positive] >= self.flagging, 2, -1)
+        choices = ranked.argmax(axis=1)
+        return choices, probabilities[np.arange(len(choices)), choices]
+
+
+def find_thresholds(probabilities: Values, truth: Codes, promise: Promise) -> Thresholds:
+    own, n_classes = probabilities[np.arange(len(truth)), truth], probabilities.shape[1]
+    groups = [own[truth == code] for code in range(n_classes)]
+    members = [_reached_by(group, promise.coverage) for group in (groups if promise.per_class else [own])]
+    flagging = promise.sensitivity and _reached_by(groups[promise.positive], promise.sensitivity)
+    found = Thresholds(np.resize(members, n_classes), None, flagging, promise.positive)
+    if promise.max_error is None:
+        return found
+    choices, confidences = found.choose(probabilities)
+    return replace(found, confident=_least_confidence(confidences, choices != truth, promise.max_error))
+
+
+def _reached_by(values: Values, share: float) -> float:
+    """What a further value reaches with this chance or, if they are too few to tell, 0.
+
+    That is the conformal quantile, with the fraction of a rank taken on a straight line between two values.
+    """
+    rank = (1 - share) * (len(values) + 1)
+    return (
+        float(np.interp(rank, np.arange(len(values) + 1), np.append(0, np.sort(values)))) if floor(rank + 1e-9) else 0.0
+    )
+
+
+def _least_confidence(confidences: Values, wrong: NDArray[np.bool_], max_error: float) -> float:
+    """The lowest at which the rows above meet the error.
+
+    Where few of them are wrong, their count is mostly luck. So it is blended with a smooth curve through all rows.
+    """
+    order = np.argsort(-confidences, kind="stable")
+    ordered, wrong, counts = confidences[order], wrong[order], np.arange(1, len(order) + 1)
+    expected = wrong.astype(float)
+    if 0 < wrong.sum() < len(wrong):
+        from sklearn.linear_model import LogisticRegression
+
+        odds = logit(ordered.clip(1e-6, 1 - 1e-6))[:, None]
+        expected = LogisticRegression(C=100).fit(odds, wrong).predict_proba(odds)[:, 1]
+    trust = CURVE_ERRORS / (CURVE_ERRORS + max_error * counts)
+    errors = (trust * np.cumsum(expected) + (1 - trust) * np.cumsum(wrong)) / counts
+    telling = max_error * (counts + 1) >= 1  # Fewer rows could not show the error, even if all were right.
+    # Nor may the curve overrule a count that is more than a deviation too high.
+    telling &= np.cumsum(wrong) <= max_error * counts + np.sqrt(max_error * counts)
+    passing = np.flatnonzero((errors <= max_error) & telling & (np.diff(ordered, append=-1) < 0))
+    if not len(passing):
+        return np.inf
+    return 0.0 if passing[-1] == len(order) - 1 else float(ordered[passing[-1]])

@@ -1,0 +1,199 @@
+"""Pictures of a `RuleSet`, or of a model's `rules_`."""
+
+from math import floor, log10
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.answers import rules_of
+from granum.models.conditions import Condition, Missing, Values
+from granum.models.rule_explanation import RuleExplanation
+from granum.models.rules import RuleSet, softmax
+from granum.models.text import consequence, phrases, show_outcome, show_probability
+from granum.plots import style
+from granum.tables.columns import Column
+from granum.tables.messages import TableError
+from granum.tables.targets import read_labels
+
+SHOWN_RULES, SHOWN_COLUMNS, SHOWN_CATEGORIES, SHOWN_STEPS, BINS = 6, 4, 8, 12, 24
+PANEL, RIVALS = (3.3, 2.3), "#555555"
+
+
+def rule_conditions(rules: Any, X: Any, y: Any = None, *, numbers: Any = None, axes: Any = None) -> NDArray[Any]:
+    """A line of panels for each rule: its conditions' degrees, over the histograms of its class and of the others.
+
+    `numbers` are those of the rules to draw, by default the first six. A rule gets up to four columns.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from granum import FuzzyRuleClassifier
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> len(rule_conditions(FuzzyRuleClassifier().fit(X, y), X, y, numbers=[1, 2]))
+    2
+    """
+    rules = rules_of(rules)
+    cells = rules.encoder.read(X, rules.columns)
+    codes = None if y is None or not rules.target.labels else rules.target.read(read_labels(y, np.nan))
+    if codes is not None and len(codes) != cells.n_rows:
+        raise TableError(f"X has {cells.n_rows:,} rows, but y has {len(codes):,}.")
+    numbers = range(1, min(len(rules), SHOWN_RULES) + 1) if numbers is None else np.ravel(numbers).tolist()
+    chosen = {number: rules.rules[rules._position(number)] for number in numbers}
+    names = [list(dict.fromkeys(own.column for own in rule.conditions))[:SHOWN_COLUMNS] for rule in chosen.values()]
+    if not names:
+        raise ValueError("There is no rule to draw.")
+    across = max(map(len, names))
+    panels = style.panels_for(axes, across * len(names), across, PANEL).reshape(-1, across)
+    for line, (number, rule), own in zip(panels, chosen.items(), names, strict=True):
+        for ax, name in zip(line, own, strict=False):
+            draw_conditions(ax, rules, number, name, cells.columns[name], codes)
+        for ax in line[len(own) :]:
+            ax.set_axis_off()
+        line[0].set_title(
+            style.label(f"Rule {number}: {consequence(rules, rule)}", 34),
+            loc="left",
+            fontsize="medium",
+            fontweight="bold",
+            pad=17,
+        )
+    return panels
+
+
+def draw_conditions(
+    ax: Any, rules: RuleSet, number: int, name: str, values: Values, codes: Any, fewest: int = 0
+) -> None:
+    """One rule's conditions on one column. Bars of under `fewest` rows are left out."""
+    rule, column = rules.rules[number - 1], rules.encoder[name]
+    conditions = [own for own in rule.conditions if own.column == name]
+    groups = {"rows": (np.ones(len(values), bool), style.GREY)}
+    if codes is not None:
+        rivals = style.class_label(rules.target, 1 - rule.outcome) if len(rules.base) == 2 else "others"
+        own_class = {style.class_label(rules.target, rule.outcome): (codes == rule.outcome, style.colour(rule.outcome))}
+        groups = own_class | {rivals + " ": ((codes >= 0) & (codes != rule.outcome), RIVALS)}
+    discrete = column.kind == "category" or all(isinstance(own, Missing) for own in conditions)
+    edges, places, points = (_lay_out_categories if discrete else _lay_out_numbers)(
+        ax, column, conditions, values, fewest
+    )
+    heights = []
+    for rows, _ in groups.values():
+        counts = np.histogram(places[rows & ~np.isnan(places)], edges)[0]
+        heights.append(counts * (counts >= fewest) / max(rows.sum(), 1))
+    for (label, (_, colour)), own in zip(groups.items(), heights, strict=True):
+        ax.stairs(
+            0.9 * own / (np.max(heights) or 1),
+            edges,
+            fill=colour != RIVALS,
+            linewidth=1.2,
+            color=colour,
+            alpha=0.6,
+            label=label.replace("\n", " "),
+        )
+    degrees = [own.degree(points, column) for own in conditions]
+    degrees = np.min(degrees, axis=0) if rules.decision == "best" else np.prod(degrees, axis=0)
+    if discrete:
+        ax.hlines(degrees, edges[:-1] + 0.1, edges[1:] - 0.1, color="black", linewidth=2)
+    else:
+        ax.plot(points, degrees, color="black", linewidth=2)
+    ax.set(xlabel=style.column_label(column, 32), ylabel="degree", ylim=(-0.03, 1.05), yticks=[0, 1])
+    ax.spines[["top", "right"]].set_visible(False)
+    ax.legend(
+        loc="lower left",
+        bbox_to_anchor=(0, 0.98),
+        ncols=2,
+        frameon=False,
+        fontsize="x-small",
+        borderpad=0,
+        borderaxespad=0.3,
+        handlelength=1,
+        columnspacing=1,
+    )
+
+
+def waterfall(rules: Any, X: Any, row: int = 0, *, ax: Any = None) -> Any:
+    """How the rules' points add up for one row: to its number, or to its class's lead over the next class.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_wine
+    >>> from granum import FuzzyRuleClassifier
+    >>> X, y = load_wine(return_X_y=True, as_frame=True)
+    >>> waterfall(FuzzyRuleClassifier().fit(X, y), X, 0).get_yticklabels()[0].get_text()
+    'base'
+    """
+    rules = rules_of(rules)
+    explanation = RuleExplanation(style.one_row(rules.encoder.read(X, rules.columns), row), np.array([row]), rules)
+    scores = explanation._scores[:, 0]
+    winner, *rivals = np.argsort(-scores, kind="stable").tolist()
+    signs = np.bincount([winner, *rivals[:1]], [1, -1][: len(scores)], len(scores))
+    added = explanation._firings[:, 0] * [rule.points * signs[rule.outcome] for rule in rules]
+    order, total = np.argsort(-np.abs(added), kind="stable")[: np.count_nonzero(added)], float(signs @ scores)
+    names = [
+        style.label(f"{at + 1}: {' and '.join(phrases(rules, rules.rules[at]))}", 52, 3) for at in order[:SHOWN_STEPS]
+    ]
+    steps = [total - added.sum(), *added[order[:SHOWN_STEPS]]]
+    if len(order) > SHOWN_STEPS:
+        names, steps = [*names, f"{len(order) - SHOWN_STEPS} other rules"], [*steps, added[order[SHOWN_STEPS:]].sum()]
+    ax, ends = style.axes_for(ax, (8.5, 1.8 + 0.52 * len(steps))), np.cumsum(steps)
+    for_and_against = [style.colour(0), style.colour(1)]
+    colours = [style.GREY, *(for_and_against[int(step < 0)] for step in steps[1:]), "#404040"]
+    bars = ax.barh(range(len(steps) + 1), [*steps, total], 0.6, [0, *ends[:-1], 0], color=colours)
+    digits = 2 if rivals else max(2 - floor(log10(np.abs(steps).max() or 1)), 0)
+    ax.bar_label(bars, [f"{step:+.{digits}f}" for step in (*steps, total)], padding=3, fontsize="small")
+    ax.vlines(ends, np.arange(len(ends)), np.arange(len(ends)) + 1, color=style.GREY, linewidth=0.7, zorder=0)
+    ax.axvline(0, color="black", linewidth=0.7)
+    ax.set_yticks(range(len(steps) + 1), ["base", *names, "total"], fontsize="small")
+    ax.use_sticky_edges = False
+    ax.margins(x=0.15, y=0.03)
+    ax.invert_yaxis()
+    answer = show_outcome(rules, winner)
+    chance = (
+        f"({show_probability(softmax(scores[:, None]).max())})" if rules.target.labels else f"is {total:.{digits}f}"
+    )
+    ax.set_title(style.label(f"Row {row}: {answer} {chance}", 40))
+    ax.set_xlabel(
+        style.label(f"points for {answer}, against {show_outcome(rules, rivals[0])}" if rivals else answer, 44, 3)
+    )
+    return ax
+
+
+def _lay_out_numbers(
+    ax: Any, column: Column, conditions: list[Condition], values: Values, fewest: int
+) -> tuple[Values, Values, Values]:
+    """The bins' edges, the rows' places, and where to draw degrees. The edges are round, and so no row's values."""
+    marks = [getattr(own, key, np.inf) for own in conditions for key in ("zero", "full", "lower", "upper", "centre")]
+    marks, known = [mark for mark in marks if np.isfinite(mark)], values[~np.isnan(values)]
+    cut = min(max(0.005, fewest / max(len(known), 1)), 0.5)
+    reach = marks
+    if len(known):  # A long tail would squeeze the rest into one bar.
+        lowest, low, high, highest = np.quantile(known, [cut, 0.2, 0.8, 1 - cut])
+        slack = 2 * (high - low) or np.inf
+        reach = [*marks, max(lowest, low - slack), min(highest, high + slack)]
+    whole = not (known % 1 > 0).any()
+    span = max(reach) - min(reach) or 1
+    unit = 10.0 ** floor(log10(span / BINS))
+    step = max(next(unit * times for times in (1, 2, 5, 10) if unit * times >= span / BINS), whole)
+    edges = step * np.arange(floor(min(reach) / step) - (not whole), floor(max(reach) / step) + 2) - 0.5 * whole
+    style.show_ticks(ax.xaxis, column)
+    return edges, values, np.union1d(np.linspace(edges[0], edges[-1], 200), marks)
+
+
+def _lay_out_categories(
+    ax: Any, column: Column, conditions: list[Condition], values: Values, fewest: int
+) -> tuple[Values, Values, Values]:
+    """As `_lay_out_numbers`, for the categories that the conditions name and the commonest others."""
+    if all(isinstance(own, Missing) for own in conditions):
+        points, names, places = np.array([0, np.nan]), ["filled", "missing"], np.isnan(values).astype(float)
+    else:
+        counts = np.bincount(values[values >= 0].astype(np.intp), minlength=len(column.categories))
+        named = np.isin(column.categories, [name for own in conditions for name in getattr(own, "categories", ())])
+        shown = [code for code in np.lexsort((-counts, ~named)) if named[code] or counts[code] >= fewest][
+            :SHOWN_CATEGORIES
+        ]
+        points, names = np.array(shown, float), [column.categories[code] for code in shown]
+        places = np.select(
+            [values == code for code in shown] or [np.zeros(len(values), bool)], range(len(shown)) or [0], np.nan
+        )
+    slant = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 30 else {}
+    ax.set_xticks(range(len(names)), [style.label(name, 16, 1) for name in names], fontsize="small", **slant)
+    return np.linspace(-0.5, len(names) - 0.5, len(names) + 1), places, points

@@ -1,0 +1,130 @@
+"""The report of `granum fit`."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.export.recipe import write_recipe
+from granum.models.conditions import OneOf
+from granum.models.rarity import find_rare_categories
+from granum.models.rules import RuleSet
+from granum.models.text import show_class, show_outcome
+from granum.models.thresholds import Thresholds
+from granum.plots import calibration, style
+from granum.report import FEWEST_ROWS
+from granum.report.page import embed, lay_out_rules, write_page
+from granum.tables.encoder import Cells, Encoded
+from granum.tables.targets import Target
+
+MOST_CONFUSED = 30  # Classes in the matrix.
+OTHER = "(another known category)"
+
+
+class Findings(NamedTuple):
+    rules: RuleSet
+    data: Encoded
+    y: NDArray[Any]
+    told: Sequence[str]  # What was learned from.
+    left_out: Sequence[str]
+    method: str
+    scores: list[list[str]]
+    held_out: tuple[NDArray[Any], NDArray[Any]] | None  # The truth, and the model's answers.
+    fold_rules: Sequence[RuleSet]
+    thresholds: Thresholds | None
+    promises: Sequence[str]
+
+
+def write_fit_report(findings: Findings, path: Path) -> None:
+    rules, target = findings.rules, findings.rules.target
+    cells = findings.data.encoder.read(findings.data, rules.columns)
+    kinds: dict[str, list[str]] = {}
+    for column in findings.data.encoder.columns:
+        kinds.setdefault(column.kind, []).append(column.name)
+    held_out = findings.held_out
+    write_page(
+        "fit.html",
+        path,
+        title=f"A model of {target.name}",
+        findings=findings,
+        kinds=kinds,
+        listing=lay_out_rules(rules, cells, findings.y if target.labels else None, findings.fold_rules),
+        confusion=_confuse(target, *held_out) if held_out and target.labels else None,
+        calibration=held_out and _draw_calibration(target, *held_out),
+        form=_describe_form(rules, cells, findings.thresholds) if _is_whole(rules, cells) else None,
+    )
+
+
+def _confuse(target: Target, truth: NDArray[Any], probabilities: NDArray[Any]) -> dict[str, Any]:
+    counts = np.zeros((len(target.labels),) * 2, np.int64)
+    np.add.at(counts, (truth, probabilities.argmax(axis=1)), 1)
+    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_CONFUSED])
+    shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+    lines = [list(zip(counts[at, shown].tolist(), shares[at, shown].round(2).tolist(), strict=True)) for at in shown]
+    return {"names": [target.labels[at] for at in shown], "lines": lines, "partial": len(shown) < len(counts)}
+
+
+@style.off_screen()
+def _draw_calibration(target: Target, truth: NDArray[Any], answers: NDArray[Any]) -> str:
+    if not target.labels:
+        return embed(calibration(answers, truth, what=target.name))
+    if len(target.labels) == 2:
+        rarer = int(np.bincount(truth, minlength=2).argmin())
+        return embed(calibration(answers[:, rarer], truth == rarer, what=f"probability of {show_class(target, rarer)}"))
+    return embed(calibration(answers.max(axis=1), answers.argmax(axis=1) == truth, what="probability of being right"))
+
+
+def _describe_form(rules: RuleSet, cells: Cells, thresholds: Thresholds | None) -> dict[str, Any]:
+    """All that the page's script gets."""
+    recipe, inputs = write_recipe(_join_rare_categories(rules, cells)), []
+    for column in recipe.inputs:
+        values, fences = cells.columns[column.name], rules.encoder.fences
+        own = None if fences is None or column.kind == "category" else fences[:, rules.encoder.positions[column.name]]
+        timed = column.kind == "date" and bool((values % 1 > 0).any())
+        inputs.append(
+            {
+                "name": column.name,
+                "unit": column.unit,
+                "kind": "datetime-local" if timed else column.kind,
+                "categories": column.categories,
+                "fences": None if own is None or not np.isfinite(own).all() else own.tolist(),
+            }
+        )
+    return {
+        "inputs": inputs,
+        "gaps": rules.encoder.missing,
+        "steps": [step[:2] for step in recipe.steps],
+        "scores": recipe.scores,
+        "probabilities": recipe.probabilities,
+        "outcomes": [show_outcome(rules, at) for at in range(len(rules.base))],
+        "thresholds": thresholds
+        and {
+            "members": thresholds.members.tolist(),
+            "confident": thresholds.confident and min(thresholds.confident, 2),
+            "flagging": thresholds.flagging,
+            "positive": thresholds.positive,
+        },
+    }
+
+
+def _join_rare_categories(rules: RuleSet, cells: Cells) -> RuleSet:
+    """No rule names them, so one can stand in for all."""
+    rare, columns = find_rare_categories(rules, cells, FEWEST_ROWS), []
+    for column in rules.encoder.columns:
+        if names := set(rare.get(column.name, ())):
+            column = replace(column, categories=(*(own for own in column.categories if own not in names), OTHER))
+        columns.append(column)
+    return replace(rules, encoder=replace(rules.encoder, columns=tuple(columns)))
+
+
+def _is_whole(rules: RuleSet, cells: Cells) -> bool:
+    """Whether the rules are the model, and the page may hold all of them."""
+    rare, conditions = (
+        find_rare_categories(rules, cells, FEWEST_ROWS),
+        [own for rule in rules for own in rule.conditions],
+    )
+    named = any(set(own.categories) & set(rare[own.column]) for own in conditions if isinstance(own, OneOf))
+    return bool(rules.agreement is None and rules.columns and not named and not rules.covering_under(FEWEST_ROWS))

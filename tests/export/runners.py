@@ -1,0 +1,91 @@
+"""Each export run on its real engine. A runner gives the predictions and the probabilities."""
+
+import sqlite3
+from contextlib import closing
+
+import duckdb
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+
+TABLE = "my 'table'; --\""
+
+
+def split(rules, X, found):
+    names = [f"probability_{label}" for label in rules.target.labels]
+    assert list(found.columns) == [*X.columns, "prediction", *names]
+    return found["prediction"].tolist(), found[names].to_numpy(float)
+
+
+def sqlite(rules, X, **options):
+    with closing(sqlite3.connect(":memory:")) as database:
+        X.to_sql(TABLE, database, index=False)
+        return split(rules, X, pd.read_sql(rules.to_sql(TABLE, **options), database))
+
+
+def duck(rules, X, **options):
+    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
+        database.from_df(X).create("rows")
+        return split(rules, X, database.execute(rules.to_sql(("main", "rows"), **options)).df())
+
+
+def python(rules, X):
+    module = {}
+    exec(compile(rules.to_python().encode(), "rules.py", "exec"), module)
+    return split(rules, X[[]], pd.DataFrame(map(module["predict"], X.to_dict("records"))))
+
+
+def runtime(rules, X):
+    onnx.checker.check_model(model := rules.to_onnx(), full_check=True)
+    session, inputs = onnxruntime.InferenceSession(model.SerializeToString()), {}
+    X = X.rename(columns=lambda name: " ".join(name.split()))
+    for own in session.get_inputs():
+        cells = X[own.name]
+        if own.type == "tensor(string)":
+            inputs[own.name] = np.array(
+                ["" if pd.isna(cell) else " ".join(str(cell).split()) for cell in cells], object
+            )
+        elif rules.encoder[own.name].kind == "date":
+            inputs[own.name] = ((pd.to_datetime(cells) - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy(float)
+        else:
+            inputs[own.name] = cells.to_numpy(float)
+    predictions, *probabilities = session.run(None, inputs)
+    return predictions.tolist(), probabilities[0] if probabilities else np.zeros((len(X), 0))
+
+
+def reread(rules, X):
+    again = rules.parse(str(rules))
+    return again.predict(X).tolist(), again.predict_proba(X) if rules.target.labels else np.zeros((len(X), 0))
+
+
+RUNNERS = [sqlite, duck, python, runtime, reread]
+
+
+def hard_cases(rules, X):
+    """The rows, and copies of them with gaps, new categories and values on the conditions' ends."""
+    rng, changed = np.random.default_rng(0), X.copy()
+    for name in X.columns:
+        column = rules.encoder[" ".join(name.split())]
+        conditions = [own for rule in rules for own in rule.conditions if own.column == column.name]
+        ends = [getattr(own, key, np.inf) for own in conditions for key in ("zero", "full", "lower", "upper", "centre")]
+        others = ["never seen"] if column.kind == "category" else [end for end in ends if np.isfinite(end)]
+        if others and column.kind != "date" and X[name].dtype != bool:
+            changed[name] = np.where(
+                rng.random(len(X)) < 0.3,
+                rng.choice(others, len(X)),
+                X[name].astype(object) if column.kind == "category" else X[name],
+            )
+    return pd.concat(
+        [X, changed.mask((rng.random(X.shape) < 0.15) & np.array([own.kind != "b" for own in X.dtypes]))],
+        ignore_index=True,
+    )
+
+
+def differences(runner, rules, X):
+    """The predictions that differ from granum's, and the largest difference in a probability or a number."""
+    predictions, probabilities = runner(rules, X)
+    if not rules.target.labels:
+        return 0, np.abs(predictions - rules.predict(X)).max()
+    wrong = sum(own != other for own, other in zip(predictions, rules.predict(X).tolist(), strict=True))
+    return wrong, np.abs(probabilities - rules.predict_proba(X)).max()

@@ -1,0 +1,128 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.linear_model import LinearRegression, LogisticRegression
+
+from granum import FuzzyRuleClassifier, RuleSet
+from granum.models.conditions import Bell, Between, Graded, Missing, OneOf, Ramp
+from granum.models.rules import Rule
+from granum.tables.columns import Column
+from granum.tables.encoder import Encoder
+from granum.tables.targets import Target
+from granum.tables.words import tidy
+from tests.helpers import AWKWARD, patients
+
+SEEDED = settings(derandomize=True, max_examples=200, deadline=None, database=None)
+PIECES = (
+    "if IF then and or nor is not neither missing unknown: fade: class 1 2.5 rows , ; : ' \" # ( ) + - . \\ a é Columns"
+)
+PIECES = [
+    *PIECES.split(),
+    " ",
+    " ",
+    " ",
+    "(0.5)",
+    "(CF 1)",
+    "one of",
+    "3 rules,",
+    "not counted",
+    "A rule fits",
+    "x" * 50,
+]
+TEXTS = st.one_of(
+    st.sampled_from(AWKWARD), st.lists(st.sampled_from(PIECES), max_size=6).map("".join), st.text(max_size=5)
+)
+WORDS = TEXTS.map(tidy).filter(bool)
+BY_HAND = """
+# From the clinic's guideline.
+if age is high (0 at 40, full at 60) and smoker is current
+then ill +2
+2. IF bmi is at least 30 THEN Ill 1.5
+Base points: ill +0, well +1
+"""
+
+
+@SEEDED
+@given(*[st.lists(WORDS, min_size=3, max_size=3, unique=True)] * 3, st.sampled_from(["sum", "best", "mean"]))
+def test_any_names_come_back(names, categories, labels, decision):
+    name, number, word = names
+    conditions = [
+        (Ramp(number, -1e-7, 2.5, 0.3), Ramp(number, 9, 4), OneOf(word, tuple(categories[:2]), True, 0.25)),
+        (Between(number, 1, 2, 3, "low to high"), Missing(word, True), OneOf(word, (categories[2],))),
+        (Bell(number, 3e20, 1, 0.25), Graded(word, (0.1, 1, 0.5)), Between(number, -np.inf, 2, 0.5)),
+    ]
+    target = Target(name, None if decision == "mean" else np.array(labels, object))
+    rules = RuleSet(
+        tuple(Rule(own, at * bool(target.labels), 1.5 + at % 2) for at, own in enumerate(conditions)),
+        (0.5, 0, 2)[: len(target.labels) or 1],
+        target,
+        Encoder((Column(number, "number"), Column(word, "category", tuple(categories)))),
+        decision=decision,
+    )
+    again = RuleSet.parse(str(rules))
+    for own, other in zip(again, rules, strict=True):
+        assert own.conditions == other.conditions
+    assert again == rules
+
+
+@SEEDED
+@given(
+    st.lists(st.tuples(st.integers(0, 600), st.integers(0, 9), st.sampled_from([*PIECES, "\n", "1e999"])), max_size=3)
+)
+def test_damaged_text_gives_rules_or_a_message(changes):
+    text = BY_HAND + "Columns: age; bmi; smoker is one of current, never.\nClasses: 'ill', 'well'.\n"
+    for at, length, piece in changes:
+        text = text[: at % len(text)] + piece + text[at % len(text) + length :]
+    try:
+        rules = RuleSet.parse(text)
+    except ValueError as error:
+        assert str(error)
+    else:
+        assert RuleSet.parse(str(rules)).rules == rules.rules
+
+
+def test_rules_written_by_hand():
+    cases = pd.DataFrame({"age": [50, 50, 70], "smoker": ["current", "never", None], "bmi": [29.9, 30, 20]})
+    assert_allclose(RuleSet.parse(BY_HAND).predict_proba(cases)[:, 0], 1 / (1 + np.exp([0, -0.5, 1])))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("2. IF", "2. FI", "Line 5: .* neither a rule nor a note"),
+        ("then ill", "then sick", "Line 3: 'sick' is not among 'ill', 'well'"),
+        ("at least 30", "above 30", "Line 5: 'above 30' is no condition"),
+        ("0 at 40", "0 at 80", "numbers say the opposite"),
+        ("Base", "Columns: smoker is one of never, former\nBase", "'current' is no category of 'smoker'"),
+        ("Base points: ill +0, well +1", "", "names their classes"),
+        ("Base", "... and 3 more rules\nBase", "only a part"),
+    ],
+)
+def test_a_slip_is_named(old, new, message):
+    with pytest.raises(ValueError, match=message):
+        RuleSet.parse(BY_HAND.replace(old, new))
+
+
+def test_rules_of_an_array_match_columns_by_position():
+    X = np.random.default_rng(0).normal(size=(200, 12))
+    rules = FuzzyRuleClassifier(4).fit(X, X[:, 10] > X[:, 2]).rules_
+    assert_array_equal(RuleSet.parse(str(rules).replace("\n", "\r\n")).predict(X), rules.predict(X), strict=True)
+
+
+def test_refitting_is_a_regression_on_the_firings():
+    X, y = patients(3000)
+    firings = np.c_[np.interp(X.age, [40, 60], [0, 1]) * (X.smoker == "current"), X.bmi >= 30]
+    rules = RuleSet.parse(BY_HAND).refit(X, y)
+    assert_allclose([rule.points for rule in rules], -LogisticRegression(C=10).fit(firings, y).coef_[0], atol=0.03)
+    assert rules.count_of(rules.rules[1]).rows == (X.bmi >= 30).sum()
+    text = "age: 2 rules. With no rule firing: 0.\n" + BY_HAND.split("Base")[0].replace("ill", "age").replace(
+        "Ill", "age"
+    )
+    assert_allclose(
+        RuleSet.parse(text).refit(X, X.age).predict(X),
+        LinearRegression().fit(firings, X.age).predict(firings),
+        atol=0.1,
+    )
