@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters benchmark-ensembles benchmark-neurofuzzy benchmark-maps benchmark-deploying benchmark-scale thesis
+.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters benchmark-ensembles benchmark-neurofuzzy benchmark-maps benchmark-deploying benchmark-liver benchmark-scale thesis
 
 demo: $(VENV)/installed
 	@$(BIN)/granum demo
@@ -33,6 +33,9 @@ benchmark-maps: .venv-maps/installed
 
 benchmark-deploying: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/deploying.py $(ARGS)
+
+benchmark-liver: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/liver.py $(ARGS)
 
 benchmark-scale: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/scale.py $(ARGS)

@@ -2,6 +2,7 @@ import itertools
 
 import numpy as np
 import pytest
+from sklearn.metrics import roc_auc_score
 
 from granum import metrics
 
@@ -36,3 +37,14 @@ def test_a_screening_test():
 def test_cophenetic_correlation():
     assert metrics.cophenetic_correlation([[0], [1], [5]]) == pytest.approx(np.corrcoef([1, 5, 4], [1, 4.5, 4.5])[0, 1])
     assert np.isnan(metrics.cophenetic_correlation([[0], [1]]))
+
+
+def test_intervals_agree_with_a_bootstrap():
+    rng = np.random.default_rng(0)
+    ill = rng.random(600) < 0.3
+    scores = (rng.normal(size=600) + ill).round(1)
+    found, draws = metrics.screening_scores(ill, scores > 0.5, scores), rng.integers(600, size=(400, 600))
+    areas = [roc_auc_score(ill[rows], scores[rows]) for rows in draws]
+    values = [metrics.negative_predictive_value(ill[rows], scores[rows] > 0.5) for rows in draws]
+    assert found["auc"] == pytest.approx([roc_auc_score(ill, scores), *np.quantile(areas, [0.025, 0.975])], abs=0.01)
+    assert found["npv"][1:] == pytest.approx(np.quantile(values, [0.025, 0.975]), abs=0.01)

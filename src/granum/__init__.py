@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from granum import distributed, geometry, metrics, operators, plots
+    from granum import distributed, geometry, liver, metrics, operators, plots
     from granum.abstaining import Abstaining
     from granum.boxes.agglomerative import AgglomerativeGFMM
     from granum.boxes.ensembles.bagging import HyperboxBagging, RandomHyperboxes
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from granum.clusters.box_spreading import BoxSpreading
     from granum.clusters.min_max import CFMNN, MFMM, MFMN, SCFMN, MinMaxClustering
     from granum.clusters.semi_supervised import SSFMM, ReflexFMN
+    from granum.liver.cds import LiverCDS
     from granum.maps.c_means import FuzzyCMeans
     from granum.maps.som import FuzzySOM
     from granum.metrics import LabelledKFold
@@ -67,6 +68,7 @@ __all__ = [
     "HyperboxClassifier",
     "ImprovedOnlineGFMM",
     "LabelledKFold",
+    "LiverCDS",
     "MinMaxClustering",
     "ModelFileError",
     "MultiResolutionGFMM",
@@ -86,6 +88,7 @@ __all__ = [
     "distributed",
     "edit_samples",
     "geometry",
+    "liver",
     "load",
     "metrics",
     "operators",
@@ -110,6 +113,7 @@ _MODULES = {
     "clusters.box_spreading": ["BoxSpreading"],
     "clusters.min_max": ["CFMNN", "MFMM", "MFMN", "SCFMN", "MinMaxClustering"],
     "clusters.semi_supervised": ["SSFMM", "ReflexFMN"],
+    "liver.cds": ["LiverCDS"],
     "maps.c_means": ["FuzzyCMeans"],
     "maps.som": ["FuzzySOM"],
     "metrics": ["LabelledKFold"],
@@ -129,7 +133,7 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("distributed", "geometry", "metrics", "operators", "plots"):
+    if name in ("distributed", "geometry", "liver", "metrics", "operators", "plots"):
         return import_module(f"granum.{name}")
     for module, names in _MODULES.items():
         if name in names:

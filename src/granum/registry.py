@@ -38,6 +38,7 @@ FAMILIES = {
     "neuro-fuzzy": Family("NeuroFuzzyClassifier", "NeuroFuzzyRegressor"),
     "bipolar": Family("BipolarNeuroFuzzy"),
     "perception": Family("PerceptionClassifier"),
+    "liver-cds": Family("LiverCDS"),
     "min-max": Family(clusterer="MinMaxClustering"),
     "mfmm": Family(clusterer="MFMM"),
     "mfmn": Family(clusterer="MFMN"),
@@ -47,7 +48,7 @@ FAMILIES = {
     "fuzzy-som": Family(clusterer="FuzzySOM"),
 }
 # Those that gain from rows without a label, and so are given them.
-SEMI_SUPERVISED = frozenset({"FuzzyRuleClassifier", "BoxSpreading", "SSFMM", "ReflexFMN"})
+SEMI_SUPERVISED = frozenset({"FuzzyRuleClassifier", "BoxSpreading", "SSFMM", "ReflexFMN", "LiverCDS"})
 ESTIMATORS = frozenset(name for family in FAMILIES.values() for name in family if name) | {"Abstaining"}
 
 

@@ -17,7 +17,7 @@ const form = document.getElementById("case"), answer = document.getElementById("
 return arguments[0].map((cells) => {
   [...form.elements].forEach((field, at) => {
     const options = field.options && [...field.options];
-    field.value = options ? options.find((own) => own.text === cells[at])?.value ?? "" : cells[at];
+    field.value = options ? options.find((own) => own.text === cells[at])?.value ?? (cells[at] && "-1") : cells[at];
   });
   form.dispatchEvent(new Event("input"));
   return [Number(answer.dataset.choice), answer.dataset.numbers];

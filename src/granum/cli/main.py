@@ -62,13 +62,18 @@ def granum_command(
 
 
 @app.command()
-def demo(output: ModelOutput = None, report: Report = None, json: Json = False) -> None:
-    """Learn rules from a built-in table of breast tumours."""
+def demo(
+    topic: Annotated[str, Argument(metavar="[liver]", show_default=False)] = "tumours",
+    output: ModelOutput = None,
+    report: Report = None,
+    json: Json = False,
+) -> None:
+    """Learn rules from a built-in table of breast tumours, or of liver patients."""
     from granum.cli.demo import run_demo
     from granum.cli.outcome import Delivery
 
     with reporting():
-        run_demo(Delivery(output, report, json))
+        run_demo(topic, Delivery(output, report, json))
 
 
 @app.command()
@@ -318,6 +323,44 @@ def map_command(
     with reporting():
         source = Source(data, header, sheet, decimal, day_first, missing)
         run_map(source, target, shape, Learning("fuzzy-som", settings, drop, types), output, save, json)
+
+
+@app.command()
+def liver(
+    data: Data,
+    age: Annotated[str | None, Option(metavar="COL", help="The column of ages, if its name is unusual.")] = None,
+    ast: Annotated[str | None, Option(metavar="COL", help="Likewise.")] = None,
+    alt: Annotated[str | None, Option(metavar="COL", help="Likewise.")] = None,
+    platelets: Annotated[str | None, Option(metavar="COL", help="Likewise.")] = None,
+    platelet_unit: Annotated[str | None, Option(metavar="UNIT", help="10^9/L, 10^4/uL, lakh/uL or /uL.")] = None,
+    uln: Annotated[float, Option(metavar="U/L", help="The laboratory's upper limit of normal for AST.")] = 40,
+    output: TableOutput = None,
+    target: Annotated[
+        str | None,
+        Option("--target", "-t", metavar="COL", help="A diagnosis to learn rules for, and to score against."),
+    ] = None,
+    positive: Annotated[list[str] | None, Option(metavar="CLASS", help="A class that is ill. Repeatable.")] = None,
+    save: Save = None,
+    report: Report = None,
+    patients: Annotated[bool, Option("--patients", help="Put a line for each patient in the report.")] = False,
+    drop: Drop = None,
+    types: Types = None,
+    settings: Settings = None,
+    json: Json = False,
+    header: Header = None,
+    sheet: Sheet = None,
+    decimal: Decimal = None,
+    day_first: DayFirst = None,
+    missing: Gaps = None,
+) -> None:
+    """Work out APRI and FIB-4 and, with --target, learn rules. A screening aid, not a diagnosis."""
+    from granum.cli.liver import Files, Laboratory, run_liver
+
+    with reporting():
+        source = Source(data, header, sheet, decimal, day_first, missing)
+        laboratory = Laboratory({"age": age, "AST": ast, "ALT": alt, "platelets": platelets}, platelet_unit, uln)
+        learning = Learning("liver-cds", settings, drop, types)
+        run_liver(source, laboratory, target, positive or [], learning, Files(output, save, report, patients), json)
 
 
 def main() -> None:

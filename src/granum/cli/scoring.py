@@ -50,11 +50,11 @@ class Scores(NamedTuple):
         return [f"On held-out rows ({self.method}):", *align(self.tabulate())]
 
 
-def align(table: list[list[str]]) -> list[str]:
+def align(table: list[list[str]], gap: int = 3) -> list[str]:
     """With the first column to the left, and the others to the right."""
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     return [
-        "  " + row[0].ljust(widths[0]) + "".join(c.rjust(w + 3) for c, w in zip(row[1:], widths[1:], strict=True))
+        "  " + row[0].ljust(widths[0]) + "".join(c.rjust(w + gap) for c, w in zip(row[1:], widths[1:], strict=True))
         for row in table
     ]
 

@@ -132,10 +132,10 @@ def _degree(condition: Condition, at: int, column: Column) -> Expression:
         case Ramp(_, zero, full, unknown):
             inside: Expression = "clip", cell, float(min(zero, full)), float(max(zero, full))
             return "known", at, float(unknown), ("divide", ("subtract", inside, float(zero)), float(full - zero))
-        case Between(_, lower, upper, fade):
+        case Between(_, lower, upper, fade, _, unknown):
             inside = "clip", cell, *(float(end) if isfinite(end) else None for end in (lower, upper))
             gap = "divide", ("abs", ("subtract", cell, inside)), float(fade)
-            return "known", at, 1.0, ("subtract", 1.0, ("clip", gap, None, 1.0))
+            return "known", at, float(unknown), ("subtract", 1.0, ("clip", gap, None, 1.0))
         case Bell(_, centre, width, lowest, unknown):
             away = "clip", ("divide", ("subtract", cell, float(centre)), float(width)), -25.0, 25.0
             bell = "exp", ("multiply", -1.0, away, away)

@@ -101,9 +101,9 @@ class Missing:
 
 @dataclass(frozen=True)
 class Between:
-    """1 from `lower` to `upper`, one of which may be infinite, and falling to 0 over `fade` outside. A gap passes.
+    """1 from `lower` to `upper`, one of which may be infinite, and falling to 0 over `fade` outside.
 
-    `words` name the linguistic levels that the bounds stand for, if they do.
+    `words` name the linguistic levels that the bounds stand for, if they do. An empty cell gets `unknown`.
     """
 
     column: str
@@ -111,8 +111,10 @@ class Between:
     upper: float
     fade: float
     words: str = ""
+    unknown: float = 1.0
 
     def __post_init__(self) -> None:
+        _check_degree(self.unknown)
         if not (self.lower <= self.upper and self.n_bounds and 0 < self.fade < inf):
             raise ValueError("An interval needs a finite end, its ends in order, and a positive fade.")
 
@@ -121,7 +123,9 @@ class Between:
         return isfinite(self.lower) + isfinite(self.upper)
 
     def degree(self, values: Values, column: Column) -> Values:
-        return 1 - np.fmin(np.fmax(np.abs(values - values.clip(self.lower, self.upper)), 0) / self.fade, 1)
+        degrees = 1 - np.minimum(np.abs(values - values.clip(self.lower, self.upper)) / self.fade, 1)
+        degrees[np.isnan(degrees)] = self.unknown
+        return degrees
 
     def describe(self, column: Column) -> str:
         ends = dict.fromkeys(column.show(end) for end in (self.lower, self.upper) if isfinite(end))

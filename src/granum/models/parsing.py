@@ -220,8 +220,8 @@ class _Reader:
         return position
 
     def _read_phrase(self, phrase: str) -> list[Condition]:
-        small = re.search(r"(?i) (unknown|fade): (.*)$", phrase)
-        parts = re.split(r"(?i) is ", phrase[: small.start()] if small else phrase)
+        phrase, *asides = re.split(r" (unknown|fade): ", phrase)
+        small, parts = dict(zip(asides[::2], asides[1::2], strict=True)), re.split(r"(?i) is ", phrase)
         if len(parts) != 2:
             raise ValueError(f"{quote(self.restore(phrase))} should be such as: bmi is high (0 at 24, full at 30)")
         name, says = self._find_column(self.unmask(parts[0])), parts[1]
@@ -233,13 +233,13 @@ class _Reader:
         elif column and column.kind == "category" and name in self.declared:
             conditions = [self._read_categories(name, says)]
         else:
-            conditions = self._read_numeric(name, says, small) or [self._read_categories(name, says)]
-        if small and small[1].lower() == "unknown" and hasattr(conditions[0], "unknown"):
+            conditions = self._read_numeric(name, says, small.get("fade")) or [self._read_categories(name, says)]
+        if "unknown" in small and hasattr(conditions[0], "unknown"):
             if isinstance(conditions[0], OneOf) and name not in self.declared:
                 raise ValueError(
                     f"a degree for unknown cells needs the categories of {quote(name)} in a line 'Columns:'."
                 )
-            degrees = (small[2].split(",") * 2)[: len(conditions)]
+            degrees = (small["unknown"].split(",") * 2)[: len(conditions)]
             return [replace(own, unknown=float(degree)) for own, degree in zip(conditions, degrees, strict=True)]
         if (
             self.decision == "best"
@@ -257,7 +257,7 @@ class _Reader:
             return words.tidy(name)
         return known[position]
 
-    def _read_numeric(self, name: str, says: str, small: re.Match[str] | None) -> list[Condition]:
+    def _read_numeric(self, name: str, says: str, fade: str | None) -> list[Condition]:
         kinds = set()
 
         def value(text: str) -> float:
@@ -287,10 +287,9 @@ class _Reader:
             low, high = least or first or only, most or last or only
             lower, upper = value(low) if low else -inf, value(high) if high else inf
             crisp = 1e-9 * max(abs(end) for end in (lower, upper, 1e-3) if isfinite(end))
-            fade = (
-                float(small[2]) if small and small[1].lower() == "fade" else self.fades.get(name, float(f"{crisp:.0e}"))
-            )
-            conditions = [Between(name, lower, upper, fade, (said or "").strip())]
+            over = float(fade or self.fades.get(name, f"{crisp:.0e}"))
+            # A points rule that a gap would set off is not what its writer means.
+            conditions = [Between(name, lower, upper, over, (said or "").strip(), 1.0 if name in self.fades else 0.5)]
         else:
             return []
         kind = kinds.pop()

@@ -1,4 +1,4 @@
-"""New points for rules whose conditions stay as they are."""
+"""New points and counts for rules whose conditions stay as they are."""
 
 from dataclasses import replace
 from typing import Any
@@ -114,3 +114,13 @@ def sharpen(rules: RuleSet, cells: Cells, codes: NDArray[Any]) -> RuleSet:
         for points in SHARPNESSES
     ]
     return replace(rules, rules=tuple(replace(rule, points=float(SHARPNESSES[np.argmin(losses)])) for rule in rules))
+
+
+def count_rules(rules: RuleSet, cells: Cells, y: Any, answers: NDArray[Any]) -> RuleSet:
+    """With their counts, and their agreement with a model's answers: for a number, to a tenth of its deviation."""
+    targets, own = rules.target.read(y), rules.predict(cells)
+    if len(targets) != cells.n_rows:
+        raise TableError(f"X has {cells.n_rows:,} rows, but y has {len(targets):,}.")
+    alike = np.abs(own - answers) <= 0.1 * targets.std() + 1e-12 if rules.target.classes is None else own == answers
+    counted = rules.count_encoded(cells, targets)
+    return replace(counted, agreement=float(alike.mean()), encoder=rules.encoder.keeping(rules.columns))

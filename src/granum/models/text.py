@@ -107,7 +107,8 @@ def _phrases(rules: RuleSet, rule: Rule) -> Iterator[tuple[str, list[Condition]]
 def _small_print(rules: RuleSet, conditions: list[Condition], fades: dict[str, float]) -> str:
     """The numbers that a phrase leaves out, unless the notes give them."""
     if isinstance(first := conditions[0], Between):
-        return "" if first.fade == fades[first.column] else f"fade: {show_number(first.fade)}"
+        unusual = {"fade": first.fade != fades[first.column], "unknown": first.unknown != 1}
+        return " ".join(f"{key}: {show_number(getattr(first, key))}" for key, stated in unusual.items() if stated)
     degrees = [own.unknown for own in conditions if isinstance(own, Ramp | OneOf | Bell | Graded)]
     if not degrees or (rules.decision == "best" and min(degrees) == 1):
         return ""
@@ -221,7 +222,7 @@ def notes(rules: RuleSet) -> list[str]:
     method = "A rule adds its points times the product of its conditions' degrees (0 to 1)"
     if rules.decision == "best":
         told.append(
-            "A rule fits as well as its weakest condition, unknown cells aside, and the earlier rule wins a tie."
+            "A rule fits as well as its weakest condition, and the earlier rule wins a tie."
             + " CF, the confidence factor, is how often its box wins and is right, next to its class's best."
             * any(rule.confidence is not None for rule in rules)
         )
@@ -240,8 +241,11 @@ def notes(rules: RuleSet) -> list[str]:
         told.append(f"Past a bound, the fit falls from 1 to 0 over: {listed}.")
     if any(isinstance(own, Bell) for rule in rules for own in rule.conditions):
         told.append("About c (width w) has the degree exp(-((x - c) / w)²). With a weight, it falls by only that much.")
-    if any(_small_print(rules, [own], fades).startswith("unknown") for rule in rules for own in rule.conditions):
-        told.append("An empty cell or a new category gets the degree marked unknown.")
+    passing = rules.decision == "best" or bool(fades)
+    if any("unknown" in _small_print(rules, [own], fades) for rule in rules for own in rule.conditions):
+        told.append(f"An empty cell or a new category gets the degree marked unknown{', or else 1' * passing}.")
+    elif passing:
+        told.append("An empty cell or a new category passes a condition.")
     return told
 
 

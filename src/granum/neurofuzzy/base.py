@@ -4,16 +4,13 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.exceptions import NotFittedError
 
 from granum.base import Inputs, TableEstimator, Training
 from granum.boxes.placing import choose_space, place
 from granum.models.conditions import Values
-from granum.models.rules import RuleSet
 from granum.models.space import Space
 from granum.tables.encoder import Cells, Encoder
-from granum.tables.messages import TableError
 from granum.tables.targets import Target
 
 FARTHEST = 1e6  # Deviations, so that squares stay finite.
@@ -62,13 +59,3 @@ class Standardising(TableEstimator):
         """Of a column's categories, standardised."""
         j = self._space.names.index(name)
         return (self._space.positions[name] - self._space.origin[j]) / self._space.span[j]
-
-
-def count_rules(rules: RuleSet, cells: Cells, y: Any, answers: NDArray[Any]) -> RuleSet:
-    """With their counts, and their agreement with a model's answers: for a number, to a tenth of its deviation."""
-    targets, own = rules.target.read(y), rules.predict(cells)
-    if len(targets) != cells.n_rows:
-        raise TableError(f"X has {cells.n_rows:,} rows, but y has {len(targets):,}.")
-    alike = np.abs(own - answers) <= 0.1 * targets.std() + 1e-12 if rules.target.classes is None else own == answers
-    counted = rules.count_encoded(cells, targets)
-    return replace(counted, agreement=float(alike.mean()), encoder=rules.encoder.keeping(rules.columns))

@@ -13,8 +13,9 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils import check_scalar
 
 from granum.models.conditions import Between, Condition, Values, level_names, shorter_set, show_name
+from granum.models.points import count_rules
 from granum.models.rules import Rule, RuleSet
-from granum.neurofuzzy.base import Standardising, count_rules
+from granum.neurofuzzy.base import Standardising
 from granum.neurofuzzy.kernels.bipolar import learn_rows
 from granum.neurofuzzy.terms import Gaussian
 from granum.runtime import progress_listener, row_blocks

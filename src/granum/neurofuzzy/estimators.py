@@ -14,9 +14,10 @@ from granum.base import Training, centre_and_scale
 from granum.models.calibration import favour
 from granum.models.conditions import Values
 from granum.models.network import TRAINABLE, Network
+from granum.models.points import count_rules
 from granum.models.rules import RuleSet
 from granum.models.text import show_outcome
-from granum.neurofuzzy.base import Standardising, count_rules
+from granum.neurofuzzy.base import Standardising
 from granum.neurofuzzy.network import Rows, run
 from granum.neurofuzzy.reading import as_rules, outcomes_of
 from granum.neurofuzzy.starts import from_clusters, from_expert

@@ -14,9 +14,9 @@ from sklearn.utils import check_scalar
 from granum.base import Inputs, TableEstimator
 from granum.models.calibration import favour
 from granum.models.conditions import Condition, Values
+from granum.models.points import count_rules
 from granum.models.rules import Rule, RuleSet
 from granum.models.text import phrases, show_class
-from granum.neurofuzzy.base import count_rules
 from granum.neurofuzzy.stages import (
     DECIDED,
     OUTSIDE,

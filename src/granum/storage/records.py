@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.liver.levels import Scale
 from granum.maps.features import Features
 from granum.maps.passes import Centres
 from granum.models.boxes import BoxSet, MixedPart
@@ -62,6 +63,7 @@ PLAIN: dict[str, tuple[Any, dict[str, str]]] = {
     "features": (Features, _keys("levels origin span", table="encoder")),
     "centres": (Centres, _keys("features points m")),
     "thresholds": (Thresholds, _keys("members confident flagging positive")),
+    "scale": (Scale, _keys("knots medians", table="encoder")),
     "voting": (Voting, _keys("sharpness offset floor power")),
 }
 
@@ -269,9 +271,9 @@ def write_condition(condition: Condition) -> Record:
             }
         case OneOf(column, categories, negated, unknown):
             own = {"is": "one of", "categories": categories, "negated": negated, "unknown": float(unknown)}
-        case Between(column, lower, upper, fade, words):
+        case Between(column, lower, upper, fade, words, unknown):
             ends = {key: float(end) if np.isfinite(end) else None for key, end in (("lower", lower), ("upper", upper))}
-            own = {"is": "between", **ends, "fade": float(fade), "words": words}
+            own = {"is": "between", **ends, "fade": float(fade), "words": words, "unknown": float(unknown)}
         case Bell(column, centre, width, floor, unknown):
             own = {
                 "is": "bell",
@@ -299,7 +301,9 @@ def _read_condition(data: Record) -> Condition:
             lower, upper = (
                 float(far if data[key] is None else data[key]) for key, far in (("lower", "-inf"), ("upper", "inf"))
             )
-            return Between(column, lower, upper, float(data["fade"]), _typed(data["words"], str))
+            return Between(
+                column, lower, upper, float(data["fade"]), _typed(data["words"], str), float(data.get("unknown", 1))
+            )
         case "bell":
             return Bell(column, *(float(data[key]) for key in ("centre", "width", "floor", "unknown")))
         case "graded":

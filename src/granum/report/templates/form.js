@@ -19,7 +19,7 @@ function compute(expression, cells, steps) {
     case "step": return steps.get(parts[0]);
     case "cell": return cell;
     case "known": return cell === null ? parts[1] : compute(parts[2], cells, steps);
-    case "lookup": return cell === null ? parts[2] : parts[1][cell];
+    case "lookup": return parts[1][cell] ?? parts[2];
     default: return (operations[operation] ?? Math[operation])(...parts.map((part) => compute(part, cells, steps)));
   }
 }
@@ -57,7 +57,7 @@ function update() {
   const cells = fields.map((field, at) => read(field, model.inputs[at]));
   const names = (test) => model.inputs.filter((input, at) => test(cells[at], input)).map((input) => input.name).join(", ");
   const unreadable = names((cell) => Number.isNaN(cell));
-  const far = names((cell, { fences }) => cell !== null && fences && (cell < fences[0] || cell > fences[1]));
+  const far = names((cell, { kind, fences }) => cell !== null && (fences ? cell < fences[0] || cell > fences[1] : kind === "category" && cell < 0));
   const [answer, remark] = ["answer", "remark"].map((id) => document.getElementById(id));
   fields.forEach((field, at) => field.setAttribute("aria-invalid", Number.isNaN(cells[at])));
   remark.textContent = far && `Far outside the training data: ${far}.`;

@@ -1,0 +1,318 @@
+"""The clinical decision support pipeline of Vu Dinh Minh (2019): a few columns, boxes, and rules in levels."""
+
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass, replace
+from numbers import Integral, Real
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.stats import rankdata
+from sklearn.base import ClassifierMixin
+from sklearn.utils import Tags, check_scalar
+from sklearn.utils.validation import check_is_fitted
+
+from granum.base import Inputs, TableEstimator
+from granum.boxes.engine import Engine
+from granum.boxes.kernels.store import Samples
+from granum.boxes.placing import place
+from granum.boxes.pruning import confidence_factors, count_wins, prune
+from granum.clusters.base import without_labels
+from granum.clusters.min_max import SCFMN, MinMaxClustering
+from granum.clusters.semi_supervised import SSFMM
+from granum.liver.levels import Scale, state_rules
+from granum.models.boxes import BoxSet
+from granum.models.calibration import favour
+from granum.models.conditions import Values
+from granum.models.points import count_rules, sharpen
+from granum.models.rules import RuleSet
+from granum.tables.encoder import Cells, Encoded, Encoder
+from granum.tables.messages import TableError, quote
+from granum.tables.targets import Labels, read_few_labels
+
+if TYPE_CHECKING:
+    from granum.models.explanation import Explanation
+
+THETAS = {"fmnn": 0.4, "ssfmm": 0.1, "scfmn": 0.3}
+HELD_BACK = 0.3  # Of the labelled rows, for pruning as published.
+ORDERS, ORDER_ROWS = 8, 20_000
+
+
+class Draft(NamedTuple):
+    """Rules as boxes, with the weight of each class among the rows that each wins."""
+
+    boxes: BoxSet
+    votes: Values
+    confidences: Values
+    n_grown: int
+
+    @property
+    def right(self) -> float:
+        return float(self.votes[np.arange(len(self.boxes)), self.boxes.codes - 1].sum())
+
+
+@dataclass(repr=False, eq=False)
+class LiverCDS(ClassifierMixin, TableEstimator):
+    """If-then rules on a few laboratory values, each with a confidence factor. It is no diagnosis.
+
+    It selects columns of numbers by their own AUC, fills gaps with medians, scales, grows boxes, prunes them by
+    confidence factor, and rounds their corners to levels. The printed rule that fits a row best decides it.
+
+    Parameters
+    ----------
+    method : {"fmnn", "ssfmm", "scfmn"}
+        What grows the boxes. Those of "fmnn" and "scfmn" are grown without labels, and then labelled by vote.
+    theta : float or "auto"
+        "auto" is 0.4 for "fmnn", 0.1 for "ssfmm" and 0.3 for "scfmn".
+    n_features : int
+    levels : int
+    published : bool
+        Whether to follow the thesis: scale by the range, count all rows alike, prune on 30% that are held back, and
+        decide by the rounded boxes, with ties to the nearest centre. By default it scales by quantiles, weighs the
+        classes equally, prunes on all rows, votes again after rounding, and keeps the best of 8 orders of the rows.
+    threshold : float or "auto"
+        The least confidence factor. "auto" is 0.3, or 0.5 if `published`.
+    max_rules : int or None
+        Past this many, the rules of lowest confidence go too. It does not apply if `published`.
+    unlabelled : label or "auto"
+        As for `BoxSpreading`. Rows without a label shape the scale and the boxes.
+    column_types, random_state
+        As for `FuzzyRuleClassifier`.
+
+    Attributes
+    ----------
+    rules_ : RuleSet
+        In the table's units. They give the model's classes or, if `published`, approximate them.
+    features_ : list of str
+    n_grown_ : int
+        The boxes before pruning.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_breast_cancer
+    >>> X, y = load_breast_cancer(return_X_y=True, as_frame=True)
+    >>> model = LiverCDS().fit(X, y)
+    >>> len(model.features_), len(model.rules_) <= 15, model.score(X, y) > 0.85
+    (3, True, True)
+    """
+
+    method: str = "fmnn"
+    theta: float | str = "auto"
+    _: KW_ONLY
+    n_features: int = 3
+    levels: int = 5
+    published: bool = False
+    threshold: float | str = "auto"
+    max_rules: int | None = 15
+    unlabelled: Any = "auto"
+    column_types: Mapping[str | int, str] | None = None
+    random_state: Any = 0
+
+    stored: ClassVar = {
+        "scale": ("_scale", Scale),
+        "boxes": ("_boxes", BoxSet),
+        "chances": ("_chances", np.ndarray),
+        "grown": ("n_grown_", int),
+        "rules": ("rules_", RuleSet),
+    }
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Gaps in `y`, or else -1, mark the patients without a label."""
+        self._check_parameters()
+        data, target, codes, _, _ = self._prepare(X, y, self._read_labels, None)
+        if (codes < 0).all():
+            raise TableError("No row has a label.")
+        names, rng = _select(data, codes, self.n_features), self._generator()
+        cells = data.encoder.read(data, names)
+        self._scale = Scale.learn(data.encoder.keeping(names), cells, self.published)
+        totals = np.bincount(codes + 1, minlength=len(target.labels) + 1)
+        weights = np.ones(len(codes)) if self.published else totals[1:].mean() / totals[codes + 1]
+        labels, n_orders = Labels(target, codes), 1 if self.published or len(codes) > ORDER_ROWS else ORDERS
+        best = max((self._learn(cells, labels, weights, rng) for _ in range(n_orders)), key=lambda own: own.right)
+        self._boxes, self.n_grown_ = best.boxes, best.n_grown
+        self._chances = favour((best.votes + 0.5) / (best.votes + 0.5).sum(axis=1, keepdims=True), best.boxes.codes - 1)
+        self.rules_: RuleSet = state_rules(best.boxes, best.confidences, self._scale, self.levels)
+        self.rules_ = self.extract_rules(data, labels)
+        return self
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The class of the rule that wins."""
+        winners = self.apply(X)
+        return self._boxes.labels[winners]
+
+    def predict_proba(self, X: Any) -> Values:
+        """The classes' shares among the training rows that the same rule wins. By default classes weigh the same."""
+        winners = self.apply(X)
+        return self._chances[winners]
+
+    def apply(self, X: Any) -> NDArray[np.int64]:
+        """The position in `rules_` of the rule that wins each row."""
+        cells = self._read(X)
+        return self._winners(self._boxes, cells)
+
+    def membership(self, X: Any) -> Values:
+        """The highest degree in a rule of each class."""
+        cells = self._read(X)
+        fits, codes = self._fits(self._boxes, cells), self._boxes.codes - 1
+        return np.column_stack([fits[codes == own].max(axis=0, initial=0) for own in range(len(self.classes_))])
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy on the labelled rows."""
+        return self._read_labels(y).accuracy(self.predict(X), sample_weight)
+
+    def explain(self, X: Any) -> "Explanation":
+        """For each row, the rule that wins it and its membership there."""
+        from granum.models.strength_explanation import StrengthExplanation
+        from granum.models.text import consequence, phrases
+
+        cells, rules = self._read(X), self.rules_
+        winners, fits = self.apply(cells), self._fits(self._boxes, cells).T
+        strengths = fits * (np.arange(len(rules)) == np.c_[winners])
+        reasons = [
+            f"Rule {at}: IF {' AND '.join(phrases(rules, own))} THEN {consequence(rules, own)}"
+            for at, own in enumerate(rules, 1)
+        ]
+        return StrengthExplanation(
+            cells, np.arange(cells.n_rows), self._kind, self._chances[winners], reasons, strengths, lambda _: []
+        )
+
+    def extract_rules(self, X: Any, y: Any) -> RuleSet:
+        """`rules_`, with its counts and agreement on these rows."""
+        cells = self._read(X)
+        codes = self.rules_.target.read(self._read_labels(y))
+        if len(codes) != cells.n_rows:
+            raise TableError(f"X has {cells.n_rows:,} rows, but y has {len(codes):,}.")
+        cells, labels = cells.take(known := np.flatnonzero(codes >= 0)), Labels(self.rules_.target, codes[known])
+        rules = replace(self.rules_, rules=tuple(replace(rule, points=1.0) for rule in self.rules_))
+        return count_rules(sharpen(rules, cells, labels.values), cells, labels, self.predict(cells))
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return np.asarray(self._kind.target.classes)
+
+    @property
+    def features_(self) -> list[str]:
+        return list(self._scale.knots)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.poor_score = True
+        return tags
+
+    @property
+    def _kind(self) -> Inputs:
+        check_is_fitted(self)
+        return Inputs(self._scale.encoder, self.features_, self._boxes.target)
+
+    @property
+    def _encoder(self) -> Encoder:
+        return self._kind.encoder
+
+    def _read_labels(self, y: Any) -> Labels:
+        return read_few_labels(y, self.unlabelled)[0]
+
+    def _read(self, X: Any) -> Cells:
+        return self._encoder.read(X, self.features_, type(self).__name__)
+
+    def _fits(self, boxes: BoxSet, cells: Cells) -> Values:
+        """As (rules, rows)."""
+        if self.published:
+            samples, engine = place(boxes.space, self._scale.apply(cells)), Engine(boxes)
+            return np.array([engine.memberships_in(np.full(cells.n_rows, box), samples) for box in range(len(boxes))])
+        rules = state_rules(boxes, boxes.counts, self._scale, self.levels)
+        return np.array([rules.firing(rule, cells) for rule in rules])
+
+    def _winners(self, boxes: BoxSet, cells: Cells) -> NDArray[np.int64]:
+        if self.published:
+            return Engine(boxes).winners(place(boxes.space, self._scale.apply(cells)), True, 1)
+        return self._fits(boxes, cells).round(12).argmax(axis=0)
+
+    def _check_parameters(self) -> None:
+        if self.method not in THETAS:
+            raise ValueError(f"method is 'fmnn', 'ssfmm' or 'scfmn', not {quote(self.method)}.")
+        check_scalar(self.n_features, "n_features", Integral, min_val=1)
+        check_scalar(self.levels, "levels", Integral, min_val=2, max_val=100)
+        if self.max_rules is not None:
+            check_scalar(self.max_rules, "max_rules", Integral, min_val=1)
+        if self.threshold != "auto":
+            check_scalar(self.threshold, "threshold", Real, min_val=0, max_val=1)
+
+    def _learn(self, cells: Cells, labels: Labels, weights: Values, rng: np.random.Generator) -> Draft:
+        points, order = self._scale.apply(cells), rng.permutation(cells.n_rows)
+        judging = growing = order
+        if self.published and len(labelled := order[labels.values[order] >= 0]) > 3:
+            judging = labelled[: round(HELD_BACK * len(labelled))]
+            growing = order[~np.isin(order, judging)]
+        grown = self._grow(points[growing], labels.take(growing))
+        samples = place(grown.space, points)._replace(labels=labels.values + 1, weights=weights)
+        judged, steps, n_classes = samples.take(judging), self.levels - 1, len(labels.target.labels)
+        threshold = (0.5 if self.published else 0.3) if self.threshold == "auto" else float(self.threshold)
+        boxes = prune(
+            Engine(_label(grown, labels, samples.take(growing))), judged, threshold, "confidence", False, False, 1
+        )
+        boxes = boxes[
+            np.argsort(
+                -confidence_factors(boxes, *count_wins(boxes, Engine(boxes).winners(judged, False, 1), judged)),
+                kind="stable",
+            )
+        ]
+        boxes = replace(boxes, corners=np.rint(boxes.corners.clip(0, 1) * steps) / steps, measure="gfmm")
+        boxes = boxes[
+            np.sort(np.unique(boxes.corners, axis=0, return_index=True)[1])[
+                : None if self.published else self.max_rules
+            ]
+        ]
+        # Of printed rules that fit equally the earlier wins, and that should be the more particular.
+        boxes = boxes[np.argsort(np.ptp(boxes.corners, axis=1).sum(axis=1), kind="stable")]
+        if not self.published:
+            votes = _votes(self._winners(boxes, cells), len(boxes), samples, n_classes)
+            boxes = replace(boxes, codes=votes.argmax(axis=1) + 1)[votes.any(axis=1)]
+        winners = self._winners(boxes, cells)
+        confidences = confidence_factors(boxes, *count_wins(boxes, winners[judging], judged))
+        return Draft(boxes, _votes(winners, len(boxes), samples, n_classes), confidences, len(grown))
+
+    def _grow(self, points: Values, labels: Labels) -> BoxSet:
+        settings: dict[str, Any] = {
+            "theta": THETAS[self.method] if self.theta == "auto" else self.theta,
+            "feature_range": (0, 1),
+            "n_jobs": 1,
+        }
+        if self.method == "ssfmm":
+            return SSFMM(**settings).fit(points, labels).boxes_
+        return (
+            (SCFMN(**settings) if self.method == "scfmn" else MinMaxClustering(size_limit="each", **settings))
+            .fit(points)
+            .boxes_
+        )
+
+
+def _select(data: Encoded, codes: NDArray[Any], count: int) -> list[str]:
+    """The columns whose own AUC, for some class against the rest, is furthest from a half."""
+    known = data.matrix[codes >= 0]
+    usable = [
+        j
+        for j, own in enumerate(data.encoder.columns)
+        if own.kind in ("number", "date") and not np.isnan(known[:, j]).all()
+    ]
+    if not usable:
+        raise TableError("LiverCDS needs a column of numbers.")
+    values, codes = known[:, usable], codes[codes >= 0]
+    ranks = rankdata(np.where(np.isnan(values), np.nanmedian(values, axis=0), values), axis=0)
+    ranks -= ranks.mean(axis=0)
+    leads = [np.abs(ranks[codes == own].mean(axis=0)) / max(np.sum(codes != own), 1) for own in np.unique(codes)]
+    return [data.encoder.columns[usable[j]].name for j in np.argsort(-np.max(leads, axis=0), kind="stable")[:count]]
+
+
+def _votes(winners: NDArray[np.int64], count: int, samples: Samples, n_classes: int) -> Values:
+    votes = np.zeros((count, n_classes + 1))
+    np.add.at(votes, (winners, samples.labels), samples.weights)
+    return votes[:, 1:]
+
+
+def _label(boxes: BoxSet, labels: Labels, samples: Samples) -> BoxSet:
+    """A cluster takes the class of its labelled rows, and goes if it has none."""
+    if boxes.target is labels.target:
+        return boxes[boxes.codes > 0]
+    clusters = boxes.codes[Engine(without_labels(boxes)).winners(samples, True, 1)]
+    votes = _votes(clusters, boxes.codes.max() + 1, samples, len(labels.target.labels))[boxes.codes]
+    return replace(boxes, target=labels.target, codes=votes.argmax(axis=1) + 1)[votes.any(axis=1)]

@@ -1,0 +1,82 @@
+"""Both scores and every scheme's band, for each patient of a table."""
+
+from collections.abc import Mapping
+from math import inf
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.liver.laboratory import Measure, read_measures
+from granum.liver.scores import SCHEMES, apri, fib4, list_faults
+from granum.tables.messages import notice, quote
+from granum.tables.table import Table
+
+NEEDS = {"APRI": ("AST", "platelets"), "FIB-4": ("age", "AST", "ALT", "platelets")}
+COLUMNS = {"APRI": "apri", "FIB-4": "fib4"}
+YOUNG = 35
+CAUTION = "This is a screening and research aid, not a diagnosis."
+LIMITS = (
+    "APRI and FIB-4 were made for patients with hepatitis, so in other groups a comparison favours a learned model. "
+    f"Acute hepatitis inflates both, and FIB-4 is unreliable under the age of {YOUNG}."
+)
+
+
+class Panel(NamedTuple):
+    measures: dict[str, Measure]
+    columns: dict[str, NDArray[Any]]  # To add to the table.
+    uln: float
+
+    @property
+    def lacking(self) -> dict[str, list[str]]:
+        """For each score that cannot be computed, the columns that it lacks."""
+        absent = {score: [name for name in needs if name not in self.measures] for score, needs in NEEDS.items()}
+        return {score: names for score, names in absent.items() if names}
+
+    def describe(self) -> list[str]:
+        taken = [
+            f"{name} from {quote(own.column)}" + f" (converted from {own.converted_from})" * bool(own.converted_from)
+            for name, own in self.measures.items()
+        ]
+        told = [f"Took {', '.join(taken)}."] * bool(taken)
+        told += [f"APRI takes {self.uln:g} U/L as the upper limit of normal for AST."] * ("apri" in self.columns)
+        for score, names in self.lacking.items():
+            options = " and ".join(f"--{name.lower()}" for name in names)
+            told.append(f"{score} cannot be computed: found no column of {' or '.join(names)} (see {options}).")
+        return told
+
+    def tally(self) -> dict[str, dict[str, int]]:
+        """For each scheme, the patients in each band."""
+        found = {name: self.columns[name].tolist() for name in SCHEMES if name in self.columns}
+        bands = ("likely", "indeterminate", "unlikely", "not above cut-off", None)
+        return {
+            name: {band or "no score": own.count(band) for band in bands if band in own} for name, own in found.items()
+        }
+
+
+def score_patients(table: Table, named: Mapping[str, str | None], platelet_unit: str | None, uln: float) -> Panel:
+    if not 0 < uln < inf:
+        raise ValueError(f"--uln is a positive number of U/L, not {uln:g}.")
+    panel = Panel(read_measures(table, named, platelet_unit), {}, uln)
+    values, scores = {name: own.values for name, own in panel.measures.items()}, {}
+    if "APRI" not in panel.lacking:
+        scores["APRI"] = apri(values["AST"], values["platelets"], uln)
+    if "FIB-4" not in panel.lacking:
+        scores["FIB-4"] = fib4(values["age"], values["AST"], values["ALT"], values["platelets"])
+    if not scores:
+        return panel
+    remarks: list[list[str]] = [[] for _ in range(len(table))]
+    for name in NEEDS["FIB-4" if "FIB-4" in scores else "APRI"]:
+        own = panel.measures[name]
+        for row in np.flatnonzero(np.isnan(own.values)).tolist():
+            remarks[row].append(own.faults.get(row, f"{name} is missing"))
+        if own.faults:
+            notice(f"{table.locate(table.names.index(own.column))}: no score for {list_faults(own.faults)}.")
+    for row in np.flatnonzero((values["age"] < YOUNG) & (scores["FIB-4"] > 0)).tolist() if "FIB-4" in scores else []:
+        remarks[row].append(f"FIB-4 is unreliable under {YOUNG}")
+    panel.columns.update({COLUMNS[score]: own.round(10) for score, own in scores.items()})
+    panel.columns.update(
+        {name: own.band(scores[own.score], values.get("age")) for name, own in SCHEMES.items() if own.score in scores}
+    )
+    panel.columns["liver_note"] = np.array(["; ".join(own) or None for own in remarks], object)
+    return panel

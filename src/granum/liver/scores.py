@@ -1,0 +1,164 @@
+"""APRI and FIB-4, and the published cut-offs for them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from granum.models.conditions import Values
+from granum.tables.columns import show_number
+from granum.tables.messages import notice
+
+MOST_PLATELETS = 2000  # In 10⁹/L. More are a count per µL.
+HIGHEST = {"age": 125, "platelets": MOST_PLATELETS}
+OLD_AGE = 65
+DECIMALS = 10  # A score that is on a cut-off on paper must not be put beside it by a float's last bit.
+
+
+@dataclass(frozen=True)
+class Scheme:
+    """A source's cut-offs for one `question`. It is likely above `upper`, and unlikely under `lower`.
+
+    Examples
+    --------
+    >>> SCHEMES["fib4_sterling_2006_advanced_fibrosis"].band([1.44, 1.45, 3.25, 3.26]).tolist()
+    ['unlikely', 'indeterminate', 'indeterminate', 'likely']
+    """
+
+    score: str
+    source: str
+    question: str
+    lower: float | None
+    upper: float
+    lower_included: bool = False
+    lower_when_old: float | None = None  # From 65 years on.
+
+    def __str__(self) -> str:
+        low = "" if self.lower is None else f"unlikely {'up to' if self.lower_included else 'under'} {self.lower:g}"
+        old = "" if self.lower_when_old is None else f" (from age {OLD_AGE}, under {self.lower_when_old:g})"
+        high = f"{' and ' * bool(low)}likely above {self.upper:g}"
+        return f"{self.score}, {self.source}: {self.question} is {low}{old}{high}"
+
+    def band(self, scores: Any, age: Any = None) -> Any:
+        """The words "likely", "indeterminate" or "unlikely", and None for no score.
+
+        A scheme with one cut-off says nothing of what is under it, and calls that "not above cut-off".
+        """
+        values, lower = _as_floats(scores).round(DECIMALS), self.lower
+        bands: NDArray[Any] = np.where(
+            values > self.upper, "likely", "not above cut-off" if lower is None else "indeterminate"
+        )
+        if self.lower_when_old is not None:
+            if age is None:
+                raise ValueError("This scheme needs the ages too.")
+            ages = _as_floats(age)
+            values, lower = values + 0 * ages, np.where(ages >= OLD_AGE, self.lower_when_old, lower or 0)  # type: ignore[assignment]
+        if lower is not None:
+            bands = np.where(values <= lower if self.lower_included else values < lower, "unlikely", bands)
+        return np.where(np.isnan(values), None, bands.astype(object))[()]  # type: ignore[call-overload]
+
+
+SCHEMES = {
+    "apri_wai_2003_significant_fibrosis": Scheme(
+        "APRI", "Wai 2003 (hepatitis C)", "significant fibrosis", 0.5, 1.5, True
+    ),
+    "apri_wai_2003_cirrhosis": Scheme("APRI", "Wai 2003 (hepatitis C)", "cirrhosis", 1.0, 2.0, True),
+    "apri_who_2015_cirrhosis": Scheme("APRI", "WHO 2015 (hepatitis B)", "cirrhosis", None, 2.0),
+    "apri_who_2024_significant_fibrosis": Scheme("APRI", "WHO 2024 (hepatitis B)", "significant fibrosis", None, 0.5),
+    "apri_who_2024_cirrhosis": Scheme("APRI", "WHO 2024 (hepatitis B)", "cirrhosis", None, 1.0),
+    "fib4_sterling_2006_advanced_fibrosis": Scheme(
+        "FIB-4", "Sterling 2006 (HIV with hepatitis C)", "advanced fibrosis", 1.45, 3.25
+    ),
+    "fib4_fatty_liver_advanced_fibrosis": Scheme("FIB-4", "fatty liver disease", "advanced fibrosis", 1.3, 2.67),
+    "fib4_mcpherson_2017_advanced_fibrosis": Scheme(
+        "FIB-4", "McPherson 2017 (fatty liver disease, by age)", "advanced fibrosis", 1.3, 2.67, lower_when_old=2.0
+    ),
+}
+
+
+def apri(ast: Any, platelets: Any, uln: Any = 40) -> Any:
+    """The AST to platelet ratio index: 100 x (AST / ULN) / platelets.
+
+    It takes numbers, arrays or columns, and answers in kind. A gap gives NaN. So does an impossible value, with a
+    warning that names its row.
+
+    Parameters
+    ----------
+    ast, uln
+        In U/L. `uln` is the laboratory's upper limit of normal for AST.
+    platelets
+        In 10⁹/L, which is the same number as in 10³/µL. Counts per µL get no score.
+
+    Examples
+    --------
+    >>> apri(80, 100)
+    2.0
+    """
+    values = _check({"AST": ast, "platelets": platelets, "ULN": uln})
+    return _in_kind(100 * (values["AST"] / values["ULN"]) / values["platelets"], "apri", ast, platelets, uln)
+
+
+def fib4(age: Any, ast: Any, alt: Any, platelets: Any) -> Any:
+    """Age x AST / (platelets x √ALT), with age in years and ALT in U/L, and otherwise as `apri`.
+
+    Examples
+    --------
+    >>> fib4(55, 80, 64, 100)
+    5.5
+    """
+    values = _check({"age": age, "AST": ast, "ALT": alt, "platelets": platelets})
+    scores = values["age"] * values["AST"] / (values["platelets"] * np.sqrt(values["ALT"]))
+    return _in_kind(scores, "fib4", age, ast, alt, platelets)
+
+
+def find_faults(name: str, values: Values) -> dict[int, str]:
+    """By position, why a value of this quantity cannot be scored."""
+    values = values.ravel()
+    high = values > HIGHEST.get(name, np.finfo(float).max)
+    # Among counts per µL, a low one is not in another unit: it is a dangerously low count.
+    if name == "platelets" and 2 * high.sum() >= (values > 0).sum() and high.any():
+        high = values > 0
+    advice = "seems to be per µL, not in 10⁹/L" if name == "platelets" else "is impossible"
+    rows = np.flatnonzero(high | (values <= 0)).tolist()
+    return {row: f"{name} {show_number(values[row])} {advice if high[row] else 'is impossible'}" for row in rows}
+
+
+def list_faults(faults: dict[int, str], most: int = 5) -> str:
+    """Rows count from 1."""
+    listed = [f"row {row + 1} ({fault})" for row, fault in sorted(faults.items())[:most]]
+    return ", ".join(listed) + f" and {len(faults) - most:,} more" * (len(faults) > most)
+
+
+def _as_floats(given: Any) -> Values:
+    if isinstance(series := nw.from_native(given, series_only=True, pass_through=True), nw.Series):
+        given = series.cast(nw.Float64).to_numpy()
+    return np.array(np.nan if type(given).__name__ == "NAType" else given, np.float64)
+
+
+def _check(given: dict[str, Any]) -> dict[str, Values]:
+    """As floats, with NaN for what cannot be scored."""
+    checked = {}
+    indexes = [own.index for own in given.values() if nw.dependencies.is_pandas_series(own)]
+    if not all(own.equals(indexes[0]) for own in indexes):
+        raise ValueError("The columns have different indexes, so their rows may be different patients.")
+    for name, own in given.items():
+        try:
+            checked[name] = values = _as_floats(own)
+        except (ValueError, TypeError, nw.exceptions.InvalidOperationError) as error:
+            raise ValueError(f"{name} must be numbers ({error}).") from error
+        if faults := find_faults(name, values):
+            notice(f"No score for {list_faults(faults)}.")
+            values.flat[list(faults)] = np.nan
+    if len(shapes := {own.shape for own in checked.values()} - {()}) > 1:
+        raise ValueError(f"The inputs have different shapes: {sorted(shapes)}.")
+    return checked
+
+
+def _in_kind(scores: Values, name: str, *given: Any) -> Any:
+    for own in given:
+        if isinstance(series := nw.from_native(own, series_only=True, pass_through=True), nw.Series):
+            column = nw.new_series(name, scores, backend=series.implementation)
+            return series.to_frame().with_columns(column)[name].to_native()
+    return scores if np.ndim(scores) else float(scores)

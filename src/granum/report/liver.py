@@ -1,0 +1,56 @@
+"""The report of `granum liver`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from numpy.typing import NDArray
+
+from granum.liver.panel import CAUTION, LIMITS, Panel
+from granum.liver.scores import SCHEMES
+from granum.models.rules import RuleSet
+from granum.tables.encoder import Encoded
+
+
+class Screening(NamedTuple):
+    told: Sequence[str]
+    rules: RuleSet
+    data: Encoded
+    y: NDArray[Any]
+    scores: list[list[str]]
+    method: str
+    fold_rules: Sequence[RuleSet]
+
+
+def write_liver_report(
+    path: Path, panel: Panel, screening: Screening | None, credits: Sequence[str], patients: Any
+) -> None:
+    """`patients` is a polars frame of each one's scores and bands, or None."""
+    from granum.report.page import lay_out_rules, write_page
+
+    listing = None
+    if screening:
+        cells = screening.data.encoder.read(screening.data, screening.rules.columns)
+        listing = lay_out_rules(screening.rules, cells, screening.y, screening.fold_rules)
+    write_page(
+        "liver.html",
+        path,
+        title="Liver decision support",
+        caution=CAUTION,
+        limits=LIMITS,
+        told=[*credits, *panel.describe()],
+        schemes={str(SCHEMES[name]): own for name, own in panel.tally().items()},
+        screening=screening,
+        listing=listing,
+        patients=None if patients is None else _tabulate(panel, patients),
+    )
+
+
+def _tabulate(panel: Panel, patients: Any) -> list[list[str]]:
+    def show(cell: Any) -> str:
+        return "" if cell is None or cell != cell else f"{cell:.4g}" if isinstance(cell, float) else str(cell)
+
+    lines = [["row", *panel.measures, *(name.replace("_", " ") for name in patients.columns)]]
+    for row, cells in enumerate(patients.rows()):
+        lines.append(list(map(show, [row + 1, *(own.values[row] for own in panel.measures.values()), *cells])))
+    return lines
