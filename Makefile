@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters benchmark-ensembles benchmark-neurofuzzy benchmark-maps benchmark-deploying benchmark-liver benchmark-scale thesis
+.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters benchmark-ensembles benchmark-neurofuzzy benchmark-maps benchmark-deploying benchmark-liver benchmark-everything benchmark-scale thesis
 
 demo: $(VENV)/installed
 	@$(BIN)/granum demo
@@ -36,6 +36,9 @@ benchmark-deploying: $(VENV)/installed-dev
 
 benchmark-liver: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/liver.py $(ARGS)
+
+benchmark-everything: $(VENV)/installed-dev
+	$(BIN)/python benchmarks/everything.py $(ARGS)
 
 benchmark-scale: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/scale.py $(ARGS)

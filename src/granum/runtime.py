@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
 from threading import Lock, Thread
+from time import monotonic
 from typing import Any, TypeVar
 from zlib import crc32
 
@@ -15,6 +16,8 @@ Result = TypeVar("Result")
 
 # Everything but "nnan" and "ninf": kernels must still see a gap as NaN.
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
+
+RUN_SECONDS = 0.15
 
 # Is told the share of a fit that is done.
 progress_listener: ContextVar[Callable[[float], None]] = ContextVar("progress_listener", default=lambda share: None)
@@ -89,6 +92,24 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_thr
 def row_blocks(n_rows: int, size: int) -> list[slice]:
     """Consecutive slices of at most `size` rows."""
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
+
+
+class Pace:
+    """How many items a kernel should take before it returns to Python, for progress and Ctrl-C."""
+
+    def __init__(self, first: int) -> None:
+        self.size, self.start = max(first, 1), monotonic()
+
+    def next(self) -> int:
+        """More after a quick run, and fewer after a slow one."""
+        took, self.start = monotonic() - self.start, monotonic()
+        self.size = max(int(self.size * min(RUN_SECONDS / (took + 1e-9), 2)), 1)
+        return self.size
+
+    def blocks(self, n_items: int) -> Iterator[slice]:
+        stop = 0
+        while (start := stop) < n_items:
+            yield slice(start, stop := min(start + self.next(), n_items))
 
 
 class _SerialBlas:

@@ -134,7 +134,7 @@ def test_a_failed_write_leaves_the_old_file():
 @pytest.mark.parametrize(
     "name",
     "BoxSpreading SSFMM BoxClustering MFMM HyperboxBagging NeuroFuzzyRegressor BipolarNeuroFuzzy "
-    "PerceptionClassifier FuzzySystem".split(),
+    "PerceptionClassifier FuzzySystem FuzzyCMeans FuzzySOM Abstaining LiverCDS".split(),
 )
 def test_format_1_other_models_still_open(name):
     expected = json.loads(FORMAT_1.with_name("format-1-answers.json").read_text())

@@ -14,9 +14,9 @@ from granum.boxes.kernels.shapes import SIMILARITIES
 from granum.boxes.kernels.store import GONE, NOBODY, Samples
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
-from granum.runtime import progress_listener, row_blocks
+from granum.runtime import Pace, progress_listener
 
-CHUNK_BOXES = 2048  # Between two returns to Python, for progress and Ctrl-C.
+FIRST_RUN = 32  # Boxes.
 
 
 @dataclass(repr=False, eq=False)
@@ -75,7 +75,7 @@ def _sweep(engine: Engine, merging: Merging, limits: Values) -> tuple[Engine, in
     n_sweeps, n_merges = 0, 1
     while n_merges:
         store, n_merges = engine.prepare(limits, 0, None), 0  # Built anew, so that its blocks are full and tight again.
-        for boxes in row_blocks(len(store.labels), CHUNK_BOXES):
+        for boxes in Pace(FIRST_RUN).blocks(len(store.labels)):
             n_merges += agglomerative.sweep(store, merging, boxes.start, boxes.stop)
             progress_listener.get()(1 - 0.3**n_sweeps * (1 - 0.7 * boxes.stop / len(store.labels)))
         merging = merging._replace(marks=merging.marks[store.labels != GONE])
@@ -91,10 +91,11 @@ def _merge_best_pairs(engine: Engine, merging: Merging, limits: Values) -> tuple
     tournament = Tournament(
         np.full(n_boxes, NOBODY), np.full(n_boxes, -1.0), looked, changed, winners, pending, np.zeros(1, np.int64)
     )
-    for boxes in row_blocks(n_boxes, CHUNK_BOXES):
+    for boxes in Pace(FIRST_RUN).blocks(n_boxes):
         agglomerative.enrol(store, merging, tournament, boxes.start, boxes.stop)
         progress_listener.get()(0.3 * boxes.stop / n_boxes)
-    while agglomerative.merge_best(store, merging, tournament, CHUNK_BOXES // 4):
+    pace = Pace(FIRST_RUN)
+    while agglomerative.merge_best(store, merging, tournament, pace.next()):
         progress_listener.get()(0.3 + 0.7 * tournament.clock[0] / n_boxes)
     engine.close_ranks()
     return engine, 1

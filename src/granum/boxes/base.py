@@ -79,8 +79,12 @@ class BoxClassifier(ClassifierMixin, BoxModel):
         samples = self._place(X, upper)
         cells, probabilities = self._encoder.read(X, self._kind.columns), self._weighted_probabilities(samples)
         answers, sureness = probabilities.argmax(axis=1) + self._first_label, probabilities.max(axis=1)
+        reasons, memberships, shares = self._reasons(samples)
+        numbers = np.unique(reasons[reasons >= 0])
+        reasons = np.where(reasons >= 0, np.searchsorted(numbers, reasons), -1)
+        rows, boxes = np.arange(cells.n_rows), self._some_boxes(numbers)
         return BoxExplanation(
-            cells, np.arange(cells.n_rows), self.boxes_, samples.corners, answers, sureness, *self._reasons(samples)
+            cells, rows, boxes, samples.corners, answers, sureness, reasons, memberships, shares, numbers
         )
 
     def extract_rules(self, X: Any, y: Any, *, levels: int | None = None, simplify: bool = True) -> RuleSet:
@@ -147,6 +151,10 @@ class BoxClassifier(ClassifierMixin, BoxModel):
         """For each row: some boxes, its membership in them, and their shares of the decision."""
         memberships, boxes = self._engines[0].class_bests(samples, self.n_jobs)
         return boxes[:, self._first_label :], memberships[:, self._first_label :], self._weighted_probabilities(samples)
+
+    def _some_boxes(self, positions: Codes) -> BoxSet:
+        """`positions` are in order."""
+        return self.boxes_[positions]
 
     # The steps of a fit.
 

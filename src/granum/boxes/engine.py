@@ -16,9 +16,10 @@ from granum.boxes.kernels.store import GONE, N_BOXES, STRIDE, Samples, Store, sc
 from granum.boxes.kernels.variant import Variant
 from granum.models.boxes import MEASURES, TIE_RULES, BoxSet
 from granum.models.conditions import Values
-from granum.runtime import count_threads, map_threads, progress_listener, row_blocks
+from granum.runtime import Pace, count_threads, map_threads, progress_listener, row_blocks
 
-CHUNK_ROWS = 4096  # Learned between two returns to Python, for progress and Ctrl-C.
+CHUNK_ROWS = 4096  # Judged between two returns to Python, for Ctrl-C,
+CHUNK_WORK = 2**33  # unless rows times boxes times features would be more than this.
 MOST_SPARE = 2**15  # Boxes that room is made for in advance, unless the model has more already.
 THREADED_WORK = 2**21  # Rows times boxes times features, from which a second thread pays.
 GRID_SAMPLE = 128
@@ -64,7 +65,7 @@ class Engine:
         self.store = build_store(self.boxes, None, 0, None)
 
     def learn(self, variant: Variant, samples: Samples, limits: Values, reporting: bool = True) -> None:
-        row, n_rows = 0, len(samples.corners)
+        row, n_rows, pace = 0, len(samples.corners), Pace(CHUNK_ROWS // (8 + len(self.kind.slopes) // 16))
         full = "store" not in vars(self) or len(self.store.tiles) == 1 or (self.store.limits != limits).any()
         full = full or self.store.limits_mean != variant.summed_size
         while row < n_rows:
@@ -75,10 +76,10 @@ class Engine:
             vars(self).pop("boxes", None)
             if variant.n_tried > len(self.store.leaders):
                 self.store = self.store._replace(leaders=np.empty(variant.n_tried))
-            stop = min(row + CHUNK_ROWS, n_rows)
+            stop = min(row + pace.next(), n_rows)
             row = incremental.learn(self.store, variant, samples, row, stop)
             full = row < stop
-            if reporting and n_rows > CHUNK_ROWS:
+            if reporting and (n_rows > CHUNK_ROWS or row < n_rows):
                 progress_listener.get()(row / n_rows)
 
     def winners(
@@ -131,7 +132,11 @@ class Engine:
             sizes = n_boxes, len(store.probe) // 2, n_features, store.groups.shape[1], max(n_wanted, len(store.groups))
             find(store._replace(**scratch_space(*sizes)), rows)
 
-        map_threads(run, row_blocks(n_rows, min(n_rows // n_threads + 1, CHUNK_ROWS)), n_threads)
+        map_threads(
+            run,
+            row_blocks(n_rows, min(n_rows // n_threads, CHUNK_ROWS, CHUNK_WORK // (n_boxes * n_features + 1)) + 1),
+            n_threads,
+        )
 
 
 def build_store(

@@ -1,6 +1,7 @@
 """From boxes to if-then rules in the user's units."""
 
 from dataclasses import replace
+from itertools import compress
 from numbers import Integral
 
 import numpy as np
@@ -17,6 +18,7 @@ from granum.models.rules import Rule, RuleSet
 from granum.tables.encoder import Cells
 
 Codes = NDArray[np.int64]
+Singles = NDArray[np.float32]
 MOST_ROWS = 4000  # On which sides and boxes are found to decide something.
 MARGIN = 0.5  # The share of its lead over a rival rule that a row must keep when that rule loses sides.
 
@@ -69,6 +71,7 @@ class _Sides:
         if levels:
             scaled = np.rint(scaled.clip(0, 1) * (levels - 1)) / (levels - 1)
         self.scaled, fades = scaled[:, :, at], space.span[at] / boxes.slopes[at]
+        self.origin = space.origin[at]
         self.fades = np.array([float(f"{fade:.3g}") for fade in fades])
         # Outwards, to a thousandth or so of the distance over which membership fades, and to whole days if that is few.
         decimals = 3 - np.floor(np.log10(np.minimum(fades, space.span[at])))
@@ -86,15 +89,30 @@ class _Sides:
         narrowed = [held.any(axis=1) & ~held.all(axis=1) for held in self.allowed.values()]
         self.stated = np.column_stack([~np.isnan(self.lower), ~np.isnan(self.upper), *narrowed])
 
-    def lay_out(self, cells: Cells) -> tuple[Values, list[Codes]]:
+    def lay_out(self, cells: Cells) -> tuple[Singles, Codes]:
+        """As (columns, rows). Numbers are in fades, and in single precision for speed."""
         numbers = np.array([cells.columns[name] for name in self.numeric]).reshape(-1, cells.n_rows)
-        return numbers, [np.fmax(cells.columns[name], -1).astype(np.int64) for name in self.allowed]
+        codes = np.array([np.fmax(cells.columns[name], -1) for name in self.allowed], np.int64)
+        return np.ascontiguousarray(self._in_fades(numbers.T).T), codes.reshape(-1, cells.n_rows)
 
-    def gaps(self, box: int, numbers: Values, codes: list[Codes]) -> NDArray[np.float32]:
-        """One minus the degree of each side, as (sides, rows)."""
-        below, above = ((end[box, :, None] - numbers) / self.fades[:, None] for end in (self.lower, self.upper))
-        strangers = [np.append(~held[box], False)[own] for held, own in zip(self.allowed.values(), codes, strict=True)]
-        return np.fmin(np.fmax(np.vstack([below, -above, *strangers], dtype=np.float32), 0), self.stated[box, :, None])
+    def gaps(self, box: int, numbers: Singles, codes: Codes, wanted: NDArray[np.bool_]) -> Singles:
+        """One minus the degree of each wanted side, as (sides, rows), but not yet held between 0 and 1."""
+        low, high, sets = np.split(wanted, [len(numbers), 2 * len(numbers)])
+        gaps = np.empty((np.count_nonzero(wanted), numbers.shape[1]), np.float32)
+        below, above, strangers = np.split(gaps, np.cumsum([low.sum(), high.sum()]))
+        np.subtract(np.c_[self._in_fades(self.lower[box])[low]], numbers if low.all() else numbers[low], out=below)
+        np.subtract(numbers if high.all() else numbers[high], np.c_[self._in_fades(self.upper[box])[high]], out=above)
+        for own, (held, values) in zip(
+            strangers, compress(zip(self.allowed.values(), codes, strict=True), sets), strict=True
+        ):
+            own[:] = np.append(~held[box], False)[values]
+        return gaps
+
+    def distances(self, box: int, numbers: Singles, codes: Codes, wanted: NDArray[np.bool_]) -> Singles:
+        return np.fmin(np.fmax.reduce(self.gaps(box, numbers, codes, wanted), initial=0), 1)
+
+    def _in_fades(self, values: Values) -> Singles:
+        return ((values - self.origin) / self.fades).clip(-1e30, 1e30).astype(np.float32)
 
     def conditions(self, box: int, kept: NDArray[np.bool_]) -> tuple[Condition, ...]:
         found: list[Condition] = []
@@ -123,15 +141,15 @@ def _simplify(sides: _Sides, chosen: Codes, cells: Cells, decided: Codes) -> tup
     """The boxes, and the sides of each, that are needed for these rows to keep their class."""
     laid_out, labels = sides.lay_out(cells), sides.boxes.codes[chosen]
     own = labels[:, None] == decided
-    distances = np.array([sides.gaps(box, *laid_out).max(axis=0) for box in chosen])
+    distances = np.array([sides.distances(box, *laid_out, sides.stated[box]) for box in chosen])
     to_own_class, kept = np.where(own, distances, np.float32(1)).min(axis=0), np.zeros_like(sides.stated[chosen])
     for place, box in enumerate(chosen):
-        gaps = sides.gaps(box, *laid_out)
-        threatened = ~own[place] & (distances[place] > to_own_class)
+        threatened, stated = ~own[place] & (distances[place] > to_own_class), np.flatnonzero(sides.stated[box])
         least = (to_own_class + MARGIN * (distances[place] - to_own_class))[threatened]
-        kept[place, _cover(gaps[:, threatened] >= least) or [int(sides.stated[box].argmax())]] = True
-        kept[place] &= sides.stated[box]
-        distances[place] = gaps[kept[place]].max(axis=0, initial=0)
+        numbers, codes = (part.compress(threatened, axis=1) for part in laid_out)
+        gaps = sides.gaps(box, numbers, codes, sides.stated[box])  # type: ignore[arg-type]
+        kept[place, stated[_cover(gaps >= least) or slice(1)]] = True
+        distances[place] = sides.distances(box, *laid_out, kept[place])
         to_own_class = np.where(own[place], np.minimum(to_own_class, distances[place]), to_own_class)
 
     to_rivals = np.where(own, np.float32(np.inf), distances).min(axis=0)
@@ -143,10 +161,10 @@ def _simplify(sides: _Sides, chosen: Codes, cells: Cells, decided: Codes) -> tup
 
 def _cover(covers: NDArray[np.bool_]) -> list[int]:
     """Greedily, a few rows of the matrix that together cover every column that any does."""
-    picked, gains, open_ = [], covers.sum(axis=1), np.ones(covers.shape[1], bool)
+    picked, gains, open_ = [], covers.sum(axis=1, dtype=np.int32), np.ones(covers.shape[1], bool)
     while gains.any():
         picked.append(int(gains.argmax()))
         newly = open_ & covers[picked[-1]]
         open_ &= ~newly
-        gains -= covers[:, newly].sum(axis=1)
+        gains -= covers.compress(newly, axis=1).sum(axis=1, dtype=np.int32)
     return picked

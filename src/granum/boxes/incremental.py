@@ -13,6 +13,7 @@ from granum.boxes.kernels.contraction import FOUR_CASE, GFMM_RULE, NINE_CASE
 from granum.boxes.kernels.store import Samples
 from granum.boxes.kernels.variant import Variant
 from granum.boxes.streaming import Continuing, Weighing
+from granum.boxes.theta import GRID, for_all_rows
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 
@@ -54,6 +55,11 @@ class Counting(Weighing, GeneralClassifier):
         if self.tie_rule not in ("cardinality", "manhattan"):
             raise ValueError(f"tie_rule is 'cardinality' or 'manhattan', not {self.tie_rule!r}.")
         return self.tie_rule
+
+    def _choose_theta(self, start: BoxSet, samples: Samples) -> float:
+        """Among many rows, rivals stop a box long before a large θ does, which then only adds futile tries."""
+        theta = super()._choose_theta(start, samples)
+        return min(theta, for_all_rows(GRID[0], len(samples.labels))) if self.theta == "auto" else theta
 
 
 @dataclass(repr=False, eq=False)

@@ -15,7 +15,7 @@ from granum.boxes.model import Codes
 from granum.boxes.placing import narrow
 from granum.boxes.relevance import WEIGHINGS, choose_slopes
 from granum.boxes.streaming import Weighing
-from granum.boxes.theta import draw_trials
+from granum.boxes.theta import draw_trials, for_all_rows
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.models.space import Space
@@ -113,6 +113,8 @@ class HyperboxClassifier(Weighing, Incremental, GeneralClassifier):
             voting, other_loss = validate(other, self.theta_)
             if other_loss < (1 - TOLERANCE) * loss:
                 measure, self.voting_ = other, voting
+        if self.theta == "auto":
+            self.theta_ = for_all_rows(self.theta_, len(samples.labels))
         self._engines, self.n_passes_ = self._grow(replace(start, measure=measure), samples, self.theta_)
 
     def _validate(self, trials: list[tuple[BoxSet, Samples, Samples]], theta: float) -> tuple[Voting, float]:

@@ -45,6 +45,11 @@ def choose_theta(
     return next(theta for theta, own in zip(GRID, accuracies, strict=True) if own >= max(accuracies) - TOLERANCE)
 
 
+def for_all_rows(theta: float, n_rows: int) -> float:
+    """A θ that suits the sample, for a table that fills its space more densely."""
+    return theta if n_rows <= MOST_ROWS else float(f"{theta * (MOST_ROWS / n_rows) ** (1 / 3):.2g}")
+
+
 def neighbour_distance(samples: Samples, rng: np.random.Generator) -> float:
     """The side of a box that usually holds a row and its third nearest neighbour, kept within the grid's range."""
     points = samples.corners[rng.choice(len(samples.corners), min(len(samples.corners), 500), replace=False), 0]

@@ -53,7 +53,8 @@ class BoxClusterer(ClusterMixin, BoxModel):
         """For each row: the box that wins it, its membership there, and the columns in which it lies outside."""
         from granum.models.box_explanation import BoxExplanation
 
-        samples, winners, boxes = self._place(X), self.apply(X), self.boxes_
+        samples, boxes = self._place(X), self.boxes_
+        winners = self._winners(self._engines[1], samples)
         cells, rows = self._encoder.read(X, boxes.columns), np.arange(len(winners))
         memberships = self._engines[0].memberships_in(winners, samples)
         return BoxExplanation(

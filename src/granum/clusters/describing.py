@@ -41,10 +41,16 @@ def describe_groups(
                 stranger_weight = (len(groups) - sizes[group]) / len(others) * len(own) / sizes[group]
                 search = _Search(columns, matrix, len(own), stranger_weight)
                 rules += [Rule(conditions, group, 1.0) for conditions in search.cover(max_rules, max_rule_length)]
-    found = RuleSet(tuple(rules), (0.0,) * len(target.labels), target, encoder, decision="best")
-    found = sharpen(found, cells.take(order[:MOST_ROWS]), groups[order[:MOST_ROWS]]).count_encoded(cells, groups)
-    agreement = float(np.mean(found.predict(cells) == np.asarray(target.classes)[groups]))
-    return replace(found, agreement=agreement, encoder=encoder.keeping(found.columns))
+    # Groups without a rule all score alike, and thousands of them would fill the memory.
+    described = np.unique([0, *(rule.outcome for rule in rules)])
+    codes = np.where(np.isin(groups, described), np.searchsorted(described, groups), -1)
+    few = tuple(replace(rule, outcome=int(np.searchsorted(described, rule.outcome))) for rule in rules)
+    trial = RuleSet(few, (0.0,) * len(described), Target(target.name, described), encoder, decision="best")
+    trial = sharpen(trial, cells.take(order[:MOST_ROWS]), codes[order[:MOST_ROWS]])
+    pointed = tuple(replace(rule, points=own.points) for rule, own in zip(rules, trial, strict=True))
+    agreement = float(np.mean(trial.predict(cells) == groups))
+    found = RuleSet(pointed, (0.0,) * len(target.labels), target, encoder.keeping(trial.columns), {}, "best", agreement)
+    return found.count_encoded(cells, groups)
 
 
 class _Search:
@@ -97,6 +103,9 @@ class _Search:
             for j in list(bounds)[:-1]:
                 others = {other: own for other, own in bounds.items() if other != j}
                 bounds = others | self._best(others, wanted)
+        for j in list(bounds):  # Later bounds can leave an earlier one with nothing to keep out.
+            others = {other: own for other, own in bounds.items() if other != j}
+            bounds = others if (self._covered(others) == self._covered(bounds)).all() else bounds
         return bounds
 
     def _best(self, bounds: Bounds, wanted: Flags) -> Bounds:
@@ -110,6 +119,7 @@ class _Search:
         scores = scores * (1 - CHARGE * charges) - 1e-9 * np.subtract.outer(np.arange(n_ends), np.arange(n_ends))
         unbounded = scores[0, 0, -1] if bounds else 0
         useless = (left[..., 1] >= kinds[:, 1].sum()) | np.tri(n_ends, k=-1, dtype=bool)
+        useless[:, :, 0] = useless[:, -1] = True  # Only gaps lie between two like infinities.
         scores[useless], scores[list(bounds)] = -1, -1
         j, low, high = np.unravel_index(scores.argmax(), scores.shape)
         return {int(j): (int(low), int(high))} if scores.max() > unbounded else {}

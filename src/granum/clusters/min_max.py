@@ -27,6 +27,7 @@ from granum.tables.targets import CLUSTER, Target
 GRID = (0.8, 0.7, 0.6, 0.55, 0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
 TRIAL_ROWS = 1000
 MOST_LEAVES = 10_000  # Of the tree, which needs a table of all their pairs.
+ROWS_A_CLUSTER = 4  # On average, at the least, under "auto".
 LOWERING = 0.9
 CENTRE_SWITCH = 0.6
 
@@ -120,13 +121,18 @@ class MinMaxClustering(BoxClusterer):
         some = samples.take(np.sort(self._generator().choice(n_rows, min(n_rows, TRIAL_ROWS), replace=False)))
         distances = pairwise_distances(some.corners[:, 0])
 
-        def merit(theta: float) -> float:
+        merits = dict.fromkeys(GRID, -np.inf)
+        for theta in sorted(GRID, reverse=True):
             boxes, winners = self._grow(start, some, theta)
             labels = _number_clusters(boxes, winners, self.n_clusters).codes[winners]
-            usable = max(self.n_clusters or 0, 2) <= labels.max() < len(labels)
-            return silhouette_score(distances, labels, metric="precomputed") if usable else -np.inf
-
-        return max(GRID, key=merit)
+            # Clusters of one row have a silhouette of 0, which would beat any poor grouping.
+            most = min(max(self.n_clusters or 0, len(labels) // ROWS_A_CLUSTER, 3), len(labels) - 1)
+            if labels.max() > most:
+                break
+            if labels.max() >= max(self.n_clusters or 0, 2):
+                merits[theta] = silhouette_score(distances, labels, metric="precomputed")
+        best = max(GRID, key=merits.__getitem__)
+        return best if merits[best] > -np.inf else theta
 
 
 @dataclass(repr=False, eq=False)

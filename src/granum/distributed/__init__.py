@@ -45,6 +45,13 @@ def predict(model: Any, frame: Any | str | PathLike[str], *, client: Any = None)
 
     It takes any fitted model or `RuleSet`. Nothing is computed yet, unless a `client` is given: the result is then kept
     on its workers.
+
+    Examples
+    --------
+    >>> import dask.dataframe as dd, granum
+    >>> frame = dd.from_dict({"size": [0, 1, 9, 10]}, npartitions=2)
+    >>> predict(fit(granum.FuzzyCMeans(2), frame), frame).compute()["cluster"].tolist()
+    [0, 0, 1, 1]
     """
     from granum.distributed.corpus import open_frame
     from granum.distributed.predicting import predict_partitions

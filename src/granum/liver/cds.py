@@ -148,12 +148,12 @@ class LiverCDS(ClassifierMixin, TableEstimator):
     def apply(self, X: Any) -> NDArray[np.int64]:
         """The position in `rules_` of the rule that wins each row."""
         cells = self._read(X)
-        return self._winners(self._boxes, cells)
+        return self._winners(self._boxes, self.rules_, cells)
 
     def membership(self, X: Any) -> Values:
         """The highest degree in a rule of each class."""
         cells = self._read(X)
-        fits, codes = self._fits(self._boxes, cells), self._boxes.codes - 1
+        fits, codes = self._fits(self._boxes, self.rules_, cells), self._boxes.codes - 1
         return np.column_stack([fits[codes == own].max(axis=0, initial=0) for own in range(len(self.classes_))])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
@@ -166,7 +166,7 @@ class LiverCDS(ClassifierMixin, TableEstimator):
         from granum.models.text import consequence, phrases
 
         cells, rules = self._read(X), self.rules_
-        winners, fits = self.apply(cells), self._fits(self._boxes, cells).T
+        winners, fits = self.apply(cells), self._fits(self._boxes, self.rules_, cells).T
         strengths = fits * (np.arange(len(rules)) == np.c_[winners])
         reasons = [
             f"Rule {at}: IF {' AND '.join(phrases(rules, own))} THEN {consequence(rules, own)}"
@@ -214,18 +214,17 @@ class LiverCDS(ClassifierMixin, TableEstimator):
     def _read(self, X: Any) -> Cells:
         return self._encoder.read(X, self.features_, type(self).__name__)
 
-    def _fits(self, boxes: BoxSet, cells: Cells) -> Values:
+    def _fits(self, boxes: BoxSet, rules: RuleSet, cells: Cells) -> Values:
         """As (rules, rows)."""
         if self.published:
             samples, engine = place(boxes.space, self._scale.apply(cells)), Engine(boxes)
             return np.array([engine.memberships_in(np.full(cells.n_rows, box), samples) for box in range(len(boxes))])
-        rules = state_rules(boxes, boxes.counts, self._scale, self.levels)
         return np.array([rules.firing(rule, cells) for rule in rules])
 
-    def _winners(self, boxes: BoxSet, cells: Cells) -> NDArray[np.int64]:
+    def _winners(self, boxes: BoxSet, rules: RuleSet, cells: Cells) -> NDArray[np.int64]:
         if self.published:
             return Engine(boxes).winners(place(boxes.space, self._scale.apply(cells)), True, 1)
-        return self._fits(boxes, cells).round(12).argmax(axis=0)
+        return self._fits(boxes, rules, cells).round(12).argmax(axis=0)
 
     def _check_parameters(self) -> None:
         if self.method not in THETAS:
@@ -238,6 +237,9 @@ class LiverCDS(ClassifierMixin, TableEstimator):
             check_scalar(self.threshold, "threshold", Real, min_val=0, max_val=1)
 
     def _learn(self, cells: Cells, labels: Labels, weights: Values, rng: np.random.Generator) -> Draft:
+        def judge(boxes: BoxSet) -> NDArray[np.int64]:
+            return self._winners(boxes, state_rules(boxes, boxes.counts, self._scale, self.levels), cells)
+
         points, order = self._scale.apply(cells), rng.permutation(cells.n_rows)
         judging = growing = order
         if self.published and len(labelled := order[labels.values[order] >= 0]) > 3:
@@ -265,9 +267,9 @@ class LiverCDS(ClassifierMixin, TableEstimator):
         # Of printed rules that fit equally the earlier wins, and that should be the more particular.
         boxes = boxes[np.argsort(np.ptp(boxes.corners, axis=1).sum(axis=1), kind="stable")]
         if not self.published:
-            votes = _votes(self._winners(boxes, cells), len(boxes), samples, n_classes)
+            votes = _votes(judge(boxes), len(boxes), samples, n_classes)
             boxes = replace(boxes, codes=votes.argmax(axis=1) + 1)[votes.any(axis=1)]
-        winners = self._winners(boxes, cells)
+        winners = judge(boxes)
         confidences = confidence_factors(boxes, *count_wins(boxes, winners[judging], judged))
         return Draft(boxes, _votes(winners, len(boxes), samples, n_classes), confidences, len(grown))
 

@@ -3,12 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.sparse import csr_array
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import eigsh
 from scipy.spatial.distance import cdist
 from scipy.special import softmax
 from sklearn.cluster import kmeans_plusplus
-from sklearn.neighbors import kneighbors_graph
+from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import scale
 from sklearn.utils.extmath import randomized_svd, svd_flip
 
@@ -53,10 +54,13 @@ def unrolled_map(points: Values, weights: Values, grid: Grid) -> Values | None:
     if len(deviations) <= n_sides or deviations[n_sides] <= TIED * deviations[n_sides - 1] or len(points) < 5 * LINKS:
         return None
     points = points[:GRAPH_ROWS]
-    links = kneighbors_graph(points, LINKS)
+    nearest = np.argpartition(euclidean_distances(points, squared=True), LINKS, axis=1)[:, : LINKS + 1]
+    links = csr_array(
+        (np.ones(nearest.size), nearest.ravel(), np.arange(0, nearest.size + 1, LINKS + 1)), (len(points),) * 2
+    )
     if connected_components(links := links + links.T)[0] > 1:
         return None
-    roots = np.sqrt(np.asarray(links.sum(axis=1)))
+    roots = np.sqrt(links.sum(axis=1))[:, None]
     waves = eigsh(
         links.multiply(1 / roots).multiply(1 / roots.T).tocsr(),
         n_sides + 1,

@@ -11,7 +11,6 @@ from granum.models.boxes import BoxSet
 from granum.models.conditions import Values, show_name
 from granum.models.explanation import Explanation
 from granum.models.text import fill, justify, show_class, show_probability
-from granum.tables.columns import show_number
 from granum.tables.messages import counted
 
 if TYPE_CHECKING:
@@ -31,6 +30,7 @@ class BoxExplanation(Explanation):
     reasons: NDArray[np.int64]  # (rows, boxes shown): positions in `boxes`, or -1.
     memberships: Values
     shares: Values  # Of the decision.
+    numbers: NDArray[np.int64] | None = None  # In the model, if `boxes` are only some of its.
 
     def to_frame(self) -> "pl.DataFrame":
         """A polars frame with a line for each row and box.
@@ -44,7 +44,7 @@ class BoxExplanation(Explanation):
         boxes, names = self.reasons[rows, places], [None, *self.boxes.target.labels]
         gaps = np.c_[np.zeros(len(rows)), self._gaps(rows, boxes)]
         lines = {
-            "box": boxes,
+            "box": self._number(boxes),
             "label": pl.Series(names, dtype=pl.String).gather(self.boxes.codes[boxes]),
             "membership": self.memberships[rows, places],
             "share": self.shares[rows, places],
@@ -64,6 +64,9 @@ class BoxExplanation(Explanation):
             * self.boxes.slopes
         )
 
+    def _number(self, boxes: Any) -> Any:
+        return boxes if self.numbers is None else self.numbers[boxes]
+
     def _name(self, code: int) -> str:
         return show_class(self.boxes.target, code - 1) if code else "unlabelled"
 
@@ -75,34 +78,41 @@ class BoxExplanation(Explanation):
             box = self.reasons[row, place]
             size = float(self.boxes.counts[box])
             rows = counted(int(size), "row") if size.is_integer() else f"weight {size:.3g}"
-            left = f"Box {box}: {self._name(self.boxes.codes[box])}, {rows}"
+            left = f"Box {self._number(box)}: {self._name(self.boxes.codes[box])}, {rows}"
             yield from [
                 "",
                 *justify(left, f"membership {self.memberships[row, place]:.3f}, share {self.shares[row, place]:.0%}"),
             ]
-            misfits = list(self._misfits(row, box))
-            for text in misfits[:MOST_COLUMNS] or ["The row is inside."]:
+            misfits = self._misfits(row, box)
+            for text in [self._tell_misfit(row, box, name) for name in misfits[:MOST_COLUMNS]] or [
+                "The row is inside."
+            ]:
                 yield from fill(text, "  ")
             if len(misfits) > MOST_COLUMNS:
                 yield f"  and {counted(len(misfits) - MOST_COLUMNS, 'more column')}"
         if rest := places[MOST_BOXES:]:
             yield from ["", f"Other boxes: {len(rest)}, with a share of {self.shares[row, rest].sum():.0%} together."]
 
-    def _misfits(self, row: int, box: int) -> Iterator[str]:
-        """The cells that lie outside the box, worst first."""
-        boxes, gaps = self.boxes, self._gaps(row, box)
-        outside = [boxes.features[j] for j in np.argsort(-gaps, kind="stable") if gaps[j] > 1e-12]
-        for name in [*boxes.space.mixed, *outside]:
-            column, opening = boxes.encoder[name], f"{show_name(name)} is {self._show_cell(name, row)}"
-            if not column.categories:
-                j = boxes.features.index(name)
-                ends = dict.fromkeys(
-                    column.show(end) if column.kind == "date" else show_number(float(f"{end:.6g}"))
-                    for end in (boxes.lower[box, j], boxes.upper[box, j])
-                )
-                yield f"{opening}; the box has {' to '.join(ends)}."
-                continue
-            held = boxes[box].allowed_categories(name)[0]
-            if self._is_unknown(name, row) or not held[int(self.cells.columns[name][row])]:
-                listed = [show_name(column.categories[code]) for code in np.flatnonzero(held)]
-                yield f"{opening}; the box has {', '.join(listed[:6]) or 'none'}{' and others' * (len(listed) > 6)}."
+    def _misfits(self, row: int, box: int) -> list[str]:
+        """The columns in which the row lies outside the box, worst first."""
+        space, gaps = self.boxes.space, self._gaps(row, box)
+        outside = [space.names[j] for j in np.argsort(-gaps, kind="stable")[: np.sum(gaps > 1e-12)].tolist()]
+
+        def holds(name: str) -> bool:
+            code = self.cells.columns[name][row]
+            return not self._is_unknown(name, row) and self.boxes[box].allowed_categories(name)[0, int(code)]
+
+        return [name for name in (*space.mixed, *outside) if not (space.encoder[name].categories and holds(name))]
+
+    def _tell_misfit(self, row: int, box: int, name: str) -> str:
+        own, column = self.boxes[box], self.boxes.encoder[name]
+        opening = f"{show_name(name)} is {self._show_cell(name, row)}; the box has"
+        if column.categories:
+            listed = [show_name(column.categories[code]) for code in np.flatnonzero(own.allowed_categories(name)[0])]
+            return f"{opening} {', '.join(listed[:6]) or 'none'}{' and others' * (len(listed) > 6)}."
+        j = own.space.names.index(name)
+        ends = [
+            column.show(end if column.kind == "date" else float(f"{end:.6g}"))
+            for end in (own.lower[0, j], own.upper[0, j])
+        ]
+        return f"{opening} {' to '.join(dict.fromkeys(ends))}."

@@ -197,7 +197,6 @@ class BoxSet:
     def check(self) -> "BoxSet":
         """Refuse arrays that do not belong together. Kernels do not check their bounds, so a file's must pass this."""
         n_boxes, n_features, starts = len(self), len(self.space.names), self.space.starts
-        space = self.space
         floats = self.corners, self.counts, self.cores, self.slopes
         sound = (
             self.measure in MEASURES and self.ties in TIE_RULES and n_boxes > 0
@@ -207,7 +206,6 @@ class BoxSet:
             and self.cores.shape in (self.corners.shape, (n_boxes, 2, n_features * (self.ties in ("centroid", "core"))))
             and (self.measure != "data core" or self.ties == "core")
             and 0 <= self.codes.min() <= self.codes.max() <= len(self.target.labels)
-            and all(len(space.positions.get(n, ())) == len(space.encoder[n].categories) for n in space.names)
             and bool(self.space.mixed) == (self.mixed is not None)
         )  # fmt: skip
         if sound and self.mixed and self.mixed.kind == "pair":

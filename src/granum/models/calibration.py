@@ -28,6 +28,11 @@ class Calibration:
     chosen: list[float] = field(default_factory=list)
     n_fresh: int = 0  # Rows that came after that choice.
 
+    @classmethod
+    def of_totals(cls, totals: Values) -> "Calibration":
+        """Without any rows yet."""
+        return cls(np.zeros((0, len(totals))), np.zeros(0, np.int64), totals)
+
     def add(self, memberships: Values, labels: NDArray[np.int64]) -> None:
         self.memberships = np.concatenate([self.memberships, memberships])[-MOST_ROWS:]
         self.labels = np.concatenate([self.labels, labels])[-MOST_ROWS:]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -24,6 +25,13 @@ class Explanation:
     """For each row: which rules or boxes decided it, by how much, and which cells were unknown.
 
     `str()` tells it in words and `to_frame()` as a table. Rows are called by their position in `X`.
+
+    Examples
+    --------
+    >>> from granum import OnlineGFMM
+    >>> model = OnlineGFMM(0.3).fit([[20], [25], [60], [70]], ["young", "young", "old", "old"])
+    >>> model.explain([[30]]).to_frame()["membership"].to_list()
+    [0.4, 0.9]
     """
 
     cells: Cells
@@ -54,7 +62,7 @@ class Explanation:
     def _answers(self, predictions: NDArray[Any]) -> "pl.DataFrame":
         import polars as pl
 
-        unknown = [pl.when(pl.Series(self._is_unknown(name))).then(pl.lit(name)) for name in self._model.columns]
+        unknown = [pl.when(pl.Series(gaps)).then(pl.lit(name)) for name, gaps in self._unknown.items()]
         answers = pl.DataFrame({"row": self.rows, "prediction": predictions.tolist()}, strict=False)
         return answers.with_columns(unknown=pl.concat_list(unknown or [pl.lit(None, pl.String)]).list.drop_nulls())
 
@@ -62,10 +70,15 @@ class Explanation:
         values = self.cells.columns[name][rows]
         return np.isnan(values) | ((values == UNSEEN) & (self._model.encoder[name].kind == "category"))
 
+    @cached_property
+    def _unknown(self) -> dict[str, NDArray[np.bool_]]:
+        """For each column with an unknown cell, which those are."""
+        return {name: gaps for name in self._model.columns if (gaps := self._is_unknown(name)).any()}
+
     def _tell(self, most: int) -> str:
         told = []
         for row in range(min(most, len(self))):
-            unknown = [show_name(name) for name in self._model.columns if self._is_unknown(name, row)]
+            unknown = [show_name(name) for name, gaps in self._unknown.items() if gaps[row]]
             told.append(
                 "\n".join([*self._tell_row(row), *(fill(f"Unknown: {', '.join(unknown)}.") if unknown else [])])
             )

@@ -24,6 +24,7 @@ Result = TypeVar("Result")
 FAINT = 1e-9  # The firing of the base, in a weighted mean.
 TIE_BREAK = 1e-11
 BLOCK_ROWS = 16_384  # Few enough to stay in the processor's cache, and enough to hide the interpreter.
+BLOCK_SCORES = 2**22
 
 
 @dataclass(frozen=True)
@@ -290,7 +291,7 @@ class RuleSet:
         self, X: Any, function: Callable[[Cells, slice], Result], n_jobs: int | None = None
     ) -> list[Result]:
         cells = self.encoder.read(X, self.columns)
-        blocks = row_blocks(cells.n_rows, BLOCK_ROWS)
+        blocks = row_blocks(cells.n_rows, min(BLOCK_ROWS, BLOCK_SCORES // len(self.base) + 1))
         n_threads = count_threads(n_jobs) if len(blocks) > 1 else 1
         return map_threads(lambda rows: function(cells.take(rows), rows), blocks, n_threads)
 

@@ -35,6 +35,8 @@ class Space:
             or not (self.span > 0).all()
         ):
             raise ValueError("Each feature needs an origin, a fill and a positive span.")
+        if any(np.size(self.positions.get(name, ())) != len(self.encoder[name].categories) for name in self.names):
+            raise ValueError("Each category needs a position.")
 
     @property
     def columns(self) -> list[str]:

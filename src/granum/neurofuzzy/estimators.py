@@ -70,7 +70,8 @@ class _NeuroFuzzy(Standardising):
         """For each row, how strongly each rule fires."""
         from granum.models.strength_explanation import StrengthExplanation
 
-        cells, firing = self._read(X), self.firing(X)
+        cells = self._read(X)
+        firing = self.firing(cells)
         names = [
             f"{self._scale[0] + self._scale[1] * own:.4g}"
             if self._target.classes is None
@@ -83,7 +84,7 @@ class _NeuroFuzzy(Standardising):
             return ["The row is far from every rule, so the answer is a guess."] * bool(firing[row].max() < 1e-6)
 
         return StrengthExplanation(
-            cells, np.arange(cells.n_rows), self._kind, self._outputs(X), reasons, firing, remark
+            cells, np.arange(cells.n_rows), self._kind, self._outputs(cells), reasons, firing, remark
         )
 
     def extract_rules(self, X: Any, y: Any) -> RuleSet:

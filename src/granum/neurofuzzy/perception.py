@@ -175,7 +175,7 @@ class PerceptionClassifier(ClassifierMixin, TableEstimator):
     def membership(self, X: Any) -> Values:
         """1 for each class whose rule of the first stage fires, and otherwise 0."""
         cells = self._read(X)
-        return (self.stages_[0].distances(cells) == 0) * 1.0
+        return self.stages_[0].fires(cells).astype(np.float64)
 
     def explain(self, X: Any) -> "Explanation":
         """For each row, the rules that fire in each stage that it reaches, and how it ends."""
@@ -184,7 +184,7 @@ class PerceptionClassifier(ClassifierMixin, TableEstimator):
         cells, verdicts, target = self._read(X), self._judge(X), self._kind.target
         reasons, strengths = [], []
         for at, stage in enumerate(self.stages_):
-            fired = (stage.distances(cells) == 0) & (verdicts.stages >= at)[:, None]
+            fired = stage.fires(cells) & (verdicts.stages >= at)[:, None]
             for rule in stage.rules:
                 premise = " and ".join(phrases(stage.rules, rule))
                 reasons.append(f"Stage {at + 1}, {show_class(target, rule.outcome)}: {premise}")

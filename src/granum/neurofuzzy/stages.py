@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.models.conditions import Between, Condition, OneOf, Values, level_names, shorter_set
-from granum.models.rules import Rule, RuleSet
+from granum.models.rules import Count, Rule, RuleSet
 from granum.models.text import show_class
 from granum.tables.encoder import Cells, Encoder
 from granum.tables.targets import Target
@@ -59,6 +59,18 @@ class Stage:
         counts = [f"{show_class(self.rules.target, at)} {count:,}" for at, count in enumerate(self.n_decided) if count]
         return f"Decided: {', '.join(counts) or 'none'}. Undecided: {self.undecided:,}.\n{self.rules}"
 
+    def fires(self, cells: Cells) -> NDArray[np.bool_]:
+        """Where `distances` are 0, which is far quicker to find."""
+        inside = np.repeat((self.sizes > 0)[:, None], cells.n_rows, axis=1)
+        for rule in self.rules:
+            for own in rule.conditions:
+                values = cells.columns[own.column]
+                if isinstance(own, Between):
+                    inside[rule.outcome] &= ~((values < own.lower) | (values > own.upper))
+                else:
+                    inside[rule.outcome] &= own.degree(values, self.rules.encoder[own.column]) == 1
+        return inside.T
+
     def distances(self, cells: Cells) -> Values:
         """Squared, from each row to each class's rule. A category that is not held counts as one deviation."""
         squares = np.repeat(np.where(self.sizes > 0, 0, np.inf)[:, None], cells.n_rows, axis=1)
@@ -85,8 +97,12 @@ def learn_stages(cells: Cells, codes: Ints, encoder: Encoder, target: Target, mo
     deviations, n_classes = _deviations(cells), len(target.labels)
     while len(codes) and len(stages) < most and (not stages or stages[-1].n_decided.any()):
         rules, sizes = state_rules(cells, codes, encoder, target, deviations), np.bincount(codes, minlength=n_classes)
-        decided = (Stage(rules, sizes, sizes).distances(cells) == 0).sum(axis=1) == 1
-        stages.append(Stage(rules.count_encoded(cells, codes), sizes, np.bincount(codes[decided], minlength=n_classes)))
+        fired = Stage(rules, sizes, sizes).fires(cells)
+        decided, covered = fired.sum(axis=1) == 1, fired.sum(axis=0).tolist()
+        counts = {
+            (own.conditions, own.outcome): Count(covered[own.outcome], float(sizes[own.outcome])) for own in rules
+        }
+        stages.append(Stage(replace(rules, counts=counts), sizes, np.bincount(codes[decided], minlength=n_classes)))
         cells, codes = cells.take(np.flatnonzero(~decided)), codes[~decided]
     return stages
 
@@ -113,13 +129,18 @@ def judge(stages: list[Stage], cells: Cells) -> Verdicts:
     n_rows, rows = cells.n_rows, np.arange(cells.n_rows)
     found = Verdicts(*np.zeros((3, n_rows), np.int64), np.ones((n_rows, len(stages[0].sizes)), bool))  # type: ignore[call-arg]
     for position, stage in enumerate(stages):
-        distances = np.where(found.candidates[rows], stage.distances(cells), np.inf)
-        going = np.isfinite(distances).any(axis=1)  # Otherwise no candidate has a rule here, and the overlap stands.
-        rows, distances, cells = rows[going], distances[going], cells.take(np.flatnonzero(going))
-        nearest, n_fired = distances == distances.min(axis=1, keepdims=True), (distances == 0).sum(axis=1)
+        possible = found.candidates[rows] & (stage.sizes > 0)
+        # Where no candidate has a rule here, the overlap stands.
+        if not (going := possible.any(axis=1)).all():
+            rows, possible, cells = rows[going], possible[going], cells.take(np.flatnonzero(going))
+        nearest = possible & stage.fires(cells)
+        n_fired = nearest.sum(axis=1)
+        if len(outside := np.flatnonzero(n_fired == 0)):
+            distances = np.where(possible[outside], stage.distances(cells.take(outside)), np.inf)
+            nearest[outside] = distances == distances.min(axis=1, keepdims=True)
         found.answers[rows], found.stages[rows] = np.where(nearest, stage.sizes, -1).argmax(axis=1), position
         found.reasons[rows] = np.select([n_fired == 1, n_fired == 0], [DECIDED, OUTSIDE], OVERLAP)
-        found.candidates[rows] = np.where(n_fired[:, None] > 0, nearest, np.isfinite(distances))
+        found.candidates[rows] = np.where(n_fired[:, None] > 0, nearest, possible)
         rows, cells = rows[n_fired > 1], cells.take(np.flatnonzero(n_fired > 1))
         if not len(rows):
             break

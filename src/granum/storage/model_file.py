@@ -2,6 +2,7 @@
 
 import io
 import json
+import warnings
 import zlib
 from os import PathLike
 from pathlib import Path
@@ -12,8 +13,10 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 import numpy as np
 
 import granum
+from granum.answers import answer_and_mark, fitted_part
 from granum.storage.atomic import replacing
 from granum.storage.records import Reader, Writer
+from granum.tables.encoder import Cells
 
 FORMAT = 1
 INDEX = "model.json"
@@ -25,6 +28,7 @@ DAMAGE = (
     OSError,
     TokenError,
     LookupError,
+    AttributeError,
     TypeError,
     ValueError,
     ArithmeticError,
@@ -34,7 +38,15 @@ DAMAGE = (
 
 
 class ModelFileError(ValueError):
-    """A file is not a model that this version of granum can open."""
+    """A file is not a model that this version of granum can open.
+
+    Examples
+    --------
+    >>> _ = Path("table.csv").write_text("a,b")
+    >>> load("table.csv")
+    Traceback (most recent call last):
+    granum.storage.model_file.ModelFileError: table.csv is damaged, or is not a granum model (File is not a zip file).
+    """
 
 
 def save(model: Any, path: str | PathLike[str]) -> None:
@@ -70,6 +82,13 @@ def load(path: str | PathLike[str]) -> Any:
     ------
     ModelFileError
         If the file is damaged, is no model, or comes from a newer granum.
+
+    Examples
+    --------
+    >>> from granum import FuzzyCMeans
+    >>> save(FuzzyCMeans(2).fit([[0], [1], [9]]), "model.granum")
+    >>> load("model.granum").n_clusters
+    2
     """
     path = Path(path).expanduser()
     with path.open("rb") as file:
@@ -98,7 +117,15 @@ def _read(archive: ZipFile, name: str) -> Any:
         for member in archive.namelist()
         if member.endswith(".npy")
     }
-    return Reader(arrays).read(index["model"])
+    return _try_out(Reader(arrays).read(index["model"]))
+
+
+def _try_out(model: Any) -> Any:
+    """Parts that do not belong together should fail here, and not at some later use."""
+    part = fitted_part(model)
+    with warnings.catch_warnings(action="ignore"):
+        answer_and_mark(model, Cells(2, {name: np.full(2, np.nan) for name in part.columns}))
+    return model
 
 
 def _is_model(record: Any) -> bool:

@@ -13,6 +13,7 @@ from granum.tables import words
 from granum.tables.columns import KINDS, Column, type_column
 from granum.tables.fences import draw_fences, find_extremes
 from granum.tables.identifiers import SAVED_INDEX, why_numbers_identify, why_words_identify
+from granum.tables.limits import check_width
 from granum.tables.messages import TableError, notice, quote, quote_some
 from granum.tables.table import Table, as_table
 
@@ -156,6 +157,7 @@ class Encoded:
 
 def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encoded:
     """Type and encode a training table. Columns that are left out keep their place, and hold NaN."""
+    check_width(len(table.names), table.source or "The table")
     kinds = stated_kinds(table, column_types)
     floats = isinstance(table.data, np.ndarray) and table.data.dtype == np.float64
     if floats and not kinds and not np.isinf(extremes := find_extremes(table.data)).any():

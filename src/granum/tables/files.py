@@ -15,12 +15,14 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from granum.tables.messages import TableError, notice, quote, quote_some
-from granum.tables.table import as_word
+from granum.tables import limits
+from granum.tables.messages import TableError
+from granum.tables.workbooks import read_workbook
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 PARQUET = (".parquet", ".pq")
 BATCH_BYTES, BATCH_CELLS = 2**23, 2**21  # Of text, and of Parquet.
+SNIFFED = 1000  # Characters of a line.
 
 
 class Sheet(NamedTuple):
@@ -38,7 +40,8 @@ def read_file(path: Path, sheet: str | None, expected: list[str], in_batches: bo
     if path.is_dir() or suffix in PARQUET:
         yield from _read_parquet(_read_bytes(path, zipped) if zipped else path, in_batches)
     elif suffix in WORKBOOKS:
-        yield _read_workbook(_read_bytes(path, zipped), sheet, expected, path.name)
+        rows, first_line = read_workbook(_read_bytes(path, zipped), sheet, expected, path.name)
+        yield Sheet(_as_rows(rows), first_line + np.arange(len(rows)))
     elif suffix == ".arff":
         yield _read_arff("".join(_read_text(path, zipped, False)))
     else:
@@ -56,7 +59,13 @@ def _opened(path: Path, zipped: bool) -> Iterator[Any]:
 
 def _read_bytes(path: Path, zipped: bool) -> bytes:
     with _opened(path, zipped) as file:
-        return file.read()
+        if not zipped:
+            return file.read()
+        whole = io.BytesIO()
+        while whole.write(file.read(BATCH_BYTES)):
+            if whole.tell() > limits.MOST_GZIP_BYTES:
+                raise TableError("it unpacks to more than 2 GiB, which is the limit. Unpack it, or save it as Parquet.")
+        return whole.getvalue()
 
 
 def _read_parquet(source: Path | bytes, in_batches: bool) -> Iterator[pl.DataFrame]:
@@ -65,6 +74,7 @@ def _read_parquet(source: Path | bytes, in_batches: bool) -> Iterator[pl.DataFra
     try:
         folder = isinstance(source, Path) and source.is_dir()
         scan = pl.scan_parquet(list_parquet(source) if folder else source, glob=False, hive_partitioning=folder)
+        limits.check_width(len(scan.collect_schema()))
         n_rows = scan.select(pl.len()).collect().item()
         size = BATCH_CELLS // len(scan.collect_schema()) + 1 if in_batches else n_rows + 1
         for start in range(0, max(n_rows, 1), size):
@@ -91,9 +101,8 @@ def _read_text(path: Path, zipped: bool, in_batches: bool) -> Iterator[str]:
     """Runs of whole lines."""
     import chardet
 
-    with _opened(path, zipped) as file:
-        if not (in_batches and path.is_file()):  # A pipe can be read only once.
-            file = io.BytesIO(file.read())
+    streaming = in_batches and path.is_file()  # A pipe can be read only once.
+    with _opened(path, zipped) if streaming else io.BytesIO(_read_bytes(path, zipped)) as file:
         blocks = iter(lambda: file.read(BATCH_BYTES if in_batches else -1) + file.readline(BATCH_BYTES), b"")
         first = next(blocks, b"")
         telling = first if not first.isascii() else next((block for block in blocks if not block.isascii()), first)
@@ -103,7 +112,9 @@ def _read_text(path: Path, zipped: bool, in_batches: bool) -> Iterator[str]:
         file.seek(0)
         text = io.TextIOWrapper(file, encoding)
         try:
-            while block := text.read(BATCH_BYTES if in_batches else -1) + text.readline():
+            while block := text.read(BATCH_BYTES if in_batches else -1) + (rest := text.readline(limits.LONGEST_LINE)):
+                if len(rest) == limits.LONGEST_LINE:
+                    raise TableError(f"it has a line of over {limits.LONGEST_LINE:,} characters, which is the limit.")
                 yield block.replace("\0", "")
         except UnicodeError as error:
             raise TableError(f"its text is damaged ({error}).") from error
@@ -116,7 +127,7 @@ def _read_delimited(blocks: Iterator[str], expected: list[str]) -> Iterator[Shee
     top = [line for line in first[:200_000].split("\n") if line.strip() and not line.startswith("#")][:40]
     if not top:
         raise TableError("it is empty.")
-    dialect = clevercsv.Sniffer().sniff("\n".join(top), delimiters=[",", ";", "\t", "|", " "])
+    dialect = clevercsv.Sniffer().sniff("\n".join(map(_shorten, top)), delimiters=[",", ";", "\t", "|", " "])
     if dialect is None:
         raise TableError("no separator fits its first lines. Save it with commas, semicolons or tabs.")
     # A lone column may hold spaces or decimal commas that look like separators.
@@ -127,11 +138,17 @@ def _read_delimited(blocks: Iterator[str], expected: list[str]) -> Iterator[Shee
         if separator == " ":
             text = re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
         rows, lines, open_line = _split_rows(text.removesuffix("\n"), separator, line)
+        limits.check_rows(rows, lines)
         unfinished = text.split("\n", open_line - line)[-1] if open_line is not None else ""
         if unfinished and following is None:
             raise TableError(f"line {open_line} opens a quote that is never closed.")
         line += text.count("\n") - unfinished.count("\n")
         yield Sheet(rows, lines, separator)
+
+
+def _shorten(line: str) -> str:
+    """The sniffer's time grows with the square of a line's length. A quote that the cut leaves open is closed."""
+    return line[:SNIFFED] + '"' * (line[SNIFFED:].count('"') % 2)
 
 
 def _split_rows(text: str, separator: str, first_line: int) -> tuple[pl.Series, NDArray[np.intp], int | None]:
@@ -153,45 +170,11 @@ def _split_rows(text: str, separator: str, first_line: int) -> tuple[pl.Series, 
     return rows[:-1], np.array(lines[:-2], np.intp), lines[-2] if swallowed else None
 
 
-def _read_workbook(content: bytes, name: str | None, expected: list[str], source: str) -> Sheet:
-    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
-
-    try:
-        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        if name is not None and name not in workbook.sheet_names:
-            raise TableError(f"it has no sheet {quote(name)}, only {quote_some(workbook.sheet_names)}.")
-        shown = [
-            s.name
-            for s in workbook.sheets_metadata
-            if (s.typ, s.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-        ]
-        opened = (workbook.get_sheet_by_name(own, load_merged_cells=False) for own in ([name] if name else shown))
-        sheets = [sheet for sheet in opened if sheet.height]
-    except CalamineError as error:
-        raise TableError(f"it is not a readable workbook ({error}).") from error
-    if not sheets:
-        raise TableError("it is empty.")
-    # The first sheet that has the wanted columns, or else that is more than a cover page.
-    largest = max(sheet.height * sheet.width for sheet in sheets)
-    sheet = max(
-        sheets,
-        key=lambda s: (
-            len(set(expected) & {c for row in s.to_python(nrows=30) for c in row}),
-            10 * s.height * s.width > largest,
-        ),
-    )
-    if len(sheets) > 1:
-        notice(
-            f"{source}: read sheet {quote(sheet.name)} of {len(sheets)}. Choose another with --sheet, "
-            "or sheet= in read_table."
-        )
-    rows = _as_rows([[as_word(cell) for cell in row] for row in sheet.to_python()])
-    return Sheet(rows, np.arange(1, len(rows) + 1) + (sheet.start or (0, 0))[0])
-
-
 def _read_arff(text: str) -> pl.DataFrame:
     import arff
 
+    if len(re.findall(r"(?im)^@attribute", text)) * text.count("\n{") > limits.MOST_CELLS:
+        raise TableError(f"its sparse rows stand for more than {limits.MOST_CELLS:,} cells, which is the limit.")
     try:
         # liac-arff has no date type; as strings, dates are typed like those of any file.
         content = arff.loads(re.sub(r"(?im)^(@attribute\s+(?:'.*?'|\".*?\"|\S+)\s+)date\b.*$", r"\1string", text))

@@ -5,11 +5,26 @@ from collections.abc import Iterable
 
 
 class TableError(ValueError):
-    """A table cannot be read without guessing."""
+    """A table cannot be read without guessing.
+
+    Examples
+    --------
+    >>> from granum import FuzzyRuleClassifier
+    >>> FuzzyRuleClassifier().fit([[1], [2]], ["a"])
+    Traceback (most recent call last):
+    granum.tables.messages.TableError: X has 2 rows, but y has 1.
+    """
 
 
 class TableNotice(UserWarning):
-    """A decision about a table that its owner should know of."""
+    """A decision about a table that its owner should know of.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="ignore", category=TableNotice):
+    ...     notice("This is not shown.")
+    """
 
 
 def notice(message: str) -> None:

@@ -86,7 +86,7 @@ class Trainer:
             member = self._best(member, draw, own, self.search)
         member._train(self._start_of(member, draw), own)
         totals = np.bincount(own.labels, own.weights, len(self.start.target.labels) + 1).astype(np.float64)
-        member._calibration, member.rules_ = Calibration(np.zeros((0, len(totals))), own.labels[:0], totals), None
+        member._calibration, member.rules_ = Calibration.of_totals(totals), None
 
         unseen = np.ones(len(samples.labels), bool)
         unseen[draw.rows] = False

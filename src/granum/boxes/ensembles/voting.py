@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
-from itertools import product
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -99,17 +99,26 @@ class Ensemble(GeneralClassifier):
     @property
     def boxes_(self) -> BoxSet:
         """Of all members in turn, with no value in the features that a member lacks."""
+        return self._join([member.boxes_ for member in self.estimators_])
+
+    @boxes_.setter
+    def boxes_(self, boxes: BoxSet) -> None:
+        raise AttributeError("The boxes of a vote belong to its members.")
+
+    def _some_boxes(self, positions: Codes) -> BoxSet:
+        """All members' boxes at the table's whole width could fill the memory."""
         parts = [member.boxes_ for member in self.estimators_]
+        starts = np.cumsum([0, *map(len, parts)])
+        shares = np.split(positions, np.searchsorted(positions, starts[1:-1]))
+        return self._join([part[own - start] for part, own, start in zip(parts, shares, starts, strict=False)])
+
+    def _join(self, parts: list[BoxSet]) -> BoxSet:
         codes, counts = (np.concatenate([getattr(part, name) for part in parts]) for name in ("codes", "counts"))
         corners, start = np.full((len(codes), 2, len(self._kind.slopes)), np.nan), 0
         for part in parts:
             corners[start : start + len(part), :, self._features_of(part)] = part.corners
             start += len(part)
         return replace(self._frame, corners=corners, codes=codes, counts=counts, cores=np.zeros((len(codes), 2, 0)))
-
-    @boxes_.setter
-    def boxes_(self, boxes: BoxSet) -> None:
-        raise AttributeError("The boxes of a vote belong to its members.")
 
     # What an ensemble defines.
 
@@ -202,7 +211,7 @@ class Ensemble(GeneralClassifier):
         )
 
     def _calibrate(self, samples: Samples, totals: Values) -> Calibration:
-        return Calibration(np.zeros((0, len(totals))), samples.labels[:0], totals)
+        return Calibration.of_totals(totals)
 
     @property
     def _space_and_target(self) -> list[Any]:
@@ -250,14 +259,16 @@ class Ensemble(GeneralClassifier):
         n_rows, members = len(samples.corners), self.estimators_
         means = np.zeros((n_rows, len(self._frame.target.labels) + 1))
 
-        def run(task: tuple[slice, slice]) -> Values:
-            sums, rows = np.zeros_like(means[task[0]]), samples.take(task[0])
-            for member in members[task[1]]:
+        def run(rows: Samples, some: slice) -> Values:
+            sums = np.zeros((len(rows.corners), means.shape[1]))
+            for member in members[some]:
                 add(member, self._as_seen_by(member, rows), sums)
             return sums
 
         for rows in row_blocks(n_rows, BLOCK_ROWS):
-            means[rows] = sum(self._map(run, list(product([rows], row_blocks(len(members), BLOCK_MEMBERS))), n_rows))
+            means[rows] = sum(
+                self._map(partial(run, samples.take(rows)), row_blocks(len(members), BLOCK_MEMBERS), n_rows)
+            )
         return means / len(members)
 
     def _winners(self, samples: Samples) -> Codes:
@@ -269,10 +280,15 @@ class Ensemble(GeneralClassifier):
 
     def _reasons(self, samples: Samples) -> tuple[Codes, Values, Values]:
         """Each member's winning box. Those of the class with most votes are shown first, and of those the nearest."""
-        winners, boxes = self._winners(samples), self.boxes_
-        engine, rows = Engine(boxes), np.arange(len(winners))
-        memberships = np.column_stack([engine.memberships_in(own.copy(), samples) for own in winners.T])
-        votes = np.c_[np.zeros(len(rows)), self._vote_shares(samples)][rows[:, None], boxes.codes[winners]]
+        winners, rows, start = self._winners(samples), np.arange(len(samples.corners)), 0
+        memberships, codes = np.empty(winners.shape), np.empty_like(winners)
+        for at, member in enumerate(self.estimators_):
+            own, start = winners[:, at] - start, start + len(member.boxes_)
+            memberships[:, at] = member._engines[0].memberships_in(own, self._as_seen_by(member, samples))
+            codes[:, at] = member.boxes_.codes[own]
+        tallies = np.zeros((len(rows), len(self._frame.target.labels) + 1))
+        np.add.at(tallies, (rows[:, None], codes), 1)
+        votes = tallies[rows[:, None], codes]
         order = rows[:, None], np.lexsort((-memberships, -votes))
         return winners[order], memberships[order], np.full(winners.shape, 1 / winners.shape[1])
 

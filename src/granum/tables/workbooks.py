@@ -1,0 +1,74 @@
+"""Choosing and reading a sheet of a workbook."""
+
+import io
+import re
+import zlib
+from contextlib import suppress
+from zipfile import BadZipFile, ZipFile
+
+from granum.tables.limits import MOST_CELLS, MOST_WORKBOOK_BYTES
+from granum.tables.messages import TableError, notice, quote, quote_some
+from granum.tables.table import as_word
+
+FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,7})"[^<>]*(?<!/)>')
+
+
+def read_workbook(content: bytes, name: str | None, expected: list[str], source: str) -> tuple[list[list[str]], int]:
+    """A sheet's cells as text, and the number of its first row."""
+    from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+    _check_size(content)
+    try:
+        workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
+        if name is not None and name not in workbook.sheet_names:
+            raise TableError(f"it has no sheet {quote(name)}, only {quote_some(workbook.sheet_names)}.")
+        shown = [
+            s.name
+            for s in workbook.sheets_metadata
+            if (s.typ, s.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+        ]
+        opened = (workbook.get_sheet_by_name(own, load_merged_cells=False) for own in ([name] if name else shown))
+        sheets = [sheet for sheet in opened if sheet.height]
+    except CalamineError as error:
+        raise TableError(f"it is not a readable workbook ({error}).") from error
+    if not sheets:
+        raise TableError("it is empty.")
+    # The first sheet that has the wanted columns, or else that is more than a cover page.
+    largest = max(sheet.height * sheet.width for sheet in sheets)
+    sheet = max(
+        sheets,
+        key=lambda s: (
+            len(set(expected) & {c for row in s.to_python(nrows=30) for c in row}),
+            10 * s.height * s.width > largest,
+        ),
+    )
+    if len(sheets) > 1:
+        notice(
+            f"{source}: read sheet {quote(sheet.name)} of {len(sheets)}. Choose another with --sheet, "
+            "or sheet= in read_table."
+        )
+    return [[as_word(cell) for cell in row] for row in sheet.to_python()], 1 + (sheet.start or (0, 0))[0]
+
+
+def _check_size(content: bytes) -> None:
+    """Calamine lays a sheet out as one rectangle, and ends the process if there is no memory for that."""
+    with suppress(BadZipFile, zlib.error, EOFError, RuntimeError), ZipFile(io.BytesIO(content)) as archive:
+        if sum(member.file_size for member in archive.infolist()) > MOST_WORKBOOK_BYTES:
+            raise TableError("it unpacks to more than 1 GiB, which is the limit for a workbook. Save it as CSV.")
+        for member in archive.namelist():
+            if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
+                _check_corner(archive.read(member))
+
+
+def _check_corner(sheet: bytes) -> None:
+    columns, height = set(), b"0"
+    for cell in FILLED_CELL.finditer(sheet):
+        columns.add(cell[1])
+        height = cell[2]  # Rows are written in order.
+    widest = max(columns, key=lambda letters: (len(letters), letters), default=b"")
+    width = sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(widest)))
+    if width * int(height) > MOST_CELLS:
+        raise TableError(
+            f"a sheet reaches to column {widest.decode()} and row {int(height):,}, and the limit is "
+            f"{MOST_CELLS:,} cells. Delete any stray cell out there, or save it as CSV."
+        )
