@@ -34,7 +34,7 @@ from sklearn.tree import DecisionTreeClassifier
 import granum
 from granum.registry import ESTIMATORS
 
-MOST_SECONDS, MOST_BYTES = 90, 12 * 2**30
+MOST_SECONDS, MOST_BYTES = 60, 12 * 2**30
 SHAPES = {
     "1,000": {"n_rows": 1000},
     "10,000": {"n_rows": 10_000},

@@ -147,7 +147,7 @@ def _simplify(sides: _Sides, chosen: Codes, cells: Cells, decided: Codes) -> tup
         threatened, stated = ~own[place] & (distances[place] > to_own_class), np.flatnonzero(sides.stated[box])
         least = (to_own_class + MARGIN * (distances[place] - to_own_class))[threatened]
         numbers, codes = (part.compress(threatened, axis=1) for part in laid_out)
-        gaps = sides.gaps(box, numbers, codes, sides.stated[box])  # type: ignore[arg-type]
+        gaps = sides.gaps(box, numbers, codes, sides.stated[box])
         kept[place, stated[_cover(gaps >= least) or slice(1)]] = True
         distances[place] = sides.distances(box, *laid_out, kept[place])
         to_own_class = np.where(own[place], np.minimum(to_own_class, distances[place]), to_own_class)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import compress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -161,17 +161,24 @@ def _sets(encoder: Encoder, name: str, parts: list[Values]) -> Iterator[tuple[in
 
 
 def _ranges(name: str, ends: Values, deviation: float) -> Iterator[tuple[int, Condition]]:
-    ranges = {at: (lower, upper) for at, (lower, upper) in enumerate(ends.tolist()) if lower <= upper}
-    granules = _granulate(ranges)
-    for at, (lower, upper) in ranges.items():
-        own = [granule.name for granule in granules if at in granule.classes]
-        yield at, Between(name, lower, upper, deviation, " to ".join(dict.fromkeys([own[0], own[-1]])))
+    known = np.flatnonzero(ends[:, 0] <= ends[:, 1])
+    if len(known):
+        covered = _cut(ends[known])[1]
+        names, firsts, lasts = level_names(len(covered)), covered.argmax(axis=0), covered[::-1].argmax(axis=0)
+        for at, first, last in zip(known.tolist(), firsts, lasts, strict=True):
+            lower, upper = ends[at].tolist()
+            yield at, Between(name, lower, upper, deviation, " to ".join(dict.fromkeys([names[first], names[~last]])))
 
 
 def _granulate(ranges: Mapping[Any, tuple[float, float]]) -> list[Granule]:
-    cuts = sorted({end for own in ranges.values() for end in own})
-    found = []
-    for lower, upper in sorted({*pairwise(cuts), *(own for own in ranges.values() if own[0] == own[1])}):
-        if classes := tuple(label for label, (low, high) in ranges.items() if low <= lower and upper <= high):
-            found.append((lower, upper, classes))
-    return [Granule(name, *own) for name, own in zip(level_names(len(found)), found, strict=True)]
+    pieces, covered = _cut(np.array(list(ranges.values())))
+    parts = zip(level_names(len(pieces)), pieces.tolist(), covered, strict=True)
+    return [Granule(name, lower, upper, tuple(compress(ranges, own))) for name, (lower, upper), own in parts]
+
+
+def _cut(ends: Values) -> tuple[Values, NDArray[np.bool_]]:
+    """The pieces between neighbouring ends that lie in some range, and as (pieces, ranges) in which."""
+    cuts = np.unique(ends)
+    pieces = np.unique(np.vstack([np.c_[cuts[:-1], cuts[1:]], ends[ends[:, 0] == ends[:, 1]]]), axis=0)
+    covered = (ends[:, 0] <= pieces[:, :1]) & (pieces[:, 1:] <= ends[:, 1])
+    return pieces[covered.any(axis=1)], covered[covered.any(axis=1)]

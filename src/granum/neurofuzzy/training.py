@@ -1,5 +1,6 @@
 """From the choice of a system and its first rules to a trained network."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +22,7 @@ SYSTEMS: dict[str, tuple[list[tuple[float, float]], tuple[int, int]]] = {
 }
 SURE = 0.95  # A first degree in the relation.
 EPOCHS, FEWEST_STEPS, MOST_STEPS = 60, 300, 5000
+MOST_WORK = 1.2e7  # Steps times pairs of a rule and a class. A pair with an input costs a third as much.
 N_CHECKS, PATIENCE, SLACK = 30, 8, 0.5
 FEWEST_HELD, MOST_HELD = 10, 2000
 LAST_RATE = 0.1  # Next to the first.
@@ -37,7 +39,10 @@ def train(start: Start, rows: Rows, plan: Plan, rng: np.random.Generator) -> tup
     settings, seed = plan.settings, int(rng.integers(2**31))
     n_steps = settings.max_steps
     if n_steps == "auto":
-        n_steps = int(np.clip(EPOCHS * len(rows.y) // settings.batch_size, FEWEST_STEPS, MOST_STEPS))
+        pairs = len(start.outcomes) * (plan.n_classes + rows.X.shape[1] / 3)
+        n_steps = int(
+            np.clip(min(EPOCHS * len(rows.y) // settings.batch_size, MOST_WORK / pairs), FEWEST_STEPS, MOST_STEPS)
+        )
     order = rng.permutation(len(rows.y))
     order = order[np.argsort(rows.y[order], kind="stable")]
     n_held = min(int((settings.validation_fraction or 0) * len(order)), MOST_HELD)
@@ -55,9 +60,11 @@ def train(start: Start, rows: Rows, plan: Plan, rng: np.random.Generator) -> tup
 
         chosen, network = n_steps, first
         if n_held >= FEWEST_HELD and n_steps:
-            chosen = _when_to_stop(steps(rows.take(np.setdiff1d(order, held)), n_steps), rows.take(held), n_steps)
+            chosen = _when_to_stop(
+                steps(rows.take(np.setdiff1d(order, held)), n_steps), rows.take(held), n_steps, report
+            )
         for count, network in steps(rows, chosen):  # noqa: B007
-            report(count / chosen)
+            report(0.5 + 0.5 * count / chosen)
         network = _solve_outputs(network.copy(), rows) if chosen else network
         return loss(network, rows.take(order[:: len(order) // 20_000 + 1])), network, chosen
 
@@ -65,10 +72,11 @@ def train(start: Start, rows: Rows, plan: Plan, rng: np.random.Generator) -> tup
     return min(tried, key=lambda own: own[0])[1:]
 
 
-def _when_to_stop(steps: Any, held: Rows, n_steps: int) -> int:
+def _when_to_stop(steps: Any, held: Rows, n_steps: int, report: Callable[[float], None]) -> int:
     """The last check that is about as good as the best. Few rows are noisy, and all rows bear more steps than some."""
     stride, least, chosen = max(n_steps // N_CHECKS, 1), np.inf, n_steps
     for count, network in steps:
+        report(0.5 * count / n_steps)
         if (n_steps - count) % stride == 0:
             least = min(least, own := loss(network, held))
             if own <= least * (1 + SLACK / np.sqrt(len(held.y))):
