@@ -1,4 +1,4 @@
-"""The commands and their options. Each imports its work when it runs, so that `--help` is instant."""
+"""The commands. Each imports its work when it runs, so that `--help` is instant."""
 
 from pathlib import Path
 from typing import Annotated
@@ -7,43 +7,26 @@ import typer
 from typer import Argument, Option
 
 import granum
-from granum.cli.console import reporting
+from granum.cli.options import (
+    Drop,
+    Json,
+    Kind,
+    Model,
+    ModelOutput,
+    Report,
+    Save,
+    Scheduler,
+    Settings,
+    TableOutput,
+    Target,
+    Types,
+    as_command,
+)
 from granum.cli.settings import Learning
 from granum.cli.source import Source
 from granum.registry import list_models
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-
-Data = Annotated[Path, Argument(metavar="DATA", help="A table: CSV or other delimited text, xlsx, Parquet or ARFF.")]
-Model = Annotated[
-    Path, Argument(metavar="MODEL", help="A file saved by 'granum fit --output', or printed rules in a .txt file.")
-]
-ModelOutput = Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")]
-TableOutput = Annotated[
-    Path | None, Option("--output", "-o", metavar="FILE", help="Write here: CSV, or by its ending TSV or Parquet.")
-]
-Report = Annotated[Path | None, Option(metavar="HTML", help="Also write a report: one page that works offline.")]
-Target = Annotated[str, Option("--target", "-t", metavar="COL", help="The column to predict.")]
-Kind = Annotated[str | None, Option("--task", metavar="KIND", help="Take the target as 'classes' or 'numbers'.")]
-Save = Annotated[Path | None, Option("--save", metavar="MODEL", help="Also save the model, for 'granum predict'.")]
-Drop = Annotated[list[str] | None, Option("--drop", metavar="COL", help="Leave a column out. Repeatable.")]
-Types = Annotated[
-    list[str] | None,
-    Option("--type", metavar="COL=TYPE", help="Read a column as a number, date or category. Repeatable."),
-]
-Settings = Annotated[
-    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A parameter of the model. Repeatable.")
-]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster. DATA must be Parquet.")]
-Json = Annotated[bool, Option("--json", help="Give the result as JSON.")]
-Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a row names the columns.")]
-Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
-Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")]
-DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")]
-Gaps = Annotated[
-    list[str] | None,
-    Option("--missing", metavar="TEXT", help="A cell that means 'no value'. Repeatable."),
-]
 
 
 def _show_version(wanted: bool) -> None:
@@ -62,6 +45,7 @@ def granum_command(
 
 
 @app.command()
+@as_command
 def demo(
     topic: Annotated[str, Argument(metavar="[liver]", show_default=False)] = "tumours",
     output: ModelOutput = None,
@@ -72,13 +56,13 @@ def demo(
     from granum.cli.demo import run_demo
     from granum.cli.outcome import Delivery
 
-    with reporting():
-        run_demo(topic, Delivery(output, report, json))
+    run_demo(topic, Delivery(output, report, json))
 
 
 @app.command()
+@as_command
 def fit(
-    data: Data,
+    source: Source,
     target: Annotated[str | None, Option("--target", "-t", metavar="COL", help="The column to predict.")] = None,
     output: ModelOutput = None,
     report: Report = None,
@@ -104,102 +88,81 @@ def fit(
     ] = None,
     scheduler: Scheduler = None,
     json: Json = False,
-    header: Header = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    missing: Gaps = None,
 ) -> None:
     """Learn a model, and score it on rows that it has not seen."""
     from granum.cli.caution import Caution
     from granum.cli.fit import run_fit, run_update
     from granum.cli.outcome import Delivery
 
-    with reporting():
-        source = Source(data, header, sheet, decimal, day_first, missing)
-        caution, delivery = (
-            Caution(max_error, sensitivity, positive, coverage, per_class),
-            Delivery(output, report, json),
-        )
-        if update is None:
-            run_fit(source, target, task, Learning(model, settings, drop, types), caution, delivery, scheduler)
-        elif task or drop or types or settings or scheduler or report or any(caution) or model != "rules":
-            raise ValueError("--update keeps the model's own columns and settings, so it takes no option for those.")
-        else:
-            run_update(update, source, target, delivery)
+    caution, delivery = (
+        Caution(max_error, sensitivity, positive, coverage, per_class),
+        Delivery(output, report, json),
+    )
+    if update is None:
+        run_fit(source, target, task, Learning(model, settings, drop, types), caution, delivery, scheduler)
+    elif task or drop or types or settings or scheduler or report or any(caution) or model != "rules":
+        raise ValueError("--update keeps the model's own columns and settings, so it takes no option for those.")
+    else:
+        run_update(update, source, target, delivery)
 
 
 @app.command()
+@as_command
 def predict(
     model: Model,
-    data: Data,
+    source: Source,
     output: TableOutput = None,
     scheduler: Scheduler = None,
     json: Json = False,
-    header: Header = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    missing: Gaps = None,
 ) -> None:
     """Write a table as CSV, with predictions and probabilities added."""
     from granum.cli.predict import run_predict
 
-    with reporting():
-        run_predict(model, Source(data, header, sheet, decimal, day_first, missing), output, json, scheduler)
+    run_predict(model, source, output, json, scheduler)
 
 
 @app.command()
+@as_command
 def explain(
     model: Model,
-    data: Data,
+    source: Source,
     row: Annotated[int, Option(metavar="N", help="The row, where 1 is the first under the header.")],
     json: Json = False,
-    header: Header = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    missing: Gaps = None,
 ) -> None:
     """Show why one row gets its prediction."""
     from granum.cli.inspect import run_explain
 
-    with reporting():
-        run_explain(model, Source(data, header, sheet, decimal, day_first, missing), row, json)
+    run_explain(model, source, row, json)
 
 
 @app.command()
+@as_command
 def rules(model: Model, json: Json = False) -> None:
     """Print a saved model's rules."""
     from granum.cli.inspect import run_rules
 
-    with reporting():
-        run_rules(model, json)
+    run_rules(model, json)
 
 
 @app.command()
+@as_command
 def refit(
     model: Model,
-    data: Data,
+    source: Source,
     target: Annotated[
         str | None, Option("--target", "-t", metavar="COL", help="By default the column that the rules name.")
     ] = None,
     output: ModelOutput = None,
     json: Json = False,
-    header: Header = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    missing: Gaps = None,
 ) -> None:
     """Give edited rules the points that suit a table."""
     from granum.cli.editing import run_refit
 
-    with reporting():
-        run_refit(model, Source(data, header, sheet, decimal, day_first, missing), target, output, json)
+    run_refit(model, source, target, output, json)
 
 
 @app.command()
+@as_command
 def export(
     model: Model,
     to: Annotated[str, Option(metavar="FORM", help="sql, python or onnx.")],
@@ -213,13 +176,13 @@ def export(
     """Write a model's rules as a SQL query, a Python function or ONNX."""
     from granum.cli.editing import run_export
 
-    with reporting():
-        run_export(model, to, output, [schema, table] if schema else [table], keep)
+    run_export(model, to, output, [schema, table] if schema else [table], keep)
 
 
 @app.command()
+@as_command
 def compare(
-    data: Data,
+    source: Source,
     target: Target,
     models: Annotated[
         list[str] | None, Option("--model", metavar="NAME", help="Compare these, not the usual ones. Repeatable.")
@@ -229,34 +192,23 @@ def compare(
     drop: Drop = None,
     types: Types = None,
     json: Json = False,
-    header: Header = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    missing: Gaps = None,
 ) -> None:
     """Score the families side by side, with a decision tree and gradient boosting."""
     from granum.cli.comparing import run_compare
 
-    with reporting():
-        source = Source(data, header, sheet, decimal, day_first, missing)
-        run_compare(source, target, task, models, Learning("", None, drop, types), picture, json)
+    run_compare(source, target, task, models, Learning("", None, drop, types), picture, json)
 
 
 @app.command()
+@as_command
 def label(
-    data: Data,
+    source: Source,
     target: Annotated[str, Option("--target", "-t", metavar="COL", help="The column of labels, with empty cells.")],
     output: TableOutput = None,
     save: Save = None,
     drop: Drop = None,
     types: Types = None,
     json: Json = False,
-    header: Header = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    missing: Gaps = None,
 ) -> None:
     """Fill the empty cells of a label column.
 
@@ -264,14 +216,13 @@ def label(
     """
     from granum.cli.grouping import run_label
 
-    with reporting():
-        source = Source(data, header, sheet, decimal, day_first, missing)
-        run_label(source, target, Learning("spreading", None, drop, types), output, save, json)
+    run_label(source, target, Learning("spreading", None, drop, types), output, save, json)
 
 
 @app.command()
+@as_command
 def cluster(
-    data: Data,
+    source: Source,
     clusters: Annotated[int | None, Option(metavar="N", min=1, help="How many. By default granum suggests it.")] = None,
     output: TableOutput = None,
     save: Save = None,
@@ -280,23 +231,17 @@ def cluster(
     model: Annotated[str, Option(metavar="NAME", help=f"One of: {list_models('clusterer')}.")] = "boxes",
     settings: Settings = None,
     json: Json = False,
-    header: Header = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    missing: Gaps = None,
 ) -> None:
     """Find clusters, and describe them by short rules."""
     from granum.cli.grouping import run_cluster
 
-    with reporting():
-        source = Source(data, header, sheet, decimal, day_first, missing)
-        run_cluster(source, clusters, Learning(model, settings, drop, types), output, save, json)
+    run_cluster(source, clusters, Learning(model, settings, drop, types), output, save, json)
 
 
 @app.command("map")
+@as_command
 def map_command(
-    data: Data,
+    source: Source,
     target: Annotated[
         str | None,
         Option("--target", "-t", metavar="COL", help="Classes that colour the rows. The map does not see them."),
@@ -311,23 +256,17 @@ def map_command(
     types: Types = None,
     settings: Settings = None,
     json: Json = False,
-    header: Header = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    missing: Gaps = None,
 ) -> None:
     """Lay the rows out on a fuzzy map, and draw it."""
     from granum.cli.mapping import run_map
 
-    with reporting():
-        source = Source(data, header, sheet, decimal, day_first, missing)
-        run_map(source, target, shape, Learning("fuzzy-som", settings, drop, types), output, save, json)
+    run_map(source, target, shape, Learning("fuzzy-som", settings, drop, types), output, save, json)
 
 
 @app.command()
+@as_command
 def liver(
-    data: Data,
+    source: Source,
     age: Annotated[str | None, Option(metavar="COL", help="The column of ages, if its name is unusual.")] = None,
     ast: Annotated[str | None, Option(metavar="COL", help="Likewise.")] = None,
     alt: Annotated[str | None, Option(metavar="COL", help="Likewise.")] = None,
@@ -347,20 +286,13 @@ def liver(
     types: Types = None,
     settings: Settings = None,
     json: Json = False,
-    header: Header = None,
-    sheet: Sheet = None,
-    decimal: Decimal = None,
-    day_first: DayFirst = None,
-    missing: Gaps = None,
 ) -> None:
     """Work out APRI and FIB-4 and, with --target, learn rules. A screening aid, not a diagnosis."""
     from granum.cli.liver import Files, Laboratory, run_liver
 
-    with reporting():
-        source = Source(data, header, sheet, decimal, day_first, missing)
-        laboratory = Laboratory({"age": age, "AST": ast, "ALT": alt, "platelets": platelets}, platelet_unit, uln)
-        learning = Learning("liver-cds", settings, drop, types)
-        run_liver(source, laboratory, target, positive or [], learning, Files(output, save, report, patients), json)
+    laboratory = Laboratory({"age": age, "AST": ast, "ALT": alt, "platelets": platelets}, platelet_unit, uln)
+    learning = Learning("liver-cds", settings, drop, types)
+    run_liver(source, laboratory, target, positive or [], learning, Files(output, save, report, patients), json)
 
 
 def main() -> None:

@@ -1,0 +1,64 @@
+"""The options that commands share."""
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from granum.cli.console import reporting
+from granum.cli.source import Source
+
+Data = Annotated[Path, Argument(metavar="DATA", help="A table: CSV or other delimited text, xlsx, Parquet or ARFF.")]
+Model = Annotated[
+    Path, Argument(metavar="MODEL", help="A file saved by 'granum fit --output', or printed rules in a .txt file.")
+]
+ModelOutput = Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")]
+TableOutput = Annotated[
+    Path | None, Option("--output", "-o", metavar="FILE", help="Write here: CSV, or by its ending TSV or Parquet.")
+]
+Report = Annotated[Path | None, Option(metavar="HTML", help="Also write a report: one page that works offline.")]
+Target = Annotated[str, Option("--target", "-t", metavar="COL", help="The column to predict.")]
+Kind = Annotated[str | None, Option("--task", metavar="KIND", help="Take the target as 'classes' or 'numbers'.")]
+Save = Annotated[Path | None, Option("--save", metavar="MODEL", help="Also save the model, for 'granum predict'.")]
+Drop = Annotated[list[str] | None, Option("--drop", metavar="COL", help="Leave a column out. Repeatable.")]
+Types = Annotated[
+    list[str] | None,
+    Option("--type", metavar="COL=TYPE", help="Read a column as a number, date or category. Repeatable."),
+]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="A parameter of the model. Repeatable.")
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster. DATA must be Parquet.")]
+Json = Annotated[bool, Option("--json", help="Give the result as JSON.")]
+Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a row names the columns.")]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
+Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")]
+DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")]
+Gaps = Annotated[
+    list[str] | None,
+    Option("--missing", metavar="TEXT", help="A cell that means 'no value'. Repeatable."),
+]
+READING = {"header": Header, "sheet": Sheet, "decimal": Decimal, "day_first": DayFirst, "missing": Gaps}
+
+
+def as_command(function: Callable[..., None]) -> Callable[..., None]:
+    """Report bad input, and turn a parameter `source` into the argument DATA and the options for reading it."""
+
+    @wraps(function)
+    def run(**given: Any) -> None:
+        if "source" in given:
+            given["source"] = Source(given["source"], **{name: given.pop(name) for name in READING})
+        with reporting():
+            function(**given)
+
+    parameters = dict(inspect.signature(function).parameters)
+    if "source" in parameters:
+        parameters["source"] = parameters["source"].replace(annotation=Data)
+        for name, kind in READING.items():
+            parameters[name] = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
+    run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
+    run.__annotations__ = {name: own.annotation for name, own in parameters.items()}
+    return run
