@@ -159,6 +159,10 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def rules_(self) -> RuleSet | None:
         return self._fitted.rules_
 
+    @rules_.setter
+    def rules_(self, rules: RuleSet) -> None:
+        self._fitted.rules_ = rules
+
     @property
     def n_features_in_(self) -> int:
         return int(self._fitted.n_features_in_)

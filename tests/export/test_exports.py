@@ -73,6 +73,13 @@ def test_a_query_for_named_columns(runner):
     assert runners.differences(partial(runner, columns=list(X.columns)), rules, X)[0] == 0
 
 
+@pytest.mark.parametrize("named", [False, True])
+def test_many_rows_keep_their_order(named):
+    rules, X = case("text")[0], patients(10_000)[0]
+    X = X.assign(bmi=X.bmi + np.linspace(0, 1, len(X)), seen=pd.Timestamp("2000-02-29"), insured=True)
+    assert runners.differences(partial(runners.duck, columns=list(X) if named else None), rules, X)[0] == 0
+
+
 def test_a_table_imported_as_text_and_other_spellings():
     rules, X = case("text")
     X = X.assign(smoker=X.smoker.str.upper() + " ", bmi=X.bmi.map(lambda own: "" if pd.isna(own) else str(own)))

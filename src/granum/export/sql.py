@@ -16,6 +16,7 @@ from granum.tables.columns import Column
 from granum.tables.numbers import is_number
 
 SIGNS = {"add": " + ", "subtract": " - ", "multiply": " * ", "divide": " / "}
+POSITION = "ROW_NUMBER() OVER ()"  # Without an order by it, DuckDB's threads would mix the rows.
 MOST_COMPARED, MOST_ADDED = 4, 100  # In one column. SQLite limits an expression's depth,
 STAGE_WIDTH = 300  # and a stage's columns. This many conditions start in each.
 
@@ -111,7 +112,8 @@ def write_sql(rules: RuleSet, table: str | Sequence[str], columns: Sequence[str]
         for at, own in enumerate(recipe.inputs, 1)
     }
     passed = {f"kept_{at}": f"t.{_name(own)}" for at, own in enumerate(kept, 1)}
-    for name, text in (passed | keys).items():
+    numbered = passed and passed | {"place": POSITION}
+    for name, text in (numbered | keys).items():
         query.define(name, text, set())
     for at, (key, column) in enumerate(zip(keys, recipe.inputs, strict=True), 1):
         query.define(f"cell_{at}", _read(key, column, encoder.missing), {key})
@@ -119,7 +121,7 @@ def write_sql(rules: RuleSet, table: str | Sequence[str], columns: Sequence[str]
         query.add(step.expression, step.name, step.remark)
     answers = {"prediction": _predict(query, recipe), **dict(zip(recipe.headings, recipe.probabilities, strict=True))}
     last = max(own.stage for own in query.fields.values())
-    query.last_use.update(dict.fromkeys([*answers.values(), *(passed or keys)], last + 1))
+    query.last_use.update(dict.fromkeys([*answers.values(), *(numbered or keys)], last + 1))
     if passed:
         named = [*zip(kept, passed, strict=True), *answers.items()]
         selection, source_of_rows = [f"{own} AS {_name(heading)}" for heading, own in named], f"granum_{last}"
@@ -130,10 +132,11 @@ def write_sql(rules: RuleSet, table: str | Sequence[str], columns: Sequence[str]
             for heading, own in answers.items()
         ]
         selection, source_of_rows = ["t.*", *lookups], source
+    order = f"granum_{last}.place" if passed else POSITION
     stages, selected = ",\n".join(query.stages(source, not passed)), ",\n  ".join(selection)
     return (
         "".join(f"-- {note}\n" for note in recipe.notes)
-        + f"WITH {stages}\nSELECT\n  {selected}\nFROM {source_of_rows}\n"
+        + f"WITH {stages}\nSELECT\n  {selected}\nFROM {source_of_rows}\nORDER BY {order}\n"
     )
 
 
