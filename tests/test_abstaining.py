@@ -59,3 +59,11 @@ def test_it_is_saved_with_its_classifier(classifier):
 def test_a_promise_that_makes_no_sense(promise, message):
     with pytest.raises(ValueError, match=message):
         Abstaining(LogisticRegression(), **promise).fit(X[:100], Y[:100])
+
+
+@pytest.mark.parametrize(
+    ("common", "rare", "positive"), [("patient", "not_patient", 0), (1, 0, 0), (True, False, 0), ("b", "a", 1)]
+)
+def test_the_class_that_is_screened_for(common, rare, positive):
+    model = Abstaining(LogisticRegression(), sensitivity=0.8).fit(X[:300], np.where(Y[:300] == 1, rare, common))
+    assert model.pos_label_ == (common, rare)[positive]

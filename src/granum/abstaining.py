@@ -21,7 +21,7 @@ from granum.models.thresholds import Promise, Thresholds, find_thresholds
 from granum.tables.copies import deal_folds, find_originals
 from granum.tables.encoder import Cells, Encoded
 from granum.tables.messages import TableError, counted, quote, quote_some
-from granum.tables.targets import Labels, Target, read_labels
+from granum.tables.targets import Labels, Target, means_well, read_labels
 
 USUAL_COVERAGE = 0.9
 
@@ -47,7 +47,8 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     per_class : bool
         Whether the coverage must hold within each class.
     pos_label : label, optional
-        The class to screen for. Of two, it is by default 1 or True, or else the rarer.
+        The class to screen for. Of two, it is by default the one that is not 0, -1, False or named with a word such as
+        "no", "normal" or "benign"; or else the rarer.
     cv : int, splitter or "prefit"
         The folds that give the held-out probabilities. With "prefit", the estimator is fitted already, and `fit` must
         be given rows that it has not seen.
@@ -230,7 +231,11 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             raise ValueError(f"pos_label is {quote(self.pos_label)}, but the classes are {quote_some(classes)}.")
         if self.sensitivity and self.pos_label is None and len(classes) != 2:
             raise ValueError(f"Name the class to screen for, of {quote_some(classes)}: pos_label, or --positive.")
-        usual = 1 if classes in ([0, 1], [-1, 1]) else int(np.bincount(truth, minlength=len(classes)).argmin())
+        well, sizes = (
+            [own in (0, -1) or means_well(str(own)) for own in classes],
+            np.bincount(truth, minlength=len(classes)),
+        )
+        usual = int(np.lexsort([sizes, np.array(well)])[0])
         positive = usual if self.pos_label is None else classes.index(self.pos_label)
         return Promise(self.coverage or USUAL_COVERAGE, self.per_class, self.max_error, self.sensitivity, positive)
 

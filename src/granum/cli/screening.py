@@ -1,6 +1,5 @@
 """`granum liver --target`: the CDS rules beside the default rule model, APRI and FIB-4, on the same folds."""
 
-import re
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -22,11 +21,8 @@ from granum.report.liver import Screening
 from granum.storage.model_file import save
 from granum.tables.messages import TableError, quote_some
 from granum.tables.table import Table
-from granum.tables.targets import Target
+from granum.tables.targets import Target, means_well
 
-WELL = re.compile(
-    r"(?i)(^|[\W_])(no|not|non|none|normal|healthy|well|control|donor|neg|negative|absent|false)($|[\W_])|^(0|n|f0)$"
-)
 FEWEST = 5  # Patients of each kind: one for each fold.
 HEADINGS = ["", "sensitivity", "specificity", "PPV", "NPV", "AUC"]
 CUT_OFFS = {
@@ -126,7 +122,7 @@ def _split_in_two(task: Task, positive: list[str]) -> tuple[Task, int, str]:
     if positive:
         ill = np.isin(np.arange(len(classes)), [classes.index(find_class(own, task.target)) for own in positive])
     else:
-        ill = np.array([not WELL.search(label) for label in labels])
+        ill = np.array([not means_well(label) for label in labels])
         if ill.all() and len(classes) > 2 and not isinstance(classes[0], str):  # Stages.
             ill = np.arange(len(classes)) == len(classes) - 1
     if ill.all() or not ill.any():

@@ -15,7 +15,7 @@ from granum.boxes.kernels.store import Samples
 from granum.boxes.kernels.variant import Variant
 from granum.boxes.model import Codes
 from granum.boxes.placing import choose_space, place_matrices
-from granum.boxes.theta import limits_mean
+from granum.boxes.theta import for_all_rows, limits_mean
 from granum.clusters.base import NO_CLUSTERS, BoxClusterer, without_labels
 from granum.clusters.semi_supervised import BETA, PHI, adopt_labels, third_neighbour_distance
 from granum.models.boxes import BoxSet
@@ -152,6 +152,11 @@ class MFMM(MinMaxClustering):
 
     def _variant(self, n_features: int) -> Variant:
         return super()._variant(n_features)._replace(second_thought=KeepCentroids(np.empty((2, n_features))))
+
+    def _choose_theta(self, start: BoxSet, samples: Samples) -> float:
+        """Among many rows, a large box can seldom grow, and every try meets very many others."""
+        theta, n_rows = super()._choose_theta(start, samples), len(samples.labels)
+        return min(theta, for_all_rows(max(GRID), n_rows))
 
 
 @dataclass(repr=False, eq=False)

@@ -10,8 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
-from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array, check_scalar
+from sklearn.utils.validation import check_is_fitted
 
 from granum.base import Inputs, TableEstimator, check_weights
 from granum.maps import imputing
@@ -135,8 +136,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
 
     @property
     def _features(self) -> Features:
-        if not hasattr(self, "labels_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        check_is_fitted(self)
         return self._centres.features
 
     @property
@@ -146,6 +146,9 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
     @property
     def _kind(self) -> Inputs:
         return Inputs(self._encoder, self._features.columns, Target(CLUSTER, np.arange(len(self._centres.points))))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "labels_")
 
     def _count_centres(self, n_rows: int) -> int:
         """After checking the subclass's own parameters."""

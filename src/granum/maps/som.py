@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_scalar
+from sklearn.utils.validation import check_is_fitted
 
 from granum.maps.base import MERGED, MOST_CENTRES, CentreModel, warn_of_collapse
 from granum.maps.grid import Grid
@@ -126,7 +127,7 @@ class FuzzySOM(CentreModel):
 
     @property
     def _grid(self) -> Grid:
-        self._features  # noqa: B018
+        check_is_fitted(self)
         return Grid(self.shape_)
 
     @property

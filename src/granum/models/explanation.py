@@ -30,7 +30,7 @@ class Explanation:
     --------
     >>> from granum import OnlineGFMM
     >>> model = OnlineGFMM(0.3).fit([[20], [25], [60], [70]], ["young", "young", "old", "old"])
-    >>> model.explain([[30]]).to_frame()["membership"].to_list()
+    >>> model.explain([[30]]).to_frame()["membership"].round(2).to_list()
     [0.4, 0.9]
     """
 

@@ -165,6 +165,7 @@ class _Reader:
     def _read_prose(self, statement: str, opening: str, rest: str) -> None:
         if re.match(r"[\d,]+ rules?\b", rest):
             self.name = self.unmask(opening)
+            self.decision = "best" if ". The rule that fits best decides" in rest else self.decision
             if found := re.search(rf"no rule firing: ({NUMBER})(\. |$)", rest):
                 self.default = float(found[1])
         elif found := re.match(rf"Probabilities are in proportion to exp\(({NUMBER}) x", statement):
@@ -173,10 +174,8 @@ class _Reader:
             raise ValueError("this is only a part of the rules. Take them all from 'granum rules'.")
         elif not statement.startswith(PROSE) or re.search(" THEN ", statement):
             raise ValueError(f"{quote(self.restore(statement))} is neither a rule nor a note. Start a remark with #.")
-        if "The rule that fits best decides" in statement or statement.startswith("A rule fits"):
-            self.decision = "best"
-        elif statement.startswith("The answer is the mean"):
-            self.decision = "mean"
+        elif statement.startswith(("A rule fits", "The answer is the mean")):
+            self.decision = "best" if statement.startswith("A") else "mean"
 
     def _declare(self, listed: str, named: bool) -> None:
         self.named = named

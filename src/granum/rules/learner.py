@@ -21,6 +21,7 @@ from granum.runtime import row_blocks, serial_blas
 from granum.tables.encoder import Encoded
 
 CHARGE = 0.3  # For a condition, times the logarithm of the rows.
+WIDE, WIDE_CHARGE = 60, 2  # Among more columns, the best of the useless ones looks ever better by luck.
 SEARCH_ROWS, SPREADING_ROWS = 40_000, 10_000
 FEWEST_OF_A_CLASS = 500  # In the search's sample, so that a rare class still earns its rules.
 
@@ -67,7 +68,8 @@ def learn_rules(
             more = Unlabelled(grid.place(pool[len(y) :]), answers)
         block = add_teacher_rows(Block(grid.place(sample), loss.on(rows)), grid, rng, more)
         objective = Objective(grid, [block], signed=n_classes <= 2)
-        search = Search(objective, budget, longest, CHARGE * np.log(len(rows) + 1), n_threads)
+        charge = CHARGE * np.log(len(rows) + 1) + WIDE_CHARGE * np.log(max(len(data.encoder.used) / WIDE, 1))
+        search = Search(objective, budget, longest, charge, n_threads)
         scores, objective = search.run(), search.objective
         if whole or len(rows) < len(y):
             terms = [term for score in scores for clause in score.clauses for term in clause.terms]
