@@ -1,10 +1,12 @@
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
 import pytest
 
-from granum.runtime import map_threads
+from granum.runtime import Pace, map_threads
 
 CALLER = """
 from callee import answer
@@ -31,3 +33,17 @@ def test_threads_keep_the_order_and_pass_on_errors():
     assert map_threads(abs, range(-50, 0), 3) == list(range(50, 0, -1))
     with pytest.raises(ZeroDivisionError):
         map_threads(lambda number: 1 / number, range(-50, 50), 3)
+
+
+def test_an_interrupt_stops_long_work_on_another_thread():
+    def work(_):
+        if threading.current_thread() is threading.main_thread():
+            started.wait(60)
+            raise KeyboardInterrupt
+        started.set()
+        for _ in Pace(1).blocks(10**18):
+            time.sleep(0.2)
+
+    started = threading.Event()
+    with pytest.raises(KeyboardInterrupt):
+        map_threads(work, range(2), 2)

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from functools import cache
@@ -21,6 +22,8 @@ RUN_SECONDS = 0.15
 
 # Is told the share of a fit that is done.
 progress_listener: ContextVar[Callable[[float], None]] = ContextVar("progress_listener", default=lambda share: None)
+# On a thread of `map_threads`: the errors of each call that it works for.
+_failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar("failures", default=())
 
 
 def kernel(function: Callable[..., Result], **options: Any) -> Callable[..., Result]:
@@ -67,6 +70,12 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_thr
     results: list[Any] = [None] * len(waiting)
     errors: list[BaseException] = []
 
+    outer = _failures.get()
+
+    def assist() -> None:
+        _failures.set((*outer, errors))
+        work()
+
     def work() -> None:
         while not errors:
             try:
@@ -78,15 +87,24 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_thr
             except BaseException as error:  # Ctrl-C too, which must stop the other threads.
                 errors.append(error)
 
-    helpers = [Thread(target=work) for _ in range(min(n_threads, len(waiting)) - 1)]
+    helpers = [Thread(target=assist) for _ in range(min(n_threads, len(waiting)) - 1)]
     for helper in helpers:
         helper.start()
     work()
-    for helper in helpers:
-        helper.join()
+    try:
+        for helper in helpers:
+            helper.join()
+    except BaseException as error:  # Ctrl-C while only the others were still at work.
+        errors.append(error)
     if errors:
         raise errors[0]
     return results
+
+
+def stop_if_cancelled() -> None:
+    """Only the main thread hears Ctrl-C, so long work on another must ask."""
+    if any(_failures.get()):
+        raise CancelledError
 
 
 def row_blocks(n_rows: int, size: int) -> list[slice]:
@@ -102,6 +120,7 @@ class Pace:
 
     def next(self) -> int:
         """More after a quick run, and fewer after a slow one."""
+        stop_if_cancelled()
         took, self.start = monotonic() - self.start, monotonic()
         self.size = max(int(self.size * min(RUN_SECONDS / (took + 1e-9), 2)), 1)
         return self.size

@@ -116,7 +116,7 @@ def test_refitting_is_a_regression_on_the_firings():
     X, y = patients(3000)
     firings = np.c_[np.interp(X.age, [40, 60], [0, 1]) * (X.smoker == "current"), X.bmi >= 30]
     rules = RuleSet.parse(BY_HAND).refit(X, y)
-    assert_allclose([rule.points for rule in rules], -LogisticRegression(C=10).fit(firings, y).coef_[0], atol=0.03)
+    assert_allclose([rule.points for rule in rules], -3 * LogisticRegression().fit(3 * firings, y).coef_[0], atol=0.03)
     assert rules.count_of(rules.rules[1]).rows == (X.bmi >= 30).sum()
     text = "age: 2 rules. With no rule firing: 0.\n" + BY_HAND.split("Base")[0].replace("ill", "age").replace(
         "Ill", "age"

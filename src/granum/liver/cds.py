@@ -316,5 +316,5 @@ def _label(boxes: BoxSet, labels: Labels, samples: Samples) -> BoxSet:
     if boxes.target is labels.target:
         return boxes[boxes.codes > 0]
     clusters = boxes.codes[Engine(without_labels(boxes)).winners(samples, True, 1)]
-    votes = _votes(clusters, boxes.codes.max() + 1, samples, len(labels.target.labels))[boxes.codes]
+    votes = _votes(clusters, int(boxes.codes.max()) + 1, samples, len(labels.target.labels))[boxes.codes]
     return replace(boxes, target=labels.target, codes=votes.argmax(axis=1) + 1)[votes.any(axis=1)]

@@ -89,8 +89,8 @@ def _least_confidence(confidences: Values, wrong: NDArray[np.bool_], max_error: 
     if 0 < wrong.sum() < len(wrong):
         from sklearn.linear_model import LogisticRegression
 
-        odds = logit(ordered.clip(1e-6, 1 - 1e-6))[:, None]
-        expected = LogisticRegression(C=100).fit(odds, wrong).predict_proba(odds)[:, 1]
+        odds = 10 * logit(ordered.clip(1e-6, 1 - 1e-6))[:, None]  # At this scale the default penalty is slight.
+        expected = LogisticRegression().fit(odds, wrong).predict_proba(odds)[:, 1]
     trust = CURVE_ERRORS / (CURVE_ERRORS + max_error * counts)
     errors = (trust * np.cumsum(expected) + (1 - trust) * np.cumsum(wrong)) / counts
     telling = max_error * (counts + 1) >= 1  # Fewer rows could not show the error, even if all were right.

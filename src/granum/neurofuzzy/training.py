@@ -9,7 +9,7 @@ from granum.models.conditions import Values
 from granum.models.network import Network, Numbers
 from granum.neurofuzzy.network import Rows, descend, loss, run
 from granum.neurofuzzy.starts import Start
-from granum.runtime import count_threads, map_threads, progress_listener
+from granum.runtime import count_threads, map_threads, progress_listener, stop_if_cancelled
 
 # For each system, the nu and λ that it may start at, and which of them it learns. At nu = 1/2 nothing would be learned.
 SYSTEMS: dict[str, tuple[list[tuple[float, float]], tuple[int, int]]] = {
@@ -64,6 +64,7 @@ def train(start: Start, rows: Rows, plan: Plan, rng: np.random.Generator) -> tup
                 steps(rows.take(np.setdiff1d(order, held)), n_steps), rows.take(held), n_steps, report
             )
         for count, network in steps(rows, chosen):  # noqa: B007
+            stop_if_cancelled()
             report(0.5 + 0.5 * count / chosen)
         network = _solve_outputs(network.copy(), rows) if chosen else network
         return loss(network, rows.take(order[:: len(order) // 20_000 + 1])), network, chosen
@@ -76,6 +77,7 @@ def _when_to_stop(steps: Any, held: Rows, n_steps: int, report: Callable[[float]
     """The last check that is about as good as the best. Few rows are noisy, and all rows bear more steps than some."""
     stride, least, chosen = max(n_steps // N_CHECKS, 1), np.inf, n_steps
     for count, network in steps:
+        stop_if_cancelled()
         report(0.5 * count / n_steps)
         if (n_steps - count) % stride == 0:
             least = min(least, own := loss(network, held))

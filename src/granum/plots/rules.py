@@ -89,8 +89,8 @@ def draw_conditions(
             alpha=0.6,
             label=label.replace("\n", " "),
         )
-    degrees = [own.degree(points, column) for own in conditions]
-    degrees = np.min(degrees, axis=0) if rules.decision == "best" else np.prod(degrees, axis=0)
+    each = np.array([own.degree(points, column) for own in conditions])
+    degrees = each.min(axis=0) if rules.decision == "best" else each.prod(axis=0)
     if discrete:
         ax.hlines(degrees, edges[:-1] + 0.1, edges[1:] - 0.1, color="black", linewidth=2)
     else:
