@@ -76,3 +76,10 @@ def test_an_animation_has_its_frames():
     X, y = patients(60)
     plots.box_growth(granum.FMNN(), X[["age", "bmi"]], y, frames=3).save("a.gif", "pillow", dpi=30)
     assert Image.open("a.gif").n_frames == 3
+
+
+@pytest.mark.parametrize("model", [granum.OnlineGFMM(0.4), granum.RandomHyperboxes(n_estimators=5)])
+def test_a_row_meets_a_box_of_each_class(model):
+    X, y = patients(100)
+    names = plots.row_against_boxes(model.fit(X, y), X, 3).get_legend_handles_labels()[1]
+    assert sorted(name.split(":")[0] for name in names) == ["ill", "row 3", "well"]

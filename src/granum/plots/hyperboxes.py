@@ -13,6 +13,8 @@ from scipy.ndimage import distance_transform_cdt
 from sklearn.base import clone
 
 from granum.answers import fitted_part
+from granum.boxes.engine import Engine
+from granum.boxes.placing import place
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.plots import style
@@ -164,8 +166,8 @@ def row_against_boxes(model: Any, X: Any, row: int = 0, *, ax: Any = None) -> An
     """
     found = _box_set(model)
     cells = style.one_row(found.encoder.read(X, found.columns), row)
-    samples = model._place(cells)
-    memberships, best = (own[0] for own in model._engines[0].class_bests(samples, 1))
+    samples = place(found.space, cells)
+    memberships, best = (own[0] for own in Engine(found).class_bests(samples, 1))
     rivals = [code for code in np.argsort(-memberships, kind="stable") if best[code] >= 0][:MOST_RIVALS]
     point, corners = samples.corners[0, 0], found.corners[best[rivals]]
     gaps = np.nan_to_num(np.fmax(corners[:, 0] - point, point - corners[:, 1]).clip(0)).sum(axis=0)
