@@ -20,7 +20,7 @@ from granum.models.rules import RuleSet, softmax
 from granum.models.thresholds import Promise, Thresholds, find_thresholds
 from granum.tables.copies import deal_folds, find_originals
 from granum.tables.encoder import Cells, Encoded
-from granum.tables.messages import TableError, counted, quote, quote_some
+from granum.tables.messages import TableError, check_lengths, counted, quote, quote_some
 from granum.tables.targets import Labels, Target, means_well, read_labels
 
 USUAL_COVERAGE = 0.9
@@ -95,8 +95,7 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         if self.cv == "prefit":
             check_is_fitted(unfitted)
             probabilities = _probabilities(unfitted, X)
-            if len(probabilities) != len(weights):
-                raise TableError(f"X has {len(probabilities):,} rows, but y has {len(weights):,}.")
+            check_lengths(len(probabilities), len(weights))
             truth = Target("y", unfitted.classes_).read(labels)[usable]
             if (truth < 0).any():
                 raise TableError(f"y has a class other than the estimator's {quote_some(unfitted.classes_)}.")

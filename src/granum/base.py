@@ -10,7 +10,7 @@ from sklearn.utils import Tags, check_array, check_random_state
 
 from granum.tables.encoder import Encoded, Encoder, encode
 from granum.tables.leaks import point_out_leaks
-from granum.tables.messages import TableError, quote, quote_some
+from granum.tables.messages import check_lengths, quote, quote_some
 from granum.tables.table import as_table
 from granum.tables.targets import Labels, Target
 
@@ -74,8 +74,7 @@ class TableEstimator(BaseEstimator):
     ) -> Training:
         table = X if isinstance(X, Encoded) else as_table(X)
         target, values = read_target(y)
-        if len(values) != len(table):
-            raise TableError(f"X has {len(table):,} rows, but y has {len(values):,}.")
+        check_lengths(len(table), len(values))
         weights = check_weights(sample_weight, len(table))
         if class_weight is not None:
             totals = np.bincount(values + 1, weights, len(target.labels) + 1)[1:]

@@ -20,7 +20,7 @@ from granum.models.boxes import BoxSet
 from granum.models.calibration import Calibration, favour
 from granum.models.conditions import Values
 from granum.models.rules import RuleSet
-from granum.tables.messages import TableError
+from granum.tables.messages import TableError, check_lengths
 from granum.tables.targets import Labels, read_labels
 
 if TYPE_CHECKING:
@@ -238,8 +238,7 @@ class BoxClassifier(ClassifierMixin, BoxModel):
         """A label that the model does not know counts as none."""
         samples = self._place(X, upper)
         labels = self._kind.target.read(self._read_labels(y)) + 1
-        if len(labels) != len(samples.corners):
-            raise TableError(f"X has {len(samples.corners):,} rows, but y has {len(labels):,}.")
+        check_lengths(len(samples.corners), len(labels))
         if not labels.any():
             raise TableError("None of the labels in y is a class of the model.")
         samples = samples._replace(labels=labels, weights=np.ones(len(labels)))

@@ -12,7 +12,7 @@ from granum.boxes.base import BoxClassifier, some_labelled
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
 from granum.boxes.placing import place, with_new_categories
-from granum.tables.messages import TableError, TableNotice
+from granum.tables.messages import TableNotice, check_lengths
 from granum.tables.table import Table, as_table, stack_tables
 from granum.tables.targets import Labels, Target
 
@@ -53,8 +53,7 @@ class Continuing(BoxClassifier):
             return self._add(X, upper, labels, weights)
 
         table, waiting = as_table(X), self._waiting if fitted else []
-        if len(table) != len(weights):
-            raise TableError(f"X has {len(table):,} rows, but y has {len(weights):,}.")
+        check_lengths(len(table), len(weights))
         if not waiting and len(table) >= SETTLED_ROWS:
             return self._fit(table, labels, weights, upper, None)
         if waiting:
@@ -87,8 +86,7 @@ class Continuing(BoxClassifier):
         encoder = self._encoder.admitting(X, self._kind.columns)
         widened = None if encoder is self._encoder else with_new_categories(self.boxes_, encoder)
         samples = place((self._kind if widened is None else widened).space, X, upper, type(self).__name__)
-        if len(samples.corners) != len(weights):
-            raise TableError(f"X has {len(samples.corners):,} rows, but y has {len(weights):,}.")
+        check_lengths(len(samples.corners), len(weights))
         target = self._kind.target.including(labels.target)
         # Nothing has changed up to here, so a bad batch leaves the model as it was.
         if widened is not None:

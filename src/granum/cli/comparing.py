@@ -13,7 +13,7 @@ from granum.cli.console import check_output, print_json, progress, say
 from granum.cli.settings import Learning, make_model
 from granum.cli.source import Source
 from granum.cli.task import Task, set_task
-from granum.models.text import fill
+from granum.models.text import fill, paragraphs
 from granum.registry import find_model
 from granum.storage.atomic import replacing
 from granum.tables.messages import TableError
@@ -59,7 +59,7 @@ def run_compare(
     if as_json:
         print_json({**task.census.summarise(), "held_out": {"method": scores.method, **results}})
     else:
-        print(*(line for text in task.census.describe() for line in fill(text)), "", sep="\n")
+        print(paragraphs(task.census.describe()), "", sep="\n")
         print(*scores._replace(by_contender=results).describe(), "", sep="\n")
         print(*fill(KEY), sep="\n")
     if picture:

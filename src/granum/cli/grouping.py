@@ -14,7 +14,7 @@ from granum.cli.source import Source
 from granum.cli.task import EXTRACTION_ROWS, Task, set_task
 from granum.cli.writing import as_series, choose_format, echo, write_table
 from granum.models.conditions import show_name
-from granum.models.text import fill, show_class, show_rules
+from granum.models.text import fill, paragraphs, show_class, show_rules
 from granum.registry import find_model
 from granum.storage.model_file import save
 from granum.tables.encoder import encode
@@ -129,7 +129,7 @@ def _tell_labels(task: Task, summary: dict[str, Any]) -> str:
     if summary["label_next"]:
         rows = ", ".join(map(str, summary["label_next"]))
         told.append(f"Most worth labelling next, where row 1 is the first under the header: {rows}.")
-    return "\n".join(line for text in told for line in fill(text))
+    return paragraphs(told)
 
 
 def _tell_clusters(table: Table, model: Any, sizes: list[int]) -> str:

@@ -10,7 +10,7 @@ from granum.cli.source import Source
 from granum.cli.writing import as_series, choose_format, echo, write_table
 from granum.liver.panel import CAUTION, LIMITS, Panel, score_patients
 from granum.liver.scores import SCHEMES
-from granum.models.text import fill
+from granum.models.text import paragraphs
 from granum.tables.encoder import Encoder
 from granum.tables.messages import TableError
 from granum.tables.table import Table
@@ -81,12 +81,12 @@ def study_table(
         print_json(_summarise(panel, study) | ({} if files.output else {"table": frame.to_dicts()}))
     else:
         parts = [
-            _wrap([*before, *panel.describe()]),
+            paragraphs([*before, *panel.describe()]),
             _tell_bands(panel),
             *(study.describe() if study else []),
             "\n".join(after),
         ]
-        text = "\n\n".join(filter(None, [*parts, _wrap([f"{CAUTION} {LIMITS}"])]))
+        text = "\n\n".join(filter(None, [*parts, paragraphs([f"{CAUTION} {LIMITS}"])]))
         say(text, wrap=False) if on_screen else print(text, flush=True)
     if files.report:
         from granum.report.liver import write_liver_report
@@ -100,16 +100,12 @@ def study_table(
         say("For each patient's scores and answer, add --output scores.csv.")
 
 
-def _wrap(texts: Sequence[str]) -> str:
-    return "\n".join(line for text in texts for line in fill(text))
-
-
 def _tell_bands(panel: Panel) -> str:
     told = [
         f"{SCHEMES[name]}. Here: {', '.join(f'{count:,} {band}' for band, count in own.items())}."
         for name, own in panel.tally().items()
     ]
-    return "\n".join(line for text in told for line in fill(text, hang=2))
+    return paragraphs(told, hang=2)
 
 
 def _summarise(panel: Panel, study: "Study | None") -> dict[str, Any]:

@@ -10,7 +10,7 @@ from granum.cli.inspect import summarise_rules
 from granum.cli.scoring import Scores
 from granum.cli.task import Task
 from granum.models.rules import RuleSet
-from granum.models.text import fill, show_rules
+from granum.models.text import fill, paragraphs, show_rules
 from granum.report import FEWEST_ROWS
 from granum.storage.model_file import save
 
@@ -73,7 +73,7 @@ def _describe(outcome: Outcome) -> list[str]:
     told = [*outcome.census.describe(), *outcome.describe_model(), *getattr(model, "summarise", list)()]
     lengthy = rules.decision == "best" or (rules.agreement and rules.n_conditions > LONG)
     return [
-        "\n".join(line for text in told for line in fill(text)),
+        paragraphs(told),
         show_rules(rules, SHOWN_RULES if lengthy else None, brief=True),
         "\n".join(outcome.scores.describe()) if outcome.scores else "There are too few rows for a held-out score.",
         *("\n".join(fill(text)) for text in outcome.promises),

@@ -16,7 +16,7 @@ from granum.cli.task import Task, set_task
 from granum.liver.panel import Panel
 from granum.metrics import Estimate, screening_scores
 from granum.models.conditions import show_name
-from granum.models.text import fill, show_rules
+from granum.models.text import fill, paragraphs, show_rules
 from granum.report.liver import Screening
 from granum.storage.model_file import save
 from granum.tables.messages import TableError, quote_some
@@ -42,7 +42,7 @@ class Study(NamedTuple):
         lines = [[cell.replace(" (", "\n(").split("\n") for cell in row] for row in table[1:]]
         split = [[[*cell, ""][at] for cell in row] for row in lines for at in (0, 1)]
         return [
-            "\n".join(line for text in told for line in fill(text)),
+            paragraphs(told),
             show_rules(rules, brief=True),
             "\n".join([*scoring.align([table[0], *split], 2), "", *fill(method)]),
         ]

@@ -3,11 +3,10 @@
 import inspect
 from pprint import pformat
 
-from granum.export.recipe import Expression, Recipe, write_recipe
+from granum.export.recipe import SIGNS, Expression, Recipe, write_recipe
 from granum.models.rules import RuleSet
 from granum.tables import words
 
-SIGNS = {"add": " + ", "subtract": " - ", "multiply": " * ", "divide": " / "}
 LONGEST_SUM = 100  # Python's compiler recurses over a chain of signs.
 HELPERS = '''
 def read(cell, kind):

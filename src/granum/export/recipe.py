@@ -22,6 +22,7 @@ from granum.tables import words
 from granum.tables.columns import Column
 
 Expression = Any
+SIGNS = {"add": " + ", "subtract": " - ", "multiply": " * ", "divide": " / "}
 
 
 class Step(NamedTuple):
@@ -82,13 +83,12 @@ def write_recipe(rules: RuleSet) -> Recipe:
         ]
         total = add("total", _join("add", odds))
         probabilities = [add(f"share_{at}", ("divide", own, total)) for at, own in enumerate(odds, 1)]
-    classes = [] if rules.target.classes is None else rules.target.classes.tolist()
     return Recipe(
         [rules.encoder[name] for name in names],
         steps,
         [name for _, name in scores],
         [name for _, name in probabilities],
-        [own if isinstance(own, str | int | float) else str(own) for own in classes],
+        rules.target.literals,
         [f"probability_{label}" for label in rules.target.labels],
         [f"Predicts {show_name(rules.target.name)} from rules, exported by granum.", *warn_of_approximation(rules)],
     )

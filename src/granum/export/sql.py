@@ -9,13 +9,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from granum.export.recipe import Expression, Recipe, spellings, write_recipe
+from granum.export.recipe import SIGNS, Expression, Recipe, spellings, write_recipe
 from granum.models.rules import RuleSet
 from granum.tables import words
 from granum.tables.columns import Column
 from granum.tables.numbers import is_number
 
-SIGNS = {"add": " + ", "subtract": " - ", "multiply": " * ", "divide": " / "}
 POSITION = "ROW_NUMBER() OVER ()"  # Without an order by it, DuckDB's threads would mix the rows.
 MOST_COMPARED, MOST_ADDED = 4, 100  # In one column. SQLite limits an expression's depth,
 STAGE_WIDTH = 300  # and a stage's columns. This many conditions start in each.

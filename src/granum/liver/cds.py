@@ -27,7 +27,7 @@ from granum.models.conditions import Values
 from granum.models.points import count_rules, sharpen
 from granum.models.rules import RuleSet
 from granum.tables.encoder import Cells, Encoded, Encoder
-from granum.tables.messages import TableError, quote
+from granum.tables.messages import TableError, check_lengths, quote
 from granum.tables.targets import Labels, read_few_labels
 
 if TYPE_CHECKING:
@@ -180,8 +180,7 @@ class LiverCDS(ClassifierMixin, TableEstimator):
         """`rules_`, with its counts and agreement on these rows."""
         cells = self._read(X)
         codes = self.rules_.target.read(self._read_labels(y))
-        if len(codes) != cells.n_rows:
-            raise TableError(f"X has {cells.n_rows:,} rows, but y has {len(codes):,}.")
+        check_lengths(cells.n_rows, len(codes))
         cells, labels = cells.take(known := np.flatnonzero(codes >= 0)), Labels(self.rules_.target, codes[known])
         rules = replace(self.rules_, rules=tuple(replace(rule, points=1.0) for rule in self.rules_))
         return count_rules(sharpen(rules, cells, labels.values), cells, labels, self.predict(cells))

@@ -11,7 +11,7 @@ from granum.models.conditions import Graded, Values
 from granum.models.rules import FAINT, RuleSet, softmax
 from granum.runtime import serial_blas
 from granum.tables.encoder import Cells
-from granum.tables.messages import TableError, quote_some
+from granum.tables.messages import TableError, check_lengths, quote_some
 from granum.tables.targets import read_labels, read_quantities
 
 RIDGE = 0.1  # As the rule learner has it.
@@ -32,8 +32,7 @@ def refit(rules: RuleSet, X: Any, y: Any) -> RuleSet:
             )
         targets = np.array([*map(rules.target.labels.index, labels.target.labels), -1])[labels.values]
     known = np.flatnonzero((targets >= 0) | (rules.target.classes is None))
-    if len(targets) != cells.n_rows:
-        raise TableError(f"X has {cells.n_rows:,} rows, but y has {len(targets):,}.")
+    check_lengths(cells.n_rows, len(targets))
     if not len(targets := targets[known]):
         raise TableError("No row has a label.")
     return refit_encoded(rules, cells.take(known), targets, np.ones(len(targets)))
@@ -119,8 +118,7 @@ def sharpen(rules: RuleSet, cells: Cells, codes: NDArray[Any]) -> RuleSet:
 def count_rules(rules: RuleSet, cells: Cells, y: Any, answers: NDArray[Any]) -> RuleSet:
     """With their counts, and their agreement with a model's answers: for a number, to a tenth of its deviation."""
     targets, own = rules.target.read(y), rules.predict(cells)
-    if len(targets) != cells.n_rows:
-        raise TableError(f"X has {cells.n_rows:,} rows, but y has {len(targets):,}.")
+    check_lengths(cells.n_rows, len(targets))
     alike = np.abs(own - answers) <= 0.1 * targets.std() + 1e-12 if rules.target.classes is None else own == answers
     counted = rules.count_encoded(cells, targets)
     return replace(counted, agreement=float(alike.mean()), encoder=rules.encoder.keeping(rules.columns))

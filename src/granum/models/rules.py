@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from granum.models.conditions import Between, Condition, Values, check_fits
 from granum.runtime import count_threads, map_threads, row_blocks
 from granum.tables.encoder import Cells, Encoder
-from granum.tables.messages import TableError, quote, quote_some
+from granum.tables.messages import check_lengths, quote, quote_some
 from granum.tables.targets import Target
 
 if TYPE_CHECKING:
@@ -156,8 +156,7 @@ class RuleSet:
     def count(self, X: Any, y: Any) -> "RuleSet":
         """The same rules, with their counts taken on these rows."""
         cells, targets = self.encoder.read(X, self.columns), self.target.read(y)
-        if len(targets) != cells.n_rows:
-            raise TableError(f"X has {cells.n_rows:,} rows, but y has {len(targets):,}.")
+        check_lengths(cells.n_rows, len(targets))
         return self.count_encoded(cells, targets)
 
     def without(self, *numbers: int) -> "RuleSet":

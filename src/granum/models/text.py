@@ -1,7 +1,7 @@
 """A `RuleSet` for people: as text, as a notebook view and as a table."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from html import escape
 from math import floor
 from textwrap import wrap
@@ -164,6 +164,11 @@ def fill(text: str, lead: str = "", hang: int = 0) -> list[str]:
     return [line.replace(GLUE, " ") for line in lines]
 
 
+def paragraphs(texts: Iterable[str], hang: int = 0) -> str:
+    """Each text wrapped to the page, starting on a line of its own."""
+    return "\n".join(line for text in texts for line in fill(text, hang=hang))
+
+
 def justify(left: str, right: str) -> list[str]:
     if not right:
         return [left]
@@ -265,7 +270,7 @@ def _declarations(rules: RuleSet) -> list[str]:
     if encoder.missing:
         told.append(f"Also gaps: {', '.join(map(_literal, encoder.missing))}.")
     if rules.target.classes is not None:
-        classes = [own if isinstance(own, str | int | float) else str(own) for own in rules.target.classes.tolist()]
+        classes = rules.target.literals
         shown = [show_class(rules.target, at) for at in range(len(classes))]
         if rules.decision != "sum" or list(map(repr, classes)) != [repr(read_class(own)) for own in shown]:
             told.append(f"Classes: {', '.join(map(_literal, classes))}.")

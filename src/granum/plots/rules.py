@@ -13,7 +13,7 @@ from granum.models.rules import RuleSet, softmax
 from granum.models.text import consequence, phrases, show_outcome, show_probability
 from granum.plots import style
 from granum.tables.columns import Column
-from granum.tables.messages import TableError
+from granum.tables.messages import check_lengths
 from granum.tables.targets import read_labels
 
 SHOWN_RULES, SHOWN_COLUMNS, SHOWN_CATEGORIES, SHOWN_STEPS, BINS = 6, 4, 8, 12, 24
@@ -36,8 +36,8 @@ def rule_conditions(rules: Any, X: Any, y: Any = None, *, numbers: Any = None, a
     rules = rules_of(rules)
     cells = rules.encoder.read(X, rules.columns)
     codes = None if y is None or not rules.target.labels else rules.target.read(read_labels(y, np.nan))
-    if codes is not None and len(codes) != cells.n_rows:
-        raise TableError(f"X has {cells.n_rows:,} rows, but y has {len(codes):,}.")
+    if codes is not None:
+        check_lengths(cells.n_rows, len(codes))
     numbers = range(1, min(len(rules), SHOWN_RULES) + 1) if numbers is None else np.ravel(numbers).tolist()
     chosen = {number: rules.rules[rules._position(number)] for number in numbers}
     names = [list(dict.fromkeys(own.column for own in rule.conditions))[:SHOWN_COLUMNS] for rule in chosen.values()]

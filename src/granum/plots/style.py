@@ -19,7 +19,7 @@ from granum.models.text import show_class
 from granum.tables import words
 from granum.tables.columns import Column
 from granum.tables.encoder import Cells, Encoder
-from granum.tables.messages import TableError, printable, quote, quote_some
+from granum.tables.messages import TableError, check_lengths, printable, quote, quote_some
 from granum.tables.targets import Target
 
 # Okabe and Ito's, which colour-blind readers can tell apart. Further classes differ in their marker.
@@ -167,8 +167,8 @@ def add_legend(ax: Any, most: int = MOST_IN_LEGEND) -> None:
 
 def scatter_rows(ax: Any, points: Values, target: Target | None = None, codes: Any = None) -> None:
     """Up to 3,000 of the rows, by class if there are any."""
-    if codes is not None and len(codes) != len(points):
-        raise TableError(f"X has {len(points):,} rows, but y has {len(codes):,}.")
+    if codes is not None:
+        check_lengths(len(points), len(codes))
     rows = np.sort(np.random.default_rng(0).permutation(len(points))[:MOST_POINTS])
     size = 16 if len(rows) < 500 else 7
     if target is None or codes is None:

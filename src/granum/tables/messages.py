@@ -27,6 +27,11 @@ class TableNotice(UserWarning):
     """
 
 
+def check_lengths(n_rows: int, n_targets: int) -> None:
+    if n_rows != n_targets:
+        raise TableError(f"X has {n_rows:,} rows, but y has {n_targets:,}.")
+
+
 def notice(message: str) -> None:
     warnings.warn(message, TableNotice, stacklevel=2)
 

@@ -31,6 +31,12 @@ class Target:
         """The classes as text."""
         return [] if self.classes is None else [as_word(label) or repr(label) for label in self.classes]
 
+    @property
+    def literals(self) -> list[str | int | float]:
+        """The classes as values that text and code can spell."""
+        classes = [] if self.classes is None else self.classes.tolist()
+        return [own if isinstance(own, str | int | float) else str(own) for own in classes]
+
     def read(self, y: Any) -> NDArray[Any]:
         """Numbers as floats, and labels as their positions in `classes`, or -1."""
         if self.classes is None:
