@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import granum
 from granum.cli import large
-from granum.tables import files
+from granum.tables import files, parquet
 from tests.cli.test_commands import run
 from tests.helpers import patients
 
@@ -22,7 +22,7 @@ def tiny_batches(monkeypatch):
     def shrink():
         for module, name, value in [
             (files, "BATCH_BYTES", 2000),
-            (files, "BATCH_CELLS", 500),
+            (parquet, "BATCH_CELLS", 500),
             (large, "SMALL_BYTES", 0),
             (large, "MOST_CELLS", 0),
             (large, "SAMPLE_ROWS", 500),

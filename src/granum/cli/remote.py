@@ -21,7 +21,7 @@ from granum.distributed.corpus import Corpus, Part, Reader, draw_sample, find_ta
 from granum.distributed.fitting import choose_fit
 from granum.distributed.predicting import predict_partitions
 from granum.storage.atomic import draft_beside
-from granum.tables.files import PARQUET
+from granum.tables.parquet import PARQUET
 from granum.tables.table import as_table
 
 SAMPLE_ROWS, HELD_OUT = 50_000, 0.2  # A share of that sample,

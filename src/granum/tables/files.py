@@ -17,11 +17,11 @@ from numpy.typing import NDArray
 
 from granum.tables import limits
 from granum.tables.messages import TableError
+from granum.tables.parquet import PARQUET, read_parquet
 from granum.tables.workbooks import read_workbook
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
-PARQUET = (".parquet", ".pq")
-BATCH_BYTES, BATCH_CELLS = 2**23, 2**21  # Of text, and of Parquet.
+BATCH_BYTES = 2**23
 SNIFFED = 1000  # Characters of a line.
 
 
@@ -38,7 +38,7 @@ def read_file(path: Path, sheet: str | None, expected: list[str], in_batches: bo
     zipped = path.suffix.lower() == ".gz"
     suffix = Path(path.stem if zipped else path.name).suffix.lower()
     if path.is_dir() or suffix in PARQUET:
-        yield from _read_parquet(_read_bytes(path, zipped) if zipped else path, in_batches)
+        yield from read_parquet(_read_bytes(path, zipped) if zipped else path, in_batches)
     elif suffix in WORKBOOKS:
         rows, first_line = read_workbook(_read_bytes(path, zipped), sheet, expected, path.name)
         yield Sheet(_as_rows(rows), first_line + np.arange(len(rows)))
@@ -66,28 +66,6 @@ def _read_bytes(path: Path, zipped: bool) -> bytes:
             if whole.tell() > limits.MOST_GZIP_BYTES:
                 raise TableError("it unpacks to more than 2 GiB, which is the limit. Unpack it, or save it as Parquet.")
         return whole.getvalue()
-
-
-def _read_parquet(source: Path | bytes, in_batches: bool) -> Iterator[pl.DataFrame]:
-    if isinstance(source, Path):
-        source.stat()  # For the system's own message if it is not there.
-    try:
-        folder = isinstance(source, Path) and source.is_dir()
-        scan = pl.scan_parquet(list_parquet(source) if folder else source, glob=False, hive_partitioning=folder)
-        limits.check_width(len(scan.collect_schema()))
-        n_rows = scan.select(pl.len()).collect().item()
-        size = BATCH_CELLS // len(scan.collect_schema()) + 1 if in_batches else n_rows + 1
-        for start in range(0, max(n_rows, 1), size):
-            yield scan.slice(start, size).collect()
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise TableError(f"it is not a readable Parquet file ({error}).") from error
-
-
-def list_parquet(folder: Any) -> list[Path]:
-    """With part.2 before part.10."""
-    if not (files := [path for path in folder.rglob("[!._]*") if path.suffix.lower() in PARQUET and path.is_file()]):
-        raise TableError("it is a folder with no Parquet file.")
-    return sorted(files, key=lambda path: re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path)))
 
 
 def read_text(path: Path) -> str:
