@@ -7,6 +7,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from granum import Abstaining, FuzzyRuleClassifier, OnlineGFMM, load, save
+from granum.models.thresholds import Promise, find_thresholds
 from tests.helpers import patients
 
 X, Y = make_classification(24_000, 8, n_informative=5, n_classes=3, weights=[0.6, 0.3], class_sep=1.5, random_state=0)
@@ -67,3 +68,18 @@ def test_a_promise_that_makes_no_sense(promise, message):
 def test_the_class_that_is_screened_for(common, rare, positive):
     model = Abstaining(LogisticRegression(), sensitivity=0.8).fit(X[:300], np.where(Y[:300] == 1, rare, common))
     assert model.pos_label_ == (common, rare)[positive]
+
+
+@pytest.mark.parametrize("percent", [80, 90, 95])
+def test_the_promise_is_exact_for_small_counts(percent):
+    # Each of n + 1 rows is as likely to be the new one, so leaving each out in turn gives the exact chance.
+    promise = Promise(percent / 100, True, None, percent / 100, 1)
+    for n in range(1, 45):
+        ill = np.random.default_rng(n).random(n + 1)
+        rows, flagged, covered = np.c_[1 - ill, ill], 0, 0
+        for new in range(n + 1):
+            thresholds = find_thresholds(np.delete(rows, new, axis=0), np.ones(n, int), promise)
+            flagged += thresholds.decide(rows[[new]])[0] == 1
+            covered += thresholds.sets(rows[[new]])[0, 1]
+        assert flagged == covered == -(-percent * (n + 1) // 100)
+        assert thresholds.flagging in (0, *ill)

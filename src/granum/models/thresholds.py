@@ -68,14 +68,12 @@ def find_thresholds(probabilities: Values, truth: Codes, promise: Promise) -> Th
 
 
 def _reached_by(values: Values, share: float) -> float:
-    """What a further value reaches with this chance or, if they are too few to tell, 0.
+    """Return the conformal quantile: the order statistic that a further value reaches with at least this chance.
 
-    That is the conformal quantile, with the fraction of a rank taken on a straight line between two values.
+    It is 0 if the values are too few to tell.
     """
-    rank = (1 - share) * (len(values) + 1)
-    return (
-        float(np.interp(rank, np.arange(len(values) + 1), np.append(0, np.sort(values)))) if floor(rank + 1e-9) else 0.0
-    )
+    rank = min(floor((1 - share) * (len(values) + 1) + 1e-9), len(values))  # 1 - 0.9 is just under 0.1.
+    return float(np.sort(values)[rank - 1]) if rank else 0.0
 
 
 def _least_confidence(confidences: Values, wrong: NDArray[np.bool_], max_error: float) -> float:
