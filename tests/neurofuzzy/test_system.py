@@ -105,3 +105,30 @@ def test_a_network_starts_where_the_expert_stopped():
     assert granum.NeuroFuzzyClassifier(init=expert).fit(table, labels).score(table, labels) > 0.95
     with pytest.raises(ValueError, match="rule 1 must be an AND of Gaussian"):
         granum.NeuroFuzzyRegressor(init=FuzzySystem(INPUTS, TIP, RULES)).fit(X, X.service)
+
+
+@pytest.mark.parametrize("kind", IMPLICATIONS)
+@pytest.mark.parametrize(
+    "term", [Triangle(2, 3, 4), Triangle(2.999, 3, 3.001), Trapezoid(2.9, 2.9, 3.1, 3.1), Gaussian(3, 0.01)]
+)
+def test_a_narrow_output_term_has_its_own_centroid(term, kind):
+    inputs, output = {"x": {"on": Trapezoid(0, 1, 2, 3)}}, {"y": {"small": term, "large": Triangle(0, 500, 1000)}}
+    system = FuzzySystem(inputs, output, "IF x is on THEN y is small", implication=kind)
+    if kind in ("mamdani", "larsen"):
+        assert_allclose(system.predict([[1e-6], [0.3], [1]]), 3)
+    elif system.covers([[1]])[0]:  # Under Rescher's implication only the peak is left, which has no area.
+        assert_allclose(system.predict([[1]]), 3)
+    else:
+        assert kind == "rescher"
+
+
+@pytest.mark.parametrize("kind", ["mamdani", "larsen", "lukasiewicz", "goguen"])
+def test_narrow_terms_against_a_fine_grid(kind):
+    terms = {"a": Triangle(2, 2.2, 4), "b": Gaussian(3.5, 0.4), "c": Trapezoid(3, 3, 3.3, 9)}
+    inputs = {name: {"on": Triangle(0, 1, 1)} for name in terms}
+    rules = [f"IF {name} is on THEN y is {name}" for name in terms]
+    system = FuzzySystem(inputs, {"y": terms}, rules, implication=kind, output_range=(0, 300))
+    points, join = np.arange(0.0005, 300, 0.001), np.max if kind in ("mamdani", "larsen") else np.min
+    for row in np.random.default_rng(0).uniform(0.1, 1, (5, 3)):
+        inferred = join([implication(a, term(points), kind) for a, term in zip(row, terms.values(), strict=True)], 0)
+        assert system.predict([row])[0] == pytest.approx(inferred @ points / inferred.sum(), rel=2e-3)

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from granum import operators
 from granum.models.conditions import Values, show_name
 from granum.neurofuzzy.grammar import Is, Joined, RuleReader, WrittenRule
+from granum.neurofuzzy.sampling import OutputSamples, sample_output
 from granum.neurofuzzy.terms import Term
 from granum.runtime import row_blocks
 from granum.tables.columns import Column, show_number
@@ -49,7 +50,7 @@ class FuzzySystem:
     output_range : (float, float), optional
         By default as far as the output's terms reach, which for a Gaussian is three deviations.
     resolution : int
-        The points at which that range is sampled.
+        The even steps in which that range is sampled. A narrow term gets finer steps of its own.
     default : float, optional
         The answer where no rule fires; by default the middle of the range. `covers` tells which rows those are.
 
@@ -91,8 +92,8 @@ class FuzzySystem:
             raise ValueError(f"resolution is a whole number from 2 to {MOST_POINTS:,}.")
         if not self.parsed:
             raise ValueError("There are no rules.")
-        if empty := [name for name, degrees in self._consequents.items() if not degrees.any()]:
-            raise ValueError(f"The term {quote(empty[0])} is 0 at every point sampled. Widen it, or raise resolution.")
+        if empty := [name for name, degrees in self._samples.degrees.items() if not degrees.any()]:
+            raise ValueError(f"The term {quote(empty[0])} has no area within the output's range. Widen it.")
 
     def predict(self, X: Any) -> Values:
         """The output for each row."""
@@ -168,17 +169,14 @@ class FuzzySystem:
         return lowest, highest
 
     @cached_property
-    def _points(self) -> Values:
-        lowest, highest = self._range
-        return lowest + (np.arange(self.resolution) + 0.5) * ((highest - lowest) / self.resolution)
-
-    @cached_property
-    def _consequents(self) -> dict[str, Values]:
-        return {rule.term: self.terms[rule.term](self._points) for rule in self.parsed}
+    def _samples(self) -> OutputSamples:
+        return sample_output({rule.term: self.terms[rule.term] for rule in self.parsed}, *self._range, self.resolution)
 
     @cached_property
     def _supports(self) -> dict[str, slice]:
-        return {name: slice(*(np.flatnonzero(own)[[0, -1]] + [0, 1])) for name, own in self._consequents.items()}
+        return {
+            name: slice(*(np.flatnonzero(degrees)[[0, -1]] + [0, 1])) for name, degrees in self._samples.degrees.items()
+        }
 
     def _fire(self, cells: Cells) -> Any:
         joins = {"and": operators.conjunction(self.t_norm, self.p), "or": operators.disjunction(self.t_norm, self.p)}
@@ -205,8 +203,9 @@ class FuzzySystem:
 
     def _infer(self, cells: Cells) -> Values:
         """NaN where the inferred set is empty, or no rule fires."""
+        n_points = len(self._samples.points)
         # Fresh memory for every block would cost more than the arithmetic.
-        answers, room = np.empty(cells.n_rows), np.empty((2, BLOCK_CELLS + self.resolution))
+        answers, room = np.empty(cells.n_rows), np.empty((2, BLOCK_CELLS + n_points))
         # Under the maximum or minimum, and an implication that is monotone, only a term's strongest rule matters.
         merging = self.t_norm == "minimum" and self.implication not in ("zadeh", "willmott")
         for rows in row_blocks(cells.n_rows, BLOCK_ROWS):
@@ -214,7 +213,7 @@ class FuzzySystem:
             for position, (rule, strength) in enumerate(zip(self.parsed, self._fire(cells.take(rows)), strict=True)):
                 key = rule.term, 0 if merging else position
                 fired[key] = np.maximum(fired[key], strength) if key in fired else strength
-            for block in row_blocks(rows.stop - rows.start, BLOCK_CELLS // self.resolution + 1):
+            for block in row_blocks(rows.stop - rows.start, BLOCK_CELLS // n_points + 1):
                 answers[rows][block] = self._centroids([(term, own[block]) for (term, _), own in fired.items()], room)
             answers[rows][reduce(np.maximum, fired.values()) < FAINTEST] = np.nan
         return answers
@@ -222,16 +221,17 @@ class FuzzySystem:
     def _centroids(self, fired: list[tuple[str, Values]], room: Values) -> Values:
         conjunctive, imply = self.implication in CONJUNCTIVE, operators.implier(self.implication)
         join = (operators.disjunction if conjunctive else operators.conjunction)(self.t_norm, self.p)
-        inferred, implied = room[:, : self.resolution * len(fired[0][1])].reshape(2, self.resolution, -1)
+        positions, widths, consequents = self._samples
+        inferred, implied = room[:, : len(widths) * len(fired[0][1])].reshape(2, len(widths), -1)
         inferred[:] = not conjunctive
         for term, strength in fired:
             points = self._supports[term] if conjunctive else slice(None)
-            own, degrees = inferred[points], self._consequents[term][points, None]
+            own, degrees = inferred[points], consequents[term][points, None]
             if isinstance(join, np.ufunc) and isinstance(imply, np.ufunc):
                 join(own, imply(strength, degrees, out=implied[: len(own)]), out=own)
             else:
                 own[:] = join(own, imply(strength, degrees))
-        moments, areas = np.array([self._points, np.ones(self.resolution)]) @ inferred
+        moments, areas = np.array([positions * widths, widths]) @ inferred
         return moments / np.where(areas > 0, areas, np.nan)
 
 

@@ -43,6 +43,11 @@ class Trapezoid:
     def ends(self) -> list[float]:
         return [end for end in astuple(self) if np.isfinite(end)]
 
+    @property
+    def knots(self) -> list[float]:
+        """The points, in order, that cut the term into smooth pieces. It is 0 outside them."""
+        return list(astuple(self))
+
 
 @dataclass(frozen=True)
 class Triangle:
@@ -63,6 +68,10 @@ class Triangle:
 
     def __call__(self, values: Values) -> Values:
         return Trapezoid(self.start, self.peak, self.peak, self.stop)(values)
+
+    @property
+    def knots(self) -> list[float]:
+        return list(astuple(self))
 
     @property
     def ends(self) -> list[float]:
@@ -92,6 +101,11 @@ class Gaussian:
     @property
     def ends(self) -> list[float]:
         return [self.centre - REACH * self.deviation, self.centre + REACH * self.deviation]
+
+    @property
+    def knots(self) -> list[float]:
+        """They reach far, since a rule that fires faintly cuts the term off low in its tails."""
+        return [self.centre + steps * self.deviation for steps in (-7, -REACH, 0, REACH, 7)]
 
 
 Term = Triangle | Trapezoid | Gaussian
