@@ -62,9 +62,9 @@ def form(tables):
 class Recording(granum.Abstaining):
     """Keeps the held-out answers, so that one fit serves every promise."""
 
-    def _adopt(self, fitted, probabilities, truth):
+    def _adopt(self, fitted, probabilities, truth, target_name):
         self.held_out_ = probabilities, truth
-        return super()._adopt(fitted, probabilities, truth)
+        return super()._adopt(fitted, probabilities, truth, target_name)
 
 
 def promises(tables):

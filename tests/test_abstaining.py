@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_array_equal
 from sklearn.datasets import make_classification
@@ -63,7 +64,16 @@ def test_a_promise_that_makes_no_sense(promise, message):
 
 
 @pytest.mark.parametrize(
-    ("common", "rare", "positive"), [("patient", "not_patient", 0), (1, 0, 0), (True, False, 0), ("b", "a", 1)]
+    ("common", "rare", "positive"),
+    [
+        ("patient", "not_patient", 0),
+        (1, 0, 0),
+        (True, False, 0),
+        ("No", "Yes", 1),
+        ("benign", "malignant", 1),
+        (-1, 1, 1),
+        ("not healthy", "healthy", 0),
+    ],
 )
 def test_the_class_that_is_screened_for(common, rare, positive):
     model = Abstaining(LogisticRegression(), sensitivity=0.8).fit(X[:300], np.where(Y[:300] == 1, rare, common))
@@ -83,3 +93,27 @@ def test_the_promise_is_exact_for_small_counts(percent):
             covered += thresholds.sets(rows[[new]])[0, 1]
         assert flagged == covered == -(-percent * (n + 1) // 100)
         assert thresholds.flagging in (0, *ill)
+
+
+@pytest.mark.parametrize(
+    ("name", "classes"),
+    [
+        ("y", ["survivor", "non-survivor"]),
+        ("y", ["responder", "non-responder"]),
+        ("y", ["cured", "not cured"]),
+        ("y", ["remission", "no remission"]),
+        ("y", ["well differentiated", "poorly differentiated"]),
+        ("y", ["donor", "recipient"]),
+        ("y", ["normal", "benign"]),
+        ("y", ["a", "b"]),
+        ("y", [1, 2]),
+        ("healthy", [0, 1]),
+    ],
+)
+def test_a_doubtful_positive_class_is_required(name, classes):
+    y = pd.Series(np.where(Y[:300] == 1, *classes), name=name)
+    with pytest.raises(ValueError, match="pos_label, or --positive"):
+        Abstaining(LogisticRegression(), sensitivity=0.8).fit(X[:300], y)
+    model = Abstaining(LogisticRegression(), sensitivity=0.8, pos_label=classes[1]).fit(X[:300], y)
+    assert model.pos_label_ == classes[1]
+    assert set(Abstaining(LogisticRegression()).fit(X[:300], y).predict(X[:300])) == set(classes)

@@ -21,7 +21,8 @@ from granum.models.thresholds import Promise, Thresholds, find_thresholds
 from granum.tables.copies import deal_folds, find_originals
 from granum.tables.encoder import Cells, Encoded
 from granum.tables.messages import TableError, check_lengths, counted, quote, quote_some
-from granum.tables.targets import Labels, Target, means_well, read_labels
+from granum.tables.positive import find_positive
+from granum.tables.targets import Labels, Target, read_labels
 
 USUAL_COVERAGE = 0.9
 
@@ -47,8 +48,8 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     per_class : bool
         Whether the coverage must hold within each class.
     pos_label : label, optional
-        The class to screen for. Of two, it is by default the one that is not 0, -1, False or named with a word such as
-        "no", "normal" or "benign"; or else the rarer.
+        The class to screen for. `sensitivity` requires it unless the names leave no doubt, as do 1 and 0, "yes" and
+        "no", or "malignant" and "benign".
     cv : int, splitter or "prefit"
         The folds that give the held-out probabilities. With "prefit", the estimator is fitted already, and `fit` must
         be given rows that it has not seen.
@@ -99,8 +100,10 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             truth = Target("y", unfitted.classes_).read(labels)[usable]
             if (truth < 0).any():
                 raise TableError(f"y has a class other than the estimator's {quote_some(unfitted.classes_)}.")
-            return self._adopt(unfitted, probabilities[usable], truth)
+            return self._adopt(unfitted, probabilities[usable], truth, labels.target.name)
 
+        if self.sensitivity:  # Refuse before the long work.
+            self._promise(labels.target, labels.values)
         whole = fit(X, y, slice(None))
         if isinstance(whole, TableEstimator):
             with warnings.catch_warnings(action="ignore"):  # The first fit has said what it makes of the table.
@@ -113,7 +116,7 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             held_out.append(np.zeros((len(test), len(whole.classes_))))
             held_out[-1][:, classes.read(fitted.classes_)] = _probabilities(fitted, _take(X, test))
             tested.append(test)
-        return self._adopt(whole, np.vstack(held_out), classes.read(labels)[np.concatenate(tested)])
+        return self._adopt(whole, np.vstack(held_out), classes.read(labels)[np.concatenate(tested)], labels.target.name)
 
     def decide(self, X: Any) -> NDArray[np.object_]:
         """Each row's class, or None where the model abstains."""
@@ -225,22 +228,13 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
                 f"Abstaining needs a classifier with probabilities, unlike {type(self.estimator).__name__}."
             )
 
-    def _promise(self, classes: list[Any], truth: NDArray[Any]) -> Promise:
-        if self.pos_label is not None and self.pos_label not in classes:
-            raise ValueError(f"pos_label is {quote(self.pos_label)}, but the classes are {quote_some(classes)}.")
-        if self.sensitivity and self.pos_label is None and len(classes) != 2:
-            raise ValueError(f"Name the class to screen for, of {quote_some(classes)}: pos_label, or --positive.")
-        well, sizes = (
-            [own in (0, -1) or means_well(str(own)) for own in classes],
-            np.bincount(truth, minlength=len(classes)),
-        )
-        usual = int(np.lexsort([sizes, np.array(well)])[0])
-        positive = usual if self.pos_label is None else classes.index(self.pos_label)
+    def _promise(self, target: Target, truth: NDArray[Any]) -> Promise:
+        positive = find_positive(target, truth, self.pos_label, required=self.sensitivity is not None)
         return Promise(self.coverage or USUAL_COVERAGE, self.per_class, self.max_error, self.sensitivity, positive)
 
-    def _adopt(self, fitted: Any, probabilities: Values, truth: NDArray[Any]) -> Self:
+    def _adopt(self, fitted: Any, probabilities: Values, truth: NDArray[Any], target_name: str) -> Self:
         """A fitted classifier, with held-out probabilities and the positions of those rows' classes."""
-        promise = self._promise(np.asarray(fitted.classes_).tolist(), truth)
+        promise = self._promise(Target(target_name, np.asarray(fitted.classes_)), truth)
         self.estimator_, self.thresholds_ = fitted, find_thresholds(probabilities, truth, promise)
         if self.thresholds_.confident == np.inf:
             rows = counted(len(truth), "held-out row")

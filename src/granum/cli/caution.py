@@ -11,7 +11,7 @@ from granum.cli.outcome import Outcome
 from granum.cli.settings import find_class
 from granum.cli.task import Task
 from granum.models.text import show_class
-from granum.models.thresholds import find_thresholds
+from granum.models.thresholds import Promise, find_thresholds
 from granum.runtime import row_blocks
 from granum.tables.targets import Target
 
@@ -41,7 +41,7 @@ class Caution(NamedTuple):
         if task and self.wanted:
             if task.numeric:
                 raise ValueError("Abstaining is for classes, but the target is taken as numbers. See --task.")
-            self._wrap(None, task.target)._promise(np.asarray(task.target.classes).tolist(), task.y)
+            self._wrap(None, task.target)._promise(task.target, task.y)
 
     def apply(self, outcome: Outcome) -> Outcome:
         """The thresholds come from the held-out answers that gave the scores."""
@@ -52,8 +52,8 @@ class Caution(NamedTuple):
             raise ValueError("There are too few rows to hold some out, so no threshold can be set.")
         if len(model.classes_) != scores.answers.shape[1]:
             raise ValueError("Abstaining needs a model that answers with the table's classes, and with no others.")
-        wrapper = self._wrap(clone(model), target)._adopt(model, scores.answers, scores.truth)
-        promised = self._try_out(wrapper, scores.answers, scores.truth)
+        wrapper = self._wrap(clone(model), target)._adopt(model, scores.answers, scores.truth, target.name)
+        promised = self._try_out(wrapper._promise(target, scores.truth), scores.answers, scores.truth)
         return outcome._replace(wrapper=wrapper, promised=promised, promises=list(_tell(wrapper, target, promised)))
 
     def _wrap(self, model: Any, target: Target) -> Abstaining:
@@ -67,12 +67,9 @@ class Caution(NamedTuple):
             pos_label=positive,
         )
 
-    def _try_out(self, wrapper: Abstaining, probabilities: Any, truth: Any) -> dict[str, Any]:
+    def _try_out(self, promise: Promise, probabilities: Any, truth: Any) -> dict[str, Any]:
         """Each part of the rows is judged by thresholds from the others."""
-        promise, order = (
-            wrapper._promise(wrapper.classes_.tolist(), truth),
-            np.random.default_rng(0).permutation(len(truth)),
-        )
+        order = np.random.default_rng(0).permutation(len(truth))
         decided, sets = np.empty_like(truth), np.empty(probabilities.shape, bool)
         for part in row_blocks(len(truth), -(-len(truth) // N_PARTS)):
             rows, others = order[part], np.delete(order, part)

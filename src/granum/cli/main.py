@@ -77,7 +77,7 @@ def fit(
     ] = None,
     sensitivity: Annotated[float | None, Option(metavar="SHARE", help="Screen: find this share of one class.")] = None,
     positive: Annotated[
-        str | None, Option(metavar="CLASS", help="That class. Of two, granum guesses it, and says which.")
+        str | None, Option(metavar="CLASS", help="That class. Needed unless it is plain, as of yes and no.")
     ] = None,
     coverage: Annotated[
         float | None, Option(metavar="SHARE", help="Give sets of classes that hold the truth this often.")

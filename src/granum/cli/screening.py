@@ -20,8 +20,9 @@ from granum.models.text import fill, paragraphs, show_rules
 from granum.report.liver import Screening
 from granum.storage.model_file import save
 from granum.tables.messages import TableError, quote_some
+from granum.tables.positive import certain_positives
 from granum.tables.table import Table
-from granum.tables.targets import Target, means_well
+from granum.tables.targets import Target
 
 FEWEST = 5  # Patients of each kind: one for each fold.
 HEADINGS = ["", "sensitivity", "specificity", "PPV", "NPV", "AUC"]
@@ -119,12 +120,8 @@ def run_study(
 def _split_in_two(task: Task, positive: list[str]) -> tuple[Task, int, str]:
     """The task with two classes, the position of the ill one, and that in words."""
     labels, classes = task.target.labels, np.asarray(task.target.classes).tolist()
-    if positive:
-        ill = np.isin(np.arange(len(classes)), [classes.index(find_class(own, task.target)) for own in positive])
-    else:
-        ill = np.array([not means_well(label) for label in labels])
-        if ill.all() and len(classes) > 2 and not isinstance(classes[0], str):  # Stages.
-            ill = np.arange(len(classes)) == len(classes) - 1
+    named = [classes.index(find_class(label, task.target)) for label in positive]
+    ill = np.isin(np.arange(len(classes)), named or certain_positives(task.target))
     if ill.all() or not ill.any():
         raise ValueError(
             f"Name the ill among the classes {quote_some(labels, 30)} with --positive, and leave some as well."

@@ -18,6 +18,7 @@ from granum.plots import calibration, style
 from granum.report import FEWEST_ROWS
 from granum.report.page import embed, lay_out_rules, write_page
 from granum.tables.encoder import Cells, Encoded
+from granum.tables.positive import find_positive
 from granum.tables.targets import Target
 
 MOST_CONFUSED = 30  # Classes in the matrix.
@@ -53,7 +54,7 @@ def write_fit_report(findings: Findings, path: Path) -> None:
         kinds=kinds,
         listing=lay_out_rules(rules, cells, findings.y if target.labels else None, findings.fold_rules),
         confusion=_confuse(target, *held_out) if held_out and target.labels else None,
-        calibration=held_out and _draw_calibration(target, *held_out),
+        calibration=held_out and _draw_calibration(target, *held_out, findings.thresholds),
         form=_describe_form(rules, cells, findings.thresholds) if _is_whole(rules, cells) else None,
     )
 
@@ -68,12 +69,13 @@ def _confuse(target: Target, truth: NDArray[Any], probabilities: NDArray[Any]) -
 
 
 @style.off_screen()
-def _draw_calibration(target: Target, truth: NDArray[Any], answers: NDArray[Any]) -> str:
+def _draw_calibration(target: Target, truth: NDArray[Any], answers: NDArray[Any], thresholds: Thresholds | None) -> str:
     if not target.labels:
         return embed(calibration(answers, truth, what=target.name))
     if len(target.labels) == 2:
-        rarer = int(np.bincount(truth, minlength=2).argmin())
-        return embed(calibration(answers[:, rarer], truth == rarer, what=f"probability of {show_class(target, rarer)}"))
+        positive = thresholds.positive if thresholds else find_positive(target, truth)
+        what = f"probability of {show_class(target, positive)}"
+        return embed(calibration(answers[:, positive], truth == positive, what=what))
     return embed(calibration(answers.max(axis=1), answers.argmax(axis=1) == truth, what="probability of being right"))
 
 

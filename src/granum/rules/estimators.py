@@ -17,7 +17,8 @@ from granum.models.rarity import without_rarities
 from granum.models.rules import Rule, RuleSet
 from granum.runtime import count_threads
 from granum.tables.encoder import Cells, Encoder
-from granum.tables.messages import TableError, notice, quote, quote_some
+from granum.tables.messages import TableError, notice
+from granum.tables.positive import find_positive
 from granum.tables.targets import Labels, read_labels, read_quantities
 
 if TYPE_CHECKING:
@@ -122,7 +123,8 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
         The marker of rows without a label, such as -1 or NaN. Labels then spread to those rows, as in `BoxSpreading`,
         and the rules learn from them as far as held-out labels bear that out. Counts and `score` leave them out.
     pos_label : label, optional
-        Of two classes, the one that one-condition rules speak for. By default it is the rarer.
+        Of two classes, the one that one-condition rules speak for. By default it is the one that plainly
+        means a finding, such as 1, "yes" or "malignant"; or else the rarer.
     column_types : dict, optional
         `"number"`, `"date"`, `"category"` or `"ignore"` by column name or position, where the guess would be wrong.
     random_state : int, RandomState or None
@@ -176,12 +178,7 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, whole: Any) -> Self:
         training = self._prepare(X, y, self._read_labels, sample_weight, self.class_weight)
-        classes = np.asarray(training.target.classes).tolist()
-        if self.pos_label is None:
-            return self._learn(training, whole, favoured=int(2 * np.sum(training.y > 0) <= np.sum(training.y >= 0)))
-        if self.pos_label not in classes:
-            raise ValueError(f"pos_label is {quote(self.pos_label)}, but the classes are {quote_some(classes)}.")
-        return self._learn(training, whole, favoured=classes.index(self.pos_label))
+        return self._learn(training, whole, favoured=find_positive(training.target, training.y, self.pos_label))
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
         """The probability of each of `classes_`."""

@@ -1,6 +1,5 @@
 """The column to predict: class labels of any type, or numbers."""
 
-import re
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -13,7 +12,6 @@ from granum.tables.table import as_word
 
 MOST_CLASSES = 1000
 CLUSTER = "cluster"  # The name of a clusterer's target.
-WELL = frozenset("no not non none normal healthy well benign control donor neg negative absent false".split())
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,11 +73,6 @@ class Labels(NamedTuple):
         right = np.asarray(predicted)[known] == np.asarray(self.target.classes)[self.values[known]]
         weights = None if sample_weight is None else np.asarray(sample_weight)[known]
         return float(np.average(right, weights=weights)) if known.any() else np.nan
-
-
-def means_well(label: str) -> bool:
-    """Whether a class's name says that nothing was found, as "not_elevated" and "0" do."""
-    return label.lower() in ("0", "n", "f0") or not WELL.isdisjoint(re.split(r"[\W_]", label.lower()))
 
 
 def read_labels(y: Any, *markers: Any) -> Labels:
