@@ -45,7 +45,7 @@ def usual_unit(units: Sequence[str], counts: NDArray[np.intp]) -> str:
     tally: Counter[str] = Counter()
     for unit, count in zip(units, counts.tolist(), strict=True):
         tally[unit] += count
-    unit, count = tally.most_common(1)[0]
+    unit, count = max(tally.items(), key=lambda pair: pair[1], default=("", 0))
     return unit if count >= 0.8 * counts.sum() else ""
 
 
