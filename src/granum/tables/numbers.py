@@ -4,9 +4,14 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from granum.runtime import row_blocks
+
+POWERS = np.array([float(10**exponent) for exponent in range(64)])
 
 
 def _pattern(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -60,6 +65,24 @@ def evident_decimal(digits: Iterable[str]) -> str | None:
     point, comma = PATTERNS["."].fullmatch, PATTERNS[","].fullmatch
     lead = sum(bool(point(word)) - bool(comma(word)) for word in digits)
     return None if lead == 0 else "." if lead > 0 else ","
+
+
+def widen(values: NDArray[Any]) -> NDArray[np.float64]:
+    """Convert numbers to double precision. A narrower float becomes its shortest decimal, so float32 0.7 is 0.7."""
+    wide = np.asarray(values, np.float64)
+    if values.dtype.kind != "f" or values.dtype.itemsize >= 8:
+        return wide
+    sure = np.finfo(values.dtype).precision  # So many digits always survive; three more always suffice.
+    with np.errstate(all="ignore"):
+        for rows in row_blocks(len(values), 2**14):
+            narrow, exact = values[rows], wide[rows].copy()
+            whole_digits = np.log10(np.abs(exact)).clip(-50, 50)
+            places = sure - 1 - np.floor(np.where(np.isnan(exact), 0, whole_digits)).astype(np.intp)
+            for further in (3, 2, 1, 0):
+                up, down = POWERS[(places + further).clip(0)], POWERS[(-places - further).clip(0)]
+                rounded = np.rint(exact * up / down) * down / up
+                np.copyto(wide[rows], rounded, where=rounded.astype(values.dtype) == narrow)
+    return wide
 
 
 def is_number(word: str) -> bool:

@@ -104,13 +104,14 @@ class Table:
     def values(self, position: int) -> NDArray[np.float64]:
         """A column that is stored as numbers or dates. Dates are in days and durations in seconds."""
         if (column := self._array(position)) is not None:
-            return dates.from_numpy(column) if column.dtype.kind == "M" else np.asarray(column, np.float64)
+            return dates.from_numpy(column) if column.dtype.kind == "M" else numbers.widen(column)
         series = self._series(position)
         if series.dtype in (nw.Date, nw.Datetime):
             return np.asarray(series.dt.timestamp("us").cast(nw.Float64).to_numpy() / 86_400e6)
         if series.dtype == nw.Duration:
             series = series.dt.total_microseconds() / 1e6
-        return np.asarray((series if series.dtype.is_integer() else series.cast(nw.Float64)).to_numpy(), np.float64)
+        plain = series.dtype.is_integer() or series.dtype.is_float()
+        return numbers.widen((series if plain else series.cast(nw.Float64)).to_numpy())
 
     def plain_numbers(self, position: int) -> NDArray[np.float64] | None:
         """A fast path for a column of numbers that is stored as text and can be read in one way only."""
@@ -175,7 +176,11 @@ class Table:
         return self.data.get_column(self._labels[position])
 
     def _factorise(self, position: int) -> tuple[Sequence[Any], NDArray[np.intp]]:
-        if (array := self._array(position)) is not None:
+        array = self._array(position)
+        if array.dtype.kind == "f" if array is not None else self._series(position).dtype.is_float():
+            distinct, codes = np.unique(self.values(position), return_inverse=True)
+            return distinct.tolist(), codes
+        if array is not None:
             cells = array.tolist()
         elif self.data.implementation.is_pandas():
             codes, distinct = self._series(position).to_native().factorize()
@@ -222,7 +227,8 @@ def stack_tables(tables: list[Table]) -> Table:
         if len(order) != len(first.names) or -1 in order:
             raise TableError(f"The rows so far have the columns {quote_some(first.names, 30)}, but these do not.")
         if isinstance(table.data, np.ndarray) and table.data.dtype.kind in "fiuO":
-            parts.append(table.data[:, order].astype(object if table.data.dtype == object else np.float64))
+            part = table.data[:, order]
+            parts.append(part if part.dtype == object else numbers.widen(part))
             continue
         part = np.empty((len(table), len(order)), object)
         for place, position in enumerate(order):
