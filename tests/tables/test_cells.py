@@ -53,3 +53,19 @@ def test_narrow_floats_widen_to_their_shortest_text():
     drawn = rng.normal(size=20_000) * 10.0 ** rng.integers(-8, 7, 20_000)
     values = np.r_[drawn, drawn.round(2), 0, np.nan, np.inf].astype(np.float32)
     np.testing.assert_array_equal(widen(values), [float(str(value)) for value in values])
+
+
+@pytest.mark.parametrize("name", ["FuzzyRuleClassifier", "HyperboxClassifier", "NeuroFuzzyClassifier", "FuzzyCMeans"])
+@pytest.mark.parametrize("dtype", [float, int])
+def test_a_mask_is_missing_values(name, dtype):
+    X, y = patients(100)
+    values = X[["age", "bmi"]].to_numpy(dtype)
+    hidden = np.random.default_rng(0).random(values.shape) < 0.2
+    masked, plain = np.ma.array(np.where(hidden, -999, values), mask=hidden), np.where(hidden, np.nan, values)
+    answers = [getattr(granum, name)().fit(rows, y).predict(rows) for rows in (masked, plain)]
+    np.testing.assert_array_equal(*answers)
+
+
+def test_a_masked_target_is_missing():
+    with pytest.raises(TableError, match="y is empty or NaN in 1 row"):
+        FuzzyRuleClassifier().fit([[1], [2], [3]], np.ma.array([0, 1, 9], mask=[0, 0, 1]))

@@ -212,11 +212,22 @@ def as_table(X: Any) -> Table:
 
     from sklearn.utils import check_array
 
+    X = unmask(X)
     plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiu"
     array = X if plain else check_array(X, dtype=None, ensure_all_finite=False)
     if array.dtype.kind == "U" and isinstance(X, list | tuple):
         array = np.array(X, dtype=object)  # NumPy would spell a gap "nan".
     return Table([f"x{index}" for index in range(array.shape[1])], array, named=False)
+
+
+def unmask(values: Any) -> Any:
+    """Turn the masked cells of a NumPy masked array into missing values. Anything else is returned as it is."""
+    if not isinstance(values, np.ma.MaskedArray):
+        return values
+    if not np.ma.is_masked(values):
+        return values.data
+    missing = {"f": np.nan, "i": np.nan, "u": np.nan, "M": np.datetime64("NaT")}.get(values.dtype.kind)
+    return np.where(values.mask, missing, values.data)  # type: ignore[call-overload]
 
 
 def stack_tables(tables: list[Table]) -> Table:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.tables.messages import TableError, counted, quote, quote_some
-from granum.tables.table import as_word
+from granum.tables.table import as_word, unmask
 
 MOST_CLASSES = 1000
 CLUSTER = "cluster"  # The name of a clusterer's target.
@@ -160,7 +160,7 @@ def _as_vector(y: Any) -> NDArray[Any]:
 
     if y is None:
         raise TableError("This estimator requires y to be passed, but the target y is None.")
-    vector = np.asarray(y)
+    vector = np.asarray(unmask(y))
     if vector.dtype.kind == "U" and isinstance(y, list | tuple):
         vector = np.array(y, object)  # NumPy would spell a gap "nan".
     return vector if vector.ndim == 1 and vector.dtype.kind != "c" else np.asarray(column_or_1d(vector, warn=True))
