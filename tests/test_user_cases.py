@@ -195,3 +195,11 @@ def test_work_in_parallel(way):
         pytest.skip("this system cannot fork")
     for own, other in zip(found, 2 * expected, strict=False):
         assert_allclose(own, other, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", EVERY)
+def test_feature_names_are_as_given(name):
+    names = [" age", "body  mass\nindex ", "fume\N{COMBINING ACUTE ACCENT}", "pet"]
+    model = make(name).fit(X.set_axis(names, axis=1), target_for(make(name)))
+    granum.save(model, "m.granum")
+    assert model.feature_names_in_.tolist() == granum.load("m.granum").feature_names_in_.tolist() == names

@@ -51,7 +51,7 @@ class TableEstimator(BaseEstimator):
     def feature_names_in_(self) -> NDArray[np.object_]:
         if not self._encoder.named:
             raise AttributeError("The training table had no column names.")
-        return np.array([column.name for column in self._encoder.columns], object)
+        return np.array([self._encoder.headers.get(name, name) for name in self._encoder.positions], object)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

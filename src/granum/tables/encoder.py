@@ -162,7 +162,7 @@ def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encod
     floats = isinstance(table.data, np.ndarray) and table.data.dtype == np.float64
     if floats and not kinds and not np.isinf(extremes := find_extremes(table.data)).any():
         plain = tuple(Column(name, "number") for name in table.names)
-        return Encoded(Encoder(plain, table.named, fences=draw_fences(extremes)), table.data)
+        return Encoded(Encoder(plain, table.named, (), draw_fences(extremes), table.headers), table.data)
 
     columns, matrix = [], np.empty((len(table), len(table.names)), order="F")
     for position, name in enumerate(table.names):
@@ -174,8 +174,7 @@ def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encod
         matrix[:, position] = values
     if all(column.kind == "ignore" for column in columns):
         raise TableError(f"{table.source or 'The table'} has no column left to learn from.")
-    written = [own for own in getattr(table.data, "columns", ()) if isinstance(own, str)]
-    headers = {words.tidy(own): own for own in written if words.tidy(own) != own}
+    headers = {name: table.headers[name] for name in table.names if name in table.headers}
     fences = draw_fences(find_extremes(matrix))
     return Encoded(Encoder(tuple(columns), table.named, table.conventions.missing, fences, headers), matrix)
 

@@ -18,7 +18,7 @@ from granum.tables.encoder import stated_kinds
 from granum.tables.files import read_file
 from granum.tables.layout import lay_out, without_blanks
 from granum.tables.messages import TableError, notice, quote
-from granum.tables.table import SAMPLE, Conventions, Table, distinct_names
+from granum.tables.table import SAMPLE, Conventions, Table, as_table, distinct_names
 from granum.tables.words import tidy
 
 SUMMARY = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|mean|average|median):?")
@@ -112,7 +112,7 @@ def _read_tables(
             if isinstance(content, pl.DataFrame):
                 if content.is_empty():
                     raise TableError("it has no rows.")
-                yield Table(distinct_names([*map(tidy, content.columns)]), nw.from_native(content))
+                yield as_table(content)
                 continue
             content = without_blanks(content)
             if layout is None:
@@ -125,9 +125,9 @@ def _read_tables(
             else:
                 continue
             n_before, lines = n_before + len(body), content.lines[-len(body) :]
-            written = {tidy(cell): cell for cell in layout.written}
-            body.columns = [written.get(name, name) for name in names]
-            yield Table(names, nw.from_native(body), bool(layout.header), separator=content.separator, lines=lines)
+            headers = {tidy(cell): cell for cell in layout.written if tidy(cell) != cell}
+            body.columns, named = names, bool(layout.header)
+            yield Table(names, nw.from_native(body), named, separator=content.separator, lines=lines, headers=headers)
     except TableError as error:
         raise TableError(f"{path.name}: {error}") from error
 

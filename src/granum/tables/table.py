@@ -3,7 +3,7 @@
 Only polars' own series are worked on with polars, whose threads do not survive a fork.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from functools import cached_property
@@ -66,6 +66,8 @@ class Table:
     rows: NDArray[np.intp] | None = None  # Each row's position in the whole table, if this is a part of it.
     lines: NDArray[np.intp] | None = None  # The line of the file for each row.
     declared: frozenset[str] = frozenset()  # Columns of an array that a frame had declared categorical.
+    # By name, each header that tidying changed, as it was given.
+    headers: Mapping[str, str] = field(default_factory=dict)
 
     def __len__(self) -> int:
         return len(self.data)
@@ -208,7 +210,13 @@ def as_table(X: Any) -> Table:
             raise TableError(
                 f"The table has {len(frame)} rows and {len(names)} columns; it needs at least one of each."
             )
-        return Table(distinct_names(names), frame, named=any(isinstance(name, str) for name in frame.columns))
+        names = distinct_names(names)
+        headers = {
+            name: given
+            for name, given in zip(names, frame.columns, strict=True)
+            if isinstance(given, str) and name != given
+        }
+        return Table(names, frame, any(isinstance(name, str) for name in frame.columns), headers=headers)
 
     from sklearn.utils import check_array
 
