@@ -1,13 +1,23 @@
-"""Read one column's cells as numbers or dates, settling what could be read in two ways."""
+"""Read one column's cells as numbers or dates, settling what could be read in two ways.
 
-from typing import NamedTuple, NoReturn
+In a training table, a column's plain cells show how its ambiguous ones are meant. At prediction the model's schema
+says that. Other cells can then contradict the schema, which is an error, but they never change what a cell means.
+"""
+
+from collections.abc import Callable, Iterable
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 from numpy.typing import NDArray
 
 from granum.tables import dates, numbers
-from granum.tables.messages import TableError, counted, quote
+from granum.tables.messages import TableError, counted, notice, quote
 from granum.tables.table import Table, Text
+
+DECIMAL_HINT = "Say which mark is the decimal one: --decimal, or decimal= in read_table."
+ORDER_HINT = "Say which: --day-first or --month-first, or day_first= in read_table."
+MARK_NAMES = {".": "decimal points", ",": "decimal commas"}
+ORDER_NAMES = {True: "the day first", False: "the month first"}
 
 
 class Reading(NamedTuple):
@@ -19,40 +29,60 @@ class Reading(NamedTuple):
 
 
 def read_numbers(
-    table: Table, position: int, text: Text, usual_decimal: str | None = None, unit: str | None = None
+    table: Table, position: int, text: Text, learned_decimal: str | None = None, unit: str | None = None
 ) -> Reading:
-    """`usual_decimal` and `unit` are those of the training table, if there was one."""
+    """Read a training column or, given the `unit` and decimal mark that a model learned, a later one."""
     digits, units = numbers.split_units(text.words)
+    decimal = table.conventions.decimal
     if unit is None:
         unit = numbers.usual_unit(units, text.counts)
-    decimal = table.conventions.decimal or numbers.evident_decimal(digits)
-    doubtful = (
-        None if decimal else next((i for i, word in enumerate(digits) if numbers.EITHER_WAY.fullmatch(word)), None)
-    )
-    if doubtful is not None:
-        decimal = _settle_decimal(table, "." in digits[doubtful], usual_decimal)
-        if decimal is None:
-            hint = "Say which mark is the decimal one: --decimal, or decimal= in read_table."
-            _refuse_doubt(table, position, text, doubtful, f"may have a decimal mark or a thousands mark. {hint}")
+        decimal = decimal or _infer_decimal(table, position, text, digits)
+    else:
+        decimal = decimal or _confirm_decimal(table, position, digits, learned_decimal)
     values = numbers.parse(digits, decimal or ".")
-    values[[own not in ("", unit) for own in units]] = np.nan
+    values[[found not in ("", unit) for found in units]] = np.nan
     return Reading(text.spread(values), np.flatnonzero(text.spread(np.isnan(values), False)), decimal, unit)
 
 
-def read_dates(table: Table, position: int, text: Text, usual_day_first: bool | None = None) -> Reading:
-    day_first = table.conventions.day_first
-    if day_first is None:
-        day_first = dates.evident_day_first(text.words)
-    if day_first is None:
-        doubtful = next((i for i, word in enumerate(text.words) if dates.reads_both_ways(word)), None)
-        if doubtful is not None:
-            day_first = dates.evident_day_first(table.sample_words)
-            day_first = usual_day_first if day_first is None else day_first
-            if day_first is None:
-                hint = "Say which: --day-first or --month-first, or day_first= in read_table."
-                _refuse_doubt(table, position, text, doubtful, f"may have the day or the month first. {hint}")
+def read_dates(text: Text, day_first: bool | None) -> Reading:
+    """Read a column in which dates such as 01/02/2024 have this order."""
     values = dates.parse(text.words, bool(day_first))
     return Reading(text.spread(values), np.flatnonzero(text.spread(np.isnan(values), False)), day_first=day_first)
+
+
+def infer_day_first(table: Table, position: int, text: Text) -> bool | None:
+    """Return whether a training column has the day first, or None if none of its dates depends on that."""
+    if table.conventions.day_first is not None:
+        return table.conventions.day_first
+    day_first = dates.evident_day_first(text.words)
+    doubtful = next((at for at, word in enumerate(text.words) if dates.reads_both_ways(word)), None)
+    if day_first is not None or doubtful is None:
+        return day_first
+    orders = set(map(dates.shown_order, table.sample_words)) - {None}
+    if len(orders) != 1:
+        _refuse_doubt(table, position, text, doubtful, f"may have the day or the month first. {ORDER_HINT}")
+    day_first = bool(orders.pop())
+    notice(f"{table.locate(position)}: read with {ORDER_NAMES[day_first]}, as the table's other dates have it.")
+    return day_first
+
+
+def confirm_day_first(table: Table, position: int, text: Text, learned: bool | None) -> bool | None:
+    """Return whether a later column has the day first. That is as the model `learned`, if its dates had an order."""
+    if table.conventions.day_first is not None:
+        return table.conventions.day_first
+    examples = _gather_examples(table, position, text.words, dates.shown_order)
+    orders = {order for order in (*examples, learned) if order is not None}
+    if len(orders) > 1:
+        expected = next(order for order in (learned, *examples) if order is not None)
+        reason = "an earlier date has" if learned is None else "the model learned dates with"
+        raise TableError(
+            f"{table.locate(position)}: {quote(examples[not expected])} has {ORDER_NAMES[not expected]}, "
+            f"but {reason} {ORDER_NAMES[expected]}. {ORDER_HINT}"
+        )
+    doubtful = None if orders else next((at for at, word in enumerate(text.words) if dates.reads_both_ways(word)), None)
+    if doubtful is not None:
+        _refuse_doubt(table, position, text, doubtful, f"may have the day or the month first. {ORDER_HINT}")
+    return next(iter(orders), None)
 
 
 def describe_odd(table: Table, position: int, text: Text, odd: NDArray[np.intp], noun: str) -> str:
@@ -72,15 +102,51 @@ def clean_numbers(table: Table, position: int, values: NDArray[np.float64]) -> N
     return values
 
 
-def _settle_decimal(table: Table, pointed: bool, usual: str | None) -> str | None:
-    """The decimal mark for a column in which every mark is followed by three digits, as in 1,250."""
-    if evident := numbers.evident_decimal(table.sample_words):
+def _infer_decimal(table: Table, position: int, text: Text, digits: list[str]) -> str | None:
+    if evident := numbers.evident_decimal(digits):
         return evident
-    if table.separator == ",":
-        return "."
-    if table.separator == ";" and not pointed:  # Semicolons are chosen to leave the comma free for decimals.
-        return None if usual == "." else ","
-    return usual or ("." if pointed and table.separator != ";" else None)
+    doubtful = next((at for at, word in enumerate(digits) if numbers.EITHER_WAY.fullmatch(word)), None)
+    if doubtful is None:
+        return None
+    if (decimal := _decimal_by_separator(table.separator, digits[doubtful][-4])) is None:
+        _refuse_doubt(table, position, text, doubtful, f"may have a decimal mark or a thousands mark. {DECIMAL_HINT}")
+    return decimal
+
+
+def _confirm_decimal(table: Table, position: int, digits: list[str], learned: str | None) -> str | None:
+    """A number such as 2,5 reads in one way only. One such as 1,250 is read as the model `learned`, or refused."""
+    examples = _gather_examples(table, position, digits, numbers.shown_mark)
+    shown = {mark: word for (mark, certain), word in examples.items() if certain}
+    decimal = None
+    for mark, word in [(mark, word) for (mark, certain), word in examples.items() if not certain]:
+        usual = _decimal_by_separator(table.separator, mark)
+        decimal = learned or decimal or usual or (mark if mark in shown else None)
+        contrary = [f"the column also has {quote(other)}" for key, other in shown.items() if key != decimal]
+        if usual == mark != decimal and decimal not in shown and table.separator in (",", ";"):
+            contrary.append(f"a file with {quote(table.separator)} between its cells usually has {MARK_NAMES[mark]}")
+        if decimal is None or contrary:
+            why = f": the model learned {MARK_NAMES[learned]}, but {contrary[0]}" if learned else ""
+            raise TableError(
+                f"{table.locate(position)}: {quote(word)} may have a decimal mark or a thousands mark{why}. "
+                f"{DECIMAL_HINT}"
+            )
+    return decimal or (next(iter(shown)) if len(shown) == 1 else learned)
+
+
+def _decimal_by_separator(separator: str, mark: str) -> str | None:
+    """Return the decimal mark that a file's separator suggests for a number such as 1,250 with this `mark`."""
+    if separator == ";":  # Semicolons are chosen to leave the comma free for decimals.
+        return "," if mark == "," else None
+    return "." if separator == "," or mark == "." else None
+
+
+def _gather_examples(table: Table, position: int, words: Iterable[str], style: Callable[[str], Any]) -> dict[Any, str]:
+    """Return the first word of each style in this column, counting the earlier batches of its file."""
+    examples = table.examples.setdefault(table.names[position], {})
+    for word in words:
+        if (key := style(word)) is not None:
+            examples.setdefault(key, word)
+    return examples
 
 
 def _refuse_doubt(table: Table, position: int, text: Text, word: int, problem: str) -> NoReturn:

@@ -8,7 +8,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.tables import dates, numbers, words
-from granum.tables.cells import Reading, clean_numbers, describe_odd, read_dates, read_numbers
+from granum.tables.cells import (
+    Reading,
+    clean_numbers,
+    confirm_day_first,
+    describe_odd,
+    infer_day_first,
+    read_dates,
+    read_numbers,
+)
 from granum.tables.identifiers import named_as_identifier
 from granum.tables.messages import TableError, notice, quote, quote_some
 from granum.tables.table import SAMPLE, Table, Text
@@ -44,16 +52,18 @@ class Column:
             if new := [word for word, code in zip(text.words, codes, strict=True) if code < 0]:
                 notice(f"{table.locate(position)}: not seen in training, so taken as unknown: {quote_some(new, 3)}.")
             return text.spread(codes)
-        if (values := _stored_values(table, position, self.kind)) is not None:
+        plain = self.decimal != "," or table.holds(position) == self.kind
+        if plain and (values := _stored_values(table, position, self.kind)) is not None:
             return values
         text = table.text(position).without(words.ABSENT)
         if self.kind == "date":
-            reading = read_dates(table, position, text, self.day_first)
+            reading = read_dates(text, confirm_day_first(table, position, text, self.day_first))
         else:
             reading = read_numbers(table, position, text, self.decimal, self.unit)
         if len(reading.odd):
-            problem = describe_odd(table, position, text, reading.odd, self.kind)
-            raise TableError(f"{problem} The model needs {self.kind}s there. Correct or empty the cell.")
+            unit = f" in {quote(self.unit)}" if self.unit else " without a unit" * (self.kind == "number")
+            problem = describe_odd(table, position, text, reading.odd, self.kind + unit)
+            raise TableError(f"{problem} The model learned {self.kind}s{unit} there. Correct or empty the cell.")
         return clean_numbers(table, position, reading.values)
 
     def decode(self, values: NDArray[np.float64]) -> NDArray[Any]:
@@ -91,7 +101,10 @@ def type_column(table: Table, position: int, kind: str | None = None) -> tuple[C
     guessed = kind or _guess_kind(filled)
     if guessed == "category":
         return _type_categories(table, position, text)
-    reading = read_dates(table, position, filled) if guessed == "date" else read_numbers(table, position, filled)
+    if guessed == "date":
+        reading = read_dates(filled, infer_day_first(table, position, filled))
+    else:
+        reading = read_numbers(table, position, filled)
     if not len(reading.odd):
         column = Column(name, guessed, (), reading.unit, reading.decimal, reading.day_first)
         return column, clean_numbers(table, position, reading.values)

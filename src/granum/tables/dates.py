@@ -1,6 +1,7 @@
 """Dates as people write them, and as days since 1970, which is how models hold them."""
 
 import re
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 
@@ -46,10 +47,18 @@ def reads_both_ways(word: str) -> bool:
     return "first" in fields and int(fields["first"]) != int(fields["next"])
 
 
+def shown_order(word: str) -> bool | None:
+    """Return whether the day comes before the month, if a number above twelve gives it away."""
+    fields = _fields(word)
+    if "first" not in fields or (int(fields["first"]) > 12) == (int(fields["next"]) > 12):
+        return None
+    return int(fields["first"]) > 12
+
+
 def evident_day_first(words: Iterable[str]) -> bool | None:
-    """Whether the day comes before the month, if a number above twelve gives it away."""
-    lead = sum((int(f["first"]) > 12) - (int(f["next"]) > 12) for f in map(_fields, words) if "first" in f)
-    return None if lead == 0 else lead > 0
+    """Return the order that more of these dates show."""
+    orders = Counter(map(shown_order, words))
+    return None if orders[True] == orders[False] else orders[True] > orders[False]
 
 
 def parse(words: Sequence[str], day_first: bool) -> NDArray[np.float64]:

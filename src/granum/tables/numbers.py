@@ -67,6 +67,14 @@ def evident_decimal(digits: Iterable[str]) -> str | None:
     return None if lead == 0 else "." if lead > 0 else ","
 
 
+def shown_mark(digits: str) -> tuple[str, bool] | None:
+    """Return the decimal mark that a number shows and True or, for one such as 1,250, its mark and False."""
+    if EITHER_WAY.fullmatch(digits):
+        return digits[-4], False
+    decimal = evident_decimal([digits])
+    return None if decimal is None else (decimal, True)
+
+
 def widen(values: NDArray[Any]) -> NDArray[np.float64]:
     """Convert numbers to double precision. A narrower float becomes its shortest decimal, so float32 0.7 is 0.7."""
     wide = np.asarray(values, np.float64)

@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import chain, pairwise
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -94,10 +95,12 @@ def open_table(
     if conventions.decimal not in (None, ".", ","):
         raise TableError(f"The decimal mark is '.' or ',', not {quote(conventions.decimal)}.")
     path, n_before = Path(path).expanduser(), 0
+    examples: dict[str, dict[Any, str]] = {}
     for table, following in pairwise(chain(_read_tables(path, header, sheet, list(expected), in_batches), [None])):
         assert table is not None
         rows = np.arange(n_before, n_before + len(table)) if n_before else None
-        table, n_before = replace(table, conventions=conventions, source=path.name, rows=rows), n_before + len(table)
+        table = replace(table, conventions=conventions, source=path.name, rows=rows, examples=examples)
+        n_before += len(table)
         if following is None and table.lines is not None:
             _refuse_totals(table, table.data.to_native())
         yield table

@@ -66,6 +66,8 @@ class Table:
     rows: NDArray[np.intp] | None = None  # Each row's position in the whole table, if this is a part of it.
     lines: NDArray[np.intp] | None = None  # The line of the file for each row.
     declared: frozenset[str] = frozenset()  # Columns of an array that a frame had declared categorical.
+    # By column, a cell of each way of writing that has been met. The batches of a file share them.
+    examples: dict[str, dict[Any, str]] = field(default_factory=dict)
     # By name, each header that tidying changed, as it was given.
     headers: Mapping[str, str] = field(default_factory=dict)
 
