@@ -16,6 +16,7 @@ from granum.tables.table import Table, Text
 
 DECIMAL_HINT = "Say which mark is the decimal one: --decimal, or decimal= in read_table."
 ORDER_HINT = "Say which: --day-first or --month-first, or day_first= in read_table."
+MAX_PERCENT = 150  # Of a column whose training range is not known.
 MARK_NAMES = {".": "decimal points", ",": "decimal commas"}
 ORDER_NAMES = {True: "the day first", False: "the month first"}
 
@@ -100,6 +101,24 @@ def clean_numbers(table: Table, position: int, values: NDArray[np.float64]) -> N
         row = int(np.isinf(values).argmax())
         raise TableError(f"{table.locate(position, row)}: infinity is not a usable number. Correct or empty the cell.")
     return values
+
+
+def refuse_fractions(table: Table, position: int, values: NDArray[np.float64], highest: float) -> None:
+    """Refuse numbers without a sign in a column of percentages, if they would suit it as fractions too.
+
+    A workbook stores 38% as 0.38, and so is judged by its typical number. Elsewhere all must suit.
+    """
+    bare = np.abs(values) > 0
+    if table.holds(position) != "number":
+        text = table.text(position)
+        bare &= text.spread(["%" not in word for word in text.words], False).astype(bool)
+    summarise = np.median if table.lines is not None and not table.separator else np.max
+    if bare.any() and 100 * summarise(np.abs(values[bare])) <= (MAX_PERCENT if np.isnan(highest) else highest):
+        value = values[row := int(bare.argmax())]
+        raise TableError(
+            f"{table.locate(position, row)}: {value:g} may mean {value:g}% or {100 * value:g}%, and the model learned "
+            "percentages. Write the cells with a % sign, as a workbook does when it is saved as CSV."
+        )
 
 
 def _infer_decimal(table: Table, position: int, text: Text, digits: list[str]) -> str | None:

@@ -16,6 +16,7 @@ from granum.tables.cells import (
     infer_day_first,
     read_dates,
     read_numbers,
+    refuse_fractions,
 )
 from granum.tables.identifiers import named_as_identifier
 from granum.tables.messages import TableError, notice, quote, quote_some
@@ -44,8 +45,14 @@ class Column:
     def codes(self) -> dict[str, int]:
         return {category: code for code, category in enumerate(self.categories)}
 
-    def read(self, table: Table, position: int) -> NDArray[np.float64]:
-        """Encode the table's column at `position` as this type."""
+    def read(self, table: Table, position: int, highest: float = np.nan) -> NDArray[np.float64]:
+        """Encode the table's column at `position` as this type. Past `highest`, a value is far outside training."""
+        values = self._encode(table, position)
+        if self.unit == "%":
+            refuse_fractions(table, position, values, highest)
+        return values
+
+    def _encode(self, table: Table, position: int) -> NDArray[np.float64]:
         if self.kind == "category":
             text = table.text(position)
             codes = words.find(text.words, self.categories)

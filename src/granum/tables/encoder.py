@@ -67,7 +67,12 @@ class Encoder:
             return Cells(len(X), {name: X.matrix[:, self.positions[name]] for name in names})
         table, names = self._view(X), list(names)
         positions = self._match(table, names, reader)
-        return Cells(len(table), {name: self[name].read(table, at) for name, at in zip(names, positions, strict=True)})
+        highest = np.full(len(self.columns), np.nan) if self.fences is None else self.fences[1]
+        columns = {
+            name: self[name].read(table, position, highest[self.positions[name]])
+            for name, position in zip(names, positions, strict=True)
+        }
+        return Cells(len(table), columns)
 
     def admitting(self, X: Any, names: list[str]) -> "Encoder":
         """With the new categories in these columns after the old. It is this very encoder if there are none."""
@@ -106,7 +111,7 @@ class Encoder:
 
     @cached_property
     def _all_numbers(self) -> bool:
-        return not self.missing and all(column.kind == "number" for column in self.columns)
+        return not self.missing and all(column.kind == "number" and column.unit != "%" for column in self.columns)
 
     def _view(self, X: Any) -> Table:
         table = as_table(X)
