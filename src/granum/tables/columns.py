@@ -1,6 +1,6 @@
 """The type of a column: finding it in a training table, and reading any later table with it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -45,8 +45,20 @@ class Column:
     def codes(self) -> dict[str, int]:
         return {category: code for code, category in enumerate(self.categories)}
 
+    @property
+    def style(self) -> dict[str, Any]:
+        """How the column's numbers or dates are written."""
+        return {"kind": self.kind, "unit": self.unit, "decimal": self.decimal, "day_first": self.day_first}
+
     def read(self, table: Table, position: int, highest: float = np.nan) -> NDArray[np.float64]:
         """Encode the table's column at `position` as this type. Past `highest`, a value is far outside training."""
+        source = table.file_columns.get(table.names[position])
+        if source and (source.style != self.style or self.unit == "%") and (written := table.as_written(position)):
+            (cells, rows), values = written, np.empty(len(table))
+            values[rows] = self.read(cells, 0, highest)
+            if len(edited := np.delete(np.arange(len(table)), rows)):
+                values[edited] = self._encode(table.take(edited), position)
+            return values
         values = self._encode(table, position)
         if self.unit == "%":
             refuse_fractions(table, position, values, highest)
@@ -93,6 +105,16 @@ def show_number(value: float) -> str:
 
 def type_column(table: Table, position: int, kind: str | None = None) -> tuple[Column, NDArray[np.float64]]:
     """Find a column's type, unless `kind` says it, and encode its cells."""
+    if kind == "category" and (written := table.as_written(position)) and len(written[1]) == len(table):
+        return _type_cells(written[0], 0, kind)
+    column, values = _type_cells(table, position, kind)
+    source = table.file_columns.get(column.name)
+    if source and column.kind == source.style["kind"] and source.find_rows(values) is not None:
+        column = replace(column, **source.style)
+    return column, values
+
+
+def _type_cells(table: Table, position: int, kind: str | None) -> tuple[Column, NDArray[np.float64]]:
     name, stored = table.names[position], table.holds(position)
     if kind == "ignore":
         return Column(name, kind), np.full(len(table), np.nan)

@@ -17,9 +17,10 @@ from granum.tables import numbers
 from granum.tables.columns import Column, type_column
 from granum.tables.encoder import stated_kinds
 from granum.tables.files import read_file
+from granum.tables.frames import FileFrame
 from granum.tables.layout import lay_out, without_blanks
 from granum.tables.messages import TableError, notice, quote
-from granum.tables.table import SAMPLE, Conventions, Table, as_table, distinct_names
+from granum.tables.table import SAMPLE, Conventions, FileColumn, Table, as_table, distinct_names
 from granum.tables.words import tidy
 
 SUMMARY = re.compile(r"(?i)((grand |sub-?)?totals?|sum|summe|gesamt|mean|average|median):?")
@@ -69,7 +70,7 @@ def read_table(
     marks = (missing,) if isinstance(missing, str) else tuple(map(str, missing))
     (table,) = open_table(path, header, sheet, Conventions(decimal, day_first, marks))
     kinds = stated_kinds(table, column_types)
-    columns = []
+    columns, file_columns = [], {}
     for position in range(len(table.names)):
         if kinds.get(position) == "ignore":
             continue
@@ -80,7 +81,10 @@ def read_table(
         column, values = type_column(table, position, kinds.get(position))
         declared = kinds.get(position) == "category" or stored.dtype in (pl.Categorical, pl.Enum)
         columns.append(_as_series(column, values, stored, declared).alias(column.name))
-    return pl.DataFrame(columns)
+        if stored.dtype == pl.String and column.kind != "category":
+            cells = replace(table, names=[column.name], data=nw.from_native(stored.to_frame()))
+            file_columns[column.name] = FileColumn(cells, as_table(columns[-1].to_frame()).values(0), column.style)
+    return FileFrame.of(pl.DataFrame(columns), file_columns)
 
 
 def open_table(

@@ -53,6 +53,23 @@ class Text(NamedTuple):
         return Text([word for word, keep in zip(self.words, kept, strict=True) if keep], codes)
 
 
+class FileColumn(NamedTuple):
+    """A column of numbers or dates that `read_table` made of a file's text."""
+
+    cells: "Table"  # The one column, as it was written.
+    values: NDArray[np.float64]
+    style: dict[str, Any]  # The fields of its `Column`, but for the name.
+
+    def find_rows(self, values: NDArray[np.float64]) -> NDArray[np.intp] | None:
+        """Return a row of the file for each value, or -1; or None if most values are no longer the file's."""
+        if np.array_equal(values, self.values, equal_nan=True):
+            return np.arange(len(values))
+        distinct, first = np.unique(self.values, return_index=True)
+        places = np.searchsorted(distinct, values).clip(max=len(distinct) - 1)
+        found = distinct[places] == values
+        return np.where(found, first[places], -1) if 2 * found.sum() > np.count_nonzero(values == values) else None
+
+
 @dataclass(frozen=True)
 class Table:
     """Columns by name, each a narwhals series or a NumPy array."""
@@ -68,6 +85,7 @@ class Table:
     declared: frozenset[str] = frozenset()  # Columns of an array that a frame had declared categorical.
     # By column, a cell of each way of writing that has been met. The batches of a file share them.
     examples: dict[str, dict[Any, str]] = field(default_factory=dict)
+    file_columns: Mapping[str, FileColumn] = field(default_factory=dict)  # By name, if `read_table` made the frame.
     # By name, each header that tidying changed, as it was given.
     headers: Mapping[str, str] = field(default_factory=dict)
 
@@ -81,6 +99,19 @@ class Table:
     def drop(self, position: int) -> "Table":
         kept = [index for index in range(len(self.names)) if index != position]
         return replace(self, names=[self.names[index] for index in kept], data=self.data[:, kept])
+
+    def as_written(self, position: int) -> "tuple[Table, NDArray[np.intp]] | None":
+        """Return the file's text behind a column of `read_table`, and the rows that still hold what it said."""
+        source = self.file_columns.get(self.names[position])
+        if source is None or self.holds(position) not in ("number", "date"):
+            return None
+        if (rows := source.find_rows(self.values(position))) is None:
+            return None
+        given = source.cells.conventions
+        conventions = replace(given, missing=given.missing + self.conventions.missing)
+        return replace(source.cells.take(rows[rows >= 0]), conventions=conventions, examples={}), np.flatnonzero(
+            rows >= 0
+        )
 
     def locate(self, position: int | None = None, row: int | None = None) -> str:
         """A place for a message, such as "a.csv, column 'age', row 3 (line 4)". Rows count from one."""
@@ -218,7 +249,8 @@ def as_table(X: Any) -> Table:
             for name, given in zip(names, frame.columns, strict=True)
             if isinstance(given, str) and name != given
         }
-        return Table(names, frame, any(isinstance(name, str) for name in frame.columns), headers=headers)
+        named = any(isinstance(name, str) for name in frame.columns)
+        return Table(names, frame, named, file_columns=getattr(X, "_file_columns", {}), headers=headers)
 
     from sklearn.utils import check_array
 
