@@ -9,7 +9,7 @@ from granum.cli.console import check_output
 from granum.cli.inspect import open_for, open_model
 from granum.cli.source import Source
 from granum.cli.writing import as_series, choose_format, echo, write_table
-from granum.tables.encoder import Cells
+from granum.tables.encoder import Cells, Encoder
 from granum.tables.table import Table
 
 
@@ -26,6 +26,7 @@ def run_predict(path: Path, source: Source, output: Path | None, as_json: bool, 
     form = choose_format(output, as_json)
 
     def with_answers(table: Table, cells: Cells) -> pl.DataFrame:
-        return echo(table, fitted_part(model).encoder, as_series(answer_and_mark(model, cells)))
+        used = Encoder(tuple(fitted_part(model).encoder[name] for name in cells.columns))
+        return echo(table, used, as_series(answer_and_mark(model, cells)))
 
     write_table((with_answers(*batch) for batch in open_for(model, source)), output, form)

@@ -15,7 +15,6 @@ from numpy.typing import NDArray
 from granum.runtime import row_blocks
 from granum.storage.atomic import replacing
 from granum.tables import words
-from granum.tables.columns import type_column
 from granum.tables.encoder import Encoder
 from granum.tables.files import WORKBOOKS
 from granum.tables.messages import TableError, notice, quote
@@ -46,19 +45,20 @@ def as_series(columns: Mapping[str, NDArray[Any]]) -> list[pl.Series]:
 
 
 def echo(table: Table, encoder: Encoder, added: list[pl.Series]) -> pl.DataFrame:
-    """The input and then the added columns. Numbers lose their commas, which would mean otherwise in CSV."""
+    """Return the input as it was written, and then the added columns.
+
+    Only the numbers that the `encoder` reads lose their commas, which would mean otherwise in CSV.
+    """
     known, reserved = list(encoder.positions), {series.name for series in added}
+    read = dict(zip(words.find(known, table.names), encoder.columns, strict=True))
     echoed = []
-    for position, match in enumerate(words.find(table.names, known)):
-        series, name = table.data.to_native().to_series(position), table.names[position]
+    for position, name in enumerate(table.names):
+        series = table.data.to_native().to_series(position)
         if series.dtype == pl.String:
-            series = series.replace("", None)
-            if series.str.contains(r"^[-+]?[\d.]*\d,\d").any():
-                with suppress(TableError):  # Then it is not a column of numbers, and stays as it is.
-                    if match >= 0 and encoder.columns[match].kind == "number":
-                        series = pl.Series(encoder.columns[match].read(table, position), nan_to_null=True)
-                    elif match < 0 and table.separator != ",":
-                        series = pl.Series(type_column(table, position, "number")[1], nan_to_null=True)
+            series, column = series.replace("", None), read.get(position)
+            if column and column.kind == "number" and series.str.contains(r"^[-+]?[\d.]*\d,\d").any():
+                with suppress(TableError):  # A mark of a missing value that only the model knows.
+                    series = pl.Series(column.read(table, position), nan_to_null=True)
         if name in reserved:
             while name in reserved or name in table.names:
                 name = f"input_{name}"
