@@ -1,5 +1,6 @@
 import io
 import json
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -146,3 +147,13 @@ def test_commands_import_only_what_they_need(model, command, absent):
     arguments = [sys.executable, "-X", "importtime", "-m", "granum", *command.split()]
     result = subprocess.run(arguments, capture_output=True, text=True, check=True)
     assert result.stdout and f" {absent}\n" not in result.stderr
+
+
+def test_redirected_rules_keep_every_letter():
+    frame = pd.DataFrame({"city": ["Łódź", "Oslo", "東京"] * 20, "y": ["zły", "dobry", "dobry"] * 20})
+    granum.save(granum.FuzzyRuleClassifier().fit(frame[["city"]], frame.y), "m.granum")
+    command, console = [sys.executable, "-m", "granum", "rules", "m.granum"], {"PYTHONIOENCODING": "cp1252"}
+    Path("rules.txt").write_bytes(subprocess.run(command, capture_output=True, env=os.environ | console).stdout)
+    frame.to_csv("t.csv", index=False)
+    rows = json.loads(run("predict", "rules.txt", "t.csv", "--json").stdout)
+    assert [row["prediction"] for row in rows] == frame.y.tolist()
