@@ -1,3 +1,5 @@
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -31,6 +33,8 @@ PIECES = [
     "not counted",
     "A rule fits",
     "x" * 50,
+    "\\u0141",
+    "Decision",
 ]
 TEXTS = st.one_of(
     st.sampled_from(AWKWARD), st.lists(st.sampled_from(PIECES), max_size=6).map("".join), st.text(max_size=5)
@@ -126,3 +130,60 @@ def test_refitting_is_a_regression_on_the_firings():
         LinearRegression().fit(firings, X.age).predict(firings),
         atol=0.1,
     )
+
+
+def printed(decision):
+    conditions = (Between("age", 30, 50, 8, unknown=0.25), Ramp("bmi", 20, 30)), (Between("age", 45, np.inf, 8),)
+    target = Target("decision", None if decision == "mean" else np.array([0.0, 1.0]))
+    return RuleSet(
+        tuple(
+            Rule(parts, at * bool(target.labels), 3 + (decision != "best") * at) for at, parts in enumerate(conditions)
+        ),
+        (0.5, 0)[: len(target.labels) or 1],
+        target,
+        Encoder((Column("age", "number", unit="y", decimal=","), Column("bmi", "number"))),
+        decision=decision,
+    )
+
+
+@pytest.mark.parametrize("decision", ["sum", "best", "mean"])
+def test_prose_never_changes_the_model(decision):
+    rules = printed(decision)
+    statements = re.split(r"\n(?=\S)", str(rules))
+    prose = [statement for statement in statements if not re.match(r"\d|[A-Za-z ]+: ", statement)]
+    assert len(prose) >= 3
+    for deleted in [[statement] for statement in prose] + [prose]:
+        assert RuleSet.parse("\n".join(line for line in statements if line not in deleted)) == rules
+
+
+def test_a_mean_shows_in_its_rules():
+    text = "tip: 2 rules. With no rule firing: 0.\nIF a is at least 1 THEN tip is 4\nIF a is at least 2 THEN tip is 6"
+    assert RuleSet.parse(text).predict([[3]]) == pytest.approx(5)
+    with pytest.raises(ValueError, match="Line 3: this needs points that add up, but other lines need a weighted mean"):
+        RuleSet.parse(text.replace("is 6", "+6"))
+
+
+RELEASED_BEST = """
+y: 2 rules, 2 conditions. The rule that fits best decides.
+
+1  IF   age is at most 30
+   THEN young (CF 1.00)                                       2 rows, 100% right
+
+2  IF   city is \\u0141\\xf3d\\u017a
+   THEN old (CF 1.00)                                         2 rows, 100% right
+
+A rule fits as well as its weakest condition, and the earlier rule wins a tie.
+Probabilities are in proportion to exp(5 x the best fit in each class).
+Past a bound, the fit falls from 1 to 0 over: age 50.
+An empty cell or a new category passes a condition.
+Columns: age; city is one of Oslo, \\u0141\\xf3d\\u017a.
+Classes: 'old', 'young'.
+"""
+
+
+def test_rules_that_the_first_release_printed_on_a_narrow_console():
+    cases = pd.DataFrame({"age": [40, 40], "city": ["Łódź", "Oslo"]})
+    assert_allclose(RuleSet.parse(RELEASED_BEST).predict_proba(cases)[:, 0], 1 / (1 + np.exp([-1, 4])))
+    for sentence in ("Probabilities are.*", "Past a bound.*"):
+        with pytest.raises(ValueError, match="a line such as"):
+            RuleSet.parse(re.sub(sentence, "", RELEASED_BEST))

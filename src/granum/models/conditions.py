@@ -12,6 +12,8 @@ from granum.tables.columns import Column, show_number
 Values = NDArray[np.float64]
 # Text that would read as part of the sentence around it.
 CONFUSING = re.compile(r"""(?i)(^|\s)((or|nor|neither|and|is|not|if|then)(\s|$)|['"#])|[,;:](\s|$)|^missing$|^$""")
+# What a console writes for a letter that its encoding lacks.
+ESCAPE = re.compile(r"\\(?:x[89a-f][0-9a-f]|u[0-9a-f]{4}|U000[0-9a-f]{5})")
 LEVEL_NAMES = {
     1: ["usual"],
     2: ["low", "high"],
@@ -224,7 +226,7 @@ def check_fits(condition: Condition, column: Column) -> None:
 
 
 def show_name(text: str) -> str:
-    return text if text.isprintable() and not CONFUSING.search(text) else repr(text)
+    return text if text.isprintable() and not CONFUSING.search(text) and not ESCAPE.search(text) else repr(text)
 
 
 def _check_degree(degree: float) -> None:

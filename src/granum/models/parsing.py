@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from granum.models.conditions import Bell, Between, Condition, Graded, Missing, OneOf, Ramp
+from granum.models.conditions import ESCAPE, Bell, Between, Condition, Graded, Missing, OneOf, Ramp, show_name
 from granum.models.rules import Rule, RuleSet
 from granum.models.text import read_class, show_class
 from granum.tables import dates, words
@@ -26,7 +26,8 @@ RULE_START = re.compile(r"(?i)(?:\d+[.:)]? ?)?IF ")
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 VALUE = rf"(\d{{4}}-\d\d-\d\d(?: \d\d:[\d:.]+)?|{NUMBER})"
 SUPPORT = re.compile(r"(?i) (?:not counted|\d[\d,]* rows?(?:, (?:\d+% right|mean \S+))?)$")
-PROSE = ("A rule adds", "About c", "An empty cell", "A rule fits", "The answer is the mean")
+DECISIONS = {"sum": "points that add up", "mean": "a weighted mean ('THEN y is 5')", "best": "the best rule to decide"}
+PROSE = ("A rule adds", "About c", "An empty cell", "A rule fits", "The answer is", "Past a bound", "Probabilities are")
 
 
 def _form(pattern: str) -> re.Pattern[str]:
@@ -79,9 +80,18 @@ class _Reader:
     name: str = "y"
     named: bool = True
     gaps: tuple[str, ...] = ()
-    decision: str = "sum"
+    decisions: set[str] = field(default_factory=set)  # All that the text states or implies. Only one may remain.
     default: float | None = None  # Of a number.
-    points: float = 1.0  # Of each rule, where the best decides.
+    points: float | None = None  # Of each rule, where the best decides.
+
+    @property
+    def decision(self) -> str:
+        return next(iter(self.decisions), "sum")
+
+    def decide_by(self, decision: str) -> None:
+        if self.decisions - {decision}:
+            raise ValueError(f"this needs {DECISIONS[decision]}, but other lines need {DECISIONS[self.decision]}.")
+        self.decisions.add(decision)
 
     def statements(self, text: str) -> Iterator[tuple[int, str]]:
         """Each with its first line. A quoted name is replaced by its number between two NULs."""
@@ -111,26 +121,30 @@ class _Reader:
     def unmask(self, text: str) -> str:
         if whole := re.fullmatch("\0(\\d+)\0", text := text.strip()):
             return str(ast.literal_eval(self.quoted[int(whole[1])]))
-        return self.restore(text)
+        return ESCAPE.sub(lambda found: chr(int(found[0][2:], 16)), self.restore(text))
 
     def restore(self, text: str) -> str:
         return re.sub("\0(\\d+)\0", lambda found: self.quoted[int(found[1])], text)
 
     def read_note(self, statement: str) -> None:
         opening, _, rest = statement.removesuffix(".").partition(": ")
-        match opening.lower():
+        match "headline" if re.match(r"[\d,]+ rules?[,.] ", rest + ". ") else opening.lower():
+            case "headline":
+                self._read_headline(opening, rest)
             case "base points":
                 self.bases = dict(map(self._read_amount, rest.split(", ")))
-            case "past a bound, the fit falls from 1 to 0 over":
+            case "decision":
+                self._read_decision(rest)
+            case "fade" | "past a bound, the fit falls from 1 to 0 over":
                 self.fades = {self.unmask(name): fade for name, fade in map(self._read_amount, rest.split(", "))}
             case "classes":
                 self.classes = [self._read_literal(own) for own in rest.split(", ")]
             case "also gaps":
                 self.gaps = tuple(map(self.unmask, rest.split(", ")))
-            case "columns" | "columns by position" if not re.match(r"[\d,]+ rules?, ", rest):
+            case "columns" | "columns by position":
                 self._declare(rest, opening.lower() == "columns")
             case _:
-                self._read_prose(statement, opening, rest)
+                self._read_prose(statement)
 
     def find_target(self) -> Target:
         labels = self.classes or [read_class(self.unmask(shown)) for shown in self.bases]
@@ -144,6 +158,8 @@ class _Reader:
         return Target(self.name, np.array(list(map(str, labels)), object) if texts else np.array(labels))
 
     def find_base(self, target: Target) -> tuple[float, ...]:
+        if target.labels and self.decision == "sum" and not self.bases:
+            raise ValueError("The rules need their base points, such as: Base points: ill +0, well +0.")
         base = [self.default or 0.0] * max(len(target.labels), 1)
         for shown, points in self.bases.items():
             base[self._find_outcome(shown, target)] = points
@@ -158,24 +174,40 @@ class _Reader:
         if found := re.search(rf" \(CF ({NUMBER})\)$", effect):
             effect, confidence = effect[: found.start()], float(found[1])
         if self.decision == "best" and (shown := self._outcome_of(effect, target)) is not None:
+            if self.points is None:
+                raise ValueError(
+                    "this rule has no points. Add a line such as: Decision: the best rule, with 20 points."
+                )
             return Rule(tuple(conditions), shown, self.points, confidence)
+        if target.classes is None and self.decision != "best":
+            self.decide_by("mean" if " is " in effect else "sum")
         name, points = self._read_amount(effect.replace(" is ", " "))
         return Rule(tuple(conditions), self._find_outcome(name, target), points, confidence)
 
-    def _read_prose(self, statement: str, opening: str, rest: str) -> None:
-        if re.match(r"[\d,]+ rules?\b", rest):
-            self.name = self.unmask(opening)
-            self.decision = "best" if ". The rule that fits best decides" in rest else self.decision
-            if found := re.search(rf"no rule firing: ({NUMBER})(\. |$)", rest):
-                self.default = float(found[1])
-        elif found := re.match(rf"Probabilities are in proportion to exp\(({NUMBER}) x", statement):
+    def _read_headline(self, name: str, rest: str) -> None:
+        self.name = self.unmask(name)
+        if ". The rule that fits best decides" in rest:
+            self.decide_by("best")
+        if found := re.search(rf"no rule firing: ({NUMBER})(\. |$)", rest):
+            self.default = float(found[1])
+
+    def _read_decision(self, text: str) -> None:
+        if found := re.fullmatch(rf"(?i)the best rule, with ({NUMBER}) points?", text):
             self.points = float(found[1])
+        elif text.lower() != "the weighted mean":
+            raise ValueError("the decision is 'the weighted mean', or such as 'the best rule, with 20 points'.")
+        self.decide_by("best" if found else "mean")
+
+    def _read_prose(self, statement: str) -> None:
+        """Rules that 0.1.0 printed have no line "Decision:", and state it in these sentences."""
+        if found := re.match(rf"Probabilities are in proportion to exp\(({NUMBER}) x", statement):
+            self.points = float(found[1]) if self.points is None else self.points
         elif statement.startswith("... and"):
             raise ValueError("this is only a part of the rules. Take them all from 'granum rules'.")
         elif not statement.startswith(PROSE) or re.search(" THEN ", statement):
             raise ValueError(f"{quote(self.restore(statement))} is neither a rule nor a note. Start a remark with #.")
         elif statement.startswith(("A rule fits", "The answer is the mean")):
-            self.decision = "best" if statement.startswith("A") else "mean"
+            self.decide_by("best" if statement.startswith("A") else "mean")
 
     def _declare(self, listed: str, named: bool) -> None:
         self.named = named
@@ -186,8 +218,10 @@ class _Reader:
             name, categories = self.unmask(name), kind.removeprefix("one of ").split(", ")
             if kind.startswith("one of "):
                 self.columns[name] = Column(name, "category", tuple(dict.fromkeys(map(self.unmask, categories))))
-            elif kind in ("", "a number", "a date"):
-                self.columns[name] = Column(name, "date" if kind == "a date" else "number")
+            elif found := re.fullmatch(r"a date(?: with the (day|month) first)?", kind):
+                self.columns[name] = Column(name, "date", day_first=found[1] == "day" if found[1] else None)
+            elif found := re.fullmatch(r"(?:a number(?: in (\S+))?( with decimal commas)?)?", kind):
+                self.columns[name] = Column(name, "number", (), self.unmask(found[1] or ""), found[2] and ",")
             else:
                 raise ValueError(f"column {quote(name)} is a number, a date, or one of some categories.")
         self.declared = set(self.columns)
@@ -207,7 +241,7 @@ class _Reader:
         if target.classes is None:
             return 0 if words.find([self.unmask(shown)], [target.name]) == [0] else None
         spelt = [show_class(target, at) for at in range(len(target.labels))]
-        position = max(words.find([self.restore(shown)], spelt)[0], -1)
+        position = words.find([self.restore(shown)], spelt)[0]
         position = position if position >= 0 else words.find([self.unmask(shown)], target.labels)[0]
         return position if position >= 0 else None
 
@@ -286,6 +320,8 @@ class _Reader:
             low, high = least or first or only, most or last or only
             lower, upper = value(low) if low else -inf, value(high) if high else inf
             crisp = 1e-9 * max(abs(end) for end in (lower, upper, 1e-3) if isfinite(end))
+            if self.decision == "best" and not (fade or self.fades):
+                raise ValueError(f"the best rule decides, so a bound needs a line such as: Fade: {show_name(name)} 5.")
             over = float(fade or self.fades.get(name, f"{crisp:.0e}"))
             # A points rule that a gap would set off is not what its writer means.
             conditions = [Between(name, lower, upper, over, (said or "").strip(), 1.0 if name in self.fades else 0.5)]
@@ -298,7 +334,8 @@ class _Reader:
             or self.columns.get(name, Column(name, kind)).categories
         ):
             raise ValueError(f"{quote(self.restore(says))} does not suit the type of column {quote(name)}.")
-        self.columns[name] = Column(name, kind)
+        if name not in self.declared:
+            self.columns[name] = Column(name, kind)
         return conditions
 
     def _read_categories(self, name: str, says: str) -> Condition:

@@ -11,7 +11,8 @@ import numpy as np
 
 from granum.models.conditions import Bell, Between, Condition, Graded, OneOf, Ramp, show_name
 from granum.models.rules import Rule, RuleSet, softmax
-from granum.tables.columns import show_number
+from granum.tables.cells import ORDER_NAMES
+from granum.tables.columns import Column, show_number
 from granum.tables.messages import counted
 from granum.tables.targets import CLUSTER, Target
 
@@ -224,6 +225,10 @@ def notes(rules: RuleSet) -> list[str]:
     told, fades = [], _usual_fades(rules)
     if (rules.decision == "sum" and rules.target.labels) or (rules.decision == "best" and any(rules.base)):
         told.append(f"Base points: {', '.join(show_effect(rules, at, base) for at, base in enumerate(rules.base))}.")
+    if rules.decision == "best":
+        told.append(f"Decision: the best rule, with {show_number(rules.rules[0].points if rules.rules else 1)} points.")
+    elif rules.decision == "mean":
+        told.append("Decision: the weighted mean.")
     method = "A rule adds its points times the product of its conditions' degrees (0 to 1)"
     if rules.decision == "best":
         told.append(
@@ -231,8 +236,7 @@ def notes(rules: RuleSet) -> list[str]:
             + " CF, the confidence factor, is how often its box wins and is right, next to its class's best."
             * any(rule.confidence is not None for rule in rules)
         )
-        points = show_number(rules.rules[0].points if rules.rules else 1)
-        told.append(f"Probabilities are in proportion to exp({points} x the best fit in each class).")
+        told.append("Probabilities are in proportion to exp(points x the best fit in each class).")
     elif rules.decision == "mean":
         told.append(
             "The answer is the mean of the rules' numbers, each weighted by the product of its conditions' degrees."
@@ -243,7 +247,7 @@ def notes(rules: RuleSet) -> list[str]:
         told.append(f"{method}. Probabilities are in proportion to exp(points).")
     if fades:
         listed = ", ".join(f"{show_name(name)} {show_number(fades[name])}" for name in rules.columns if name in fades)
-        told.append(f"Past a bound, the fit falls from 1 to 0 over: {listed}.")
+        told += [f"Fade: {listed}.", "Past a bound, the fit falls from 1 to 0 over its column's fade."]
     if any(isinstance(own, Bell) for rule in rules for own in rule.conditions):
         told.append("About c (width w) has the degree exp(-((x - c) / w)²). With a weight, it falls by only that much.")
     passing = rules.decision == "best" or bool(fades)
@@ -259,10 +263,7 @@ def _declarations(rules: RuleSet) -> list[str]:
     described = []
     # Columns that are matched by position must all keep their places.
     for column in map(encoder.__getitem__, rules.columns if encoder.named else encoder.positions):
-        kind = " is a date" if column.kind == "date" else ""
-        if column.kind == "category" and column.categories:
-            kind = f" is one of {', '.join(map(show_name, column.categories))}"
-        described.append(show_name(column.name) + kind)
+        described.append(show_name(column.name) + _describe_type(column))
     if not encoder.named and described == [f"x{at}" for at in range(len(described))]:
         described = [f"x0 to x{len(described) - 1}"]
     if described:
@@ -275,6 +276,16 @@ def _declarations(rules: RuleSet) -> list[str]:
         if rules.decision != "sum" or list(map(repr, classes)) != [repr(read_class(own)) for own in shown]:
             told.append(f"Classes: {', '.join(map(_literal, classes))}.")
     return told
+
+
+def _describe_type(column: Column) -> str:
+    """Say how a later cell of this column is read. A plain number with a decimal point needs no words."""
+    if column.kind == "category" and column.categories:
+        return f" is one of {', '.join(map(show_name, column.categories))}"
+    if column.kind == "date":
+        return " is a date" + ("" if column.day_first is None else f" with {ORDER_NAMES[column.day_first]}")
+    style = f" in {column.unit!r}" * bool(column.unit) + " with decimal commas" * (column.decimal == ",")
+    return style and f" is a number{style}"
 
 
 def read_class(shown: str) -> str | int:
