@@ -10,6 +10,7 @@ from sklearn.utils import check_scalar
 from granum.boxes.model import Codes
 from granum.models.conditions import Between, Condition, Values, shorter_set
 from granum.models.points import sharpen
+from granum.models.rarity import forget_rare_categories
 from granum.models.rules import Rule, RuleSet
 from granum.runtime import serial_blas
 from granum.tables.columns import Column
@@ -46,10 +47,10 @@ def describe_groups(
     codes = np.where(np.isin(groups, described), np.searchsorted(described, groups), -1)
     few = tuple(replace(rule, outcome=int(np.searchsorted(described, rule.outcome))) for rule in rules)
     trial = RuleSet(few, (0.0,) * len(described), Target(target.name, described), encoder, decision="best")
-    trial = sharpen(trial, cells.take(order[:MOST_ROWS]), codes[order[:MOST_ROWS]])
-    pointed = tuple(replace(rule, points=own.points) for rule, own in zip(rules, trial, strict=True))
+    trial = forget_rare_categories(sharpen(trial, cells.take(order[:MOST_ROWS]), codes[order[:MOST_ROWS]]), cells)
+    pointed = tuple(replace(rule, outcome=int(described[rule.outcome])) for rule in trial)
     agreement = float(np.mean(trial.predict(cells) == groups))
-    found = RuleSet(pointed, (0.0,) * len(target.labels), target, encoder.keeping(trial.columns), {}, "best", agreement)
+    found = RuleSet(pointed, (0.0,) * len(target.labels), target, trial.encoder, {}, "best", agreement)
     return found.count_encoded(cells, groups)
 
 

@@ -13,7 +13,7 @@ from granum.models.rules import Count, RuleSet
 from granum.rules.learner import FEWEST_OF_A_CLASS, SEARCH_ROWS, WholeTable, sampling_rates
 from granum.rules.tuning import Block, Layout, Objective, Quadratic, Vector, add_up
 from granum.runtime import serial_blas
-from granum.tables.encoder import Encoded
+from granum.tables.encoder import Encoded, Encoder
 
 
 @dataclass
@@ -46,7 +46,7 @@ def fit_rules(model: Any, corpus: Corpus) -> None:
     whole = WholeTable(counts, weights / np.average(weights, weights=counts), spread)
     model._fit(data, labels, None, whole if len(data) < len(corpus) else None)
     rules: RuleSet = model.rules_
-    tallies = cluster.compute(cluster.map(partial(_count, rules), corpus.parts))
+    tallies = cluster.compute(cluster.map(partial(_count, rules, corpus.encoder), corpus.parts))
     sums = {key: np.sum([tally[key] for tally in tallies], axis=0).tolist() for key in rules.counts}
     model.rules_ = replace(rules, counts={key: Count(int(rows), total) for key, (rows, total) in sums.items()})
 
@@ -60,6 +60,6 @@ def _expand(layout: Layout, parameters: Vector, differentiate: bool, blocks: lis
         return add_up([layout.expand(block, parameters, differentiate) for block in blocks])
 
 
-def _count(rules: RuleSet, part: Part) -> Any:
-    cells = rules.encoder.read(Encoded(rules.encoder, part.matrix), rules.columns)
+def _count(rules: RuleSet, encoder: Encoder, part: Part) -> Any:
+    cells = rules.encoder.read(Encoded(encoder, part.matrix), rules.columns)
     return rules.count_encoded(cells, part.y, 1).counts

@@ -20,9 +20,10 @@ from granum.maps.features import Features
 from granum.maps.iteration import Run
 from granum.maps.passes import UNWEIGHTED, Centres, LocalRows, Rows, Survey, survey
 from granum.models.conditions import Values
+from granum.models.rarity import hide_rare_categories
 from granum.models.rules import RuleSet
 from granum.runtime import count_threads, serial_blas
-from granum.tables.encoder import Encoded, Encoder, encode
+from granum.tables.encoder import Encoded, Encoder
 from granum.tables.table import as_table
 from granum.tables.targets import CLUSTER, Target
 
@@ -61,7 +62,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
             if not weights.any():
                 raise ValueError("The weights are zero for every row.")
             counted, weights = table.take(np.flatnonzero(weights)), weights[weights > 0]
-        data = counted if isinstance(counted, Encoded) else encode(counted, self.column_types)
+        data = hide_rare_categories(self._encode(counted))
         self._fit_rows(
             data.encoder, LocalRows(data.matrix, np.require(weights, None, ["C", "W"]), count_threads(self.n_jobs))
         )

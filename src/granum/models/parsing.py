@@ -218,6 +218,8 @@ class _Reader:
             name, categories = self.unmask(name), kind.removeprefix("one of ").split(", ")
             if kind.startswith("one of "):
                 self.columns[name] = Column(name, "category", tuple(dict.fromkeys(map(self.unmask, categories))))
+            elif kind == "a category":
+                self.columns[name] = Column(name, "category")
             elif found := re.fullmatch(r"a date(?: with the (day|month) first)?", kind):
                 self.columns[name] = Column(name, "date", day_first=found[1] == "day" if found[1] else None)
             elif found := re.fullmatch(r"(?:a number(?: in (\S+))?( with decimal commas)?)?", kind):

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from granum.models.conditions import Graded, Values
+from granum.models.rarity import MIN_ROWS, find_rare_categories
 from granum.models.rules import FAINT, RuleSet, softmax
 from granum.runtime import serial_blas
 from granum.tables.encoder import Cells
@@ -19,9 +20,13 @@ SHARPNESSES = (1, 2, 3, 5, 8, 12, 20, 30, 50, 80, 120)
 
 
 def refit(rules: RuleSet, X: Any, y: Any) -> RuleSet:
-    """Rows without a label are left out. The columns gain any categories that they did not know."""
-    rules = replace(rules, encoder=rules.encoder.admitting(X, _ungraded(rules)))
-    cells = rules.encoder.read(X, rules.columns)
+    """Rows without a label are left out. The columns gain the new categories that are not rare."""
+    wider = rules.encoder.admitting(X, _ungraded(rules))
+    cells = wider.read(X, rules.columns)
+    rare = find_rare_categories(wider, cells, rules.columns, MIN_ROWS)
+    unwanted = {name: categories - set(rules.encoder[name].categories) for name, categories in rare.items()}
+    rules = replace(rules, encoder=wider.without_categories(unwanted))
+    cells = rules.encoder.read(cells, rules.columns)
     if rules.target.classes is None:
         targets = read_quantities(y).values
     else:

@@ -1,32 +1,88 @@
-"""Keeping rules from pointing to a few rows."""
+"""Keeping models from pointing to a few rows."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from granum.models.conditions import Condition, OneOf
+from granum.models.conditions import Condition, Graded, OneOf
 from granum.models.rules import RuleSet
-from granum.tables.encoder import Cells
+from granum.tables.columns import UNSEEN
+from granum.tables.encoder import Cells, Encoded, Encoder
+
+MIN_ROWS = 5  # Behind a category that a model keeps without naming it, and behind all that a report shows.
+FEW_CATEGORIES, LARGE_SHARE = 10, 0.2
 
 
-def find_rare_categories(rules: RuleSet, cells: Cells, fewest: int) -> dict[str, list[str]]:
-    """For each category column that the rules read."""
+def find_rare_categories(encoder: Encoder, cells: Cells, names: Iterable[str], fewest: int) -> dict[str, set[str]]:
+    """Return, for each of these columns that has any, the categories of fewer rows."""
     rare = {}
-    for name in rules.columns:
-        if categories := rules.encoder[name].categories:
+    for name in names:
+        if categories := encoder[name].categories:
             codes = cells.columns[name]
             counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(categories))
-            rare[name] = [categories[code] for code in np.flatnonzero(counts < fewest)]
+            if (counts < fewest).any():
+                rare[name] = {categories[code] for code in np.flatnonzero(counts < fewest)}
     return rare
+
+
+def hide_rare_categories(data: Encoded) -> Encoded:
+    """Return the table with its rare categories as missing values, for a learner that would keep every name.
+
+    In a tiny table a few rare categories are all that a column has to say, and there they stay.
+    """
+    names = [column.name for column in data.encoder.columns if column.categories]
+    cells = data.encoder.read(data, names)
+    rare = find_rare_categories(data.encoder, cells, names, MIN_ROWS)
+    if not rare:
+        return data
+    encoder, matrix = data.encoder.without_categories(rare), data.matrix.copy()
+    columns = list(data.encoder.columns)
+    for name in rare:
+        at, codes = encoder.positions[name], encoder.read(cells, [name]).columns[name]
+        if len(columns[at].categories) > FEW_CATEGORIES or np.mean(codes == UNSEEN) <= LARGE_SHARE:
+            columns[at] = encoder[name] if encoder[name].categories else replace(encoder[name], kind="ignore")
+            matrix[:, at] = np.where(codes == UNSEEN, np.nan, codes)
+    encoder = replace(encoder, columns=tuple(columns))
+    return Encoded(encoder, matrix) if encoder.used else data
+
+
+def forget_rare_categories(rules: RuleSet, cells: Cells, fewest: int = MIN_ROWS) -> RuleSet:
+    """Return the rules without other columns' categories, or the rare ones that no condition names.
+
+    Those become unknown. So that their rows keep their answers, a condition's degree for unknown cells moves towards
+    the degree that they had, as far as they make up the rows that the condition does not name.
+    """
+    encoder = rules.encoder.keeping(rules.columns)
+    rare = find_rare_categories(encoder, cells, rules.columns, fewest)
+    for condition in (condition for rule in rules for condition in rule.conditions if condition.column in rare):
+        if isinstance(condition, OneOf):
+            rare[condition.column] -= set(condition.categories)
+        elif isinstance(condition, Graded):  # It names them all.
+            rare[condition.column].clear()
+
+    def adjust(condition: Condition) -> Condition:
+        if not isinstance(condition, OneOf) or not rare.get(condition.column):
+            return condition
+        codes, values = encoder[condition.column].codes, cells.columns[condition.column]
+        forgotten, named = (
+            np.isin(values, [codes[name] for name in names]).sum()
+            for names in (rare[condition.column], condition.categories)
+        )
+        share = forgotten / max(len(values) - named, 1)
+        return replace(condition, unknown=round(float(share * condition.negated + (1 - share) * condition.unknown), 2))
+
+    adjusted = tuple(replace(rule, conditions=tuple(map(adjust, rule.conditions))) for rule in rules)
+    return replace(rules, rules=adjusted, encoder=encoder.without_categories(rare))
 
 
 def without_rarities(rules: RuleSet, cells: Cells, targets: Any, fewest: int) -> RuleSet:
     """Without the names of categories, and the rules, of fewer rows. The points stay as they are."""
-    rare, kept = find_rare_categories(rules, cells, fewest), []
+    rare, kept = find_rare_categories(rules.encoder, cells, rules.columns, fewest), []
     for rule in rules:
         conditions: list[Any] = [
-            replace(own, categories=tuple(name for name in own.categories if name not in rare[own.column]))
+            replace(own, categories=tuple(name for name in own.categories if name not in rare.get(own.column, ())))
             if isinstance(own, OneOf)
             else own
             for own in rule.conditions
@@ -41,8 +97,8 @@ def without_rarities(rules: RuleSet, cells: Cells, targets: Any, fewest: int) ->
 def disguise_rare_categories(rules: RuleSet, cells: Cells, fewest: int) -> RuleSet:
     """The same rules for encoded cells, with a number for the name of each rare category."""
     names = {
-        column: {name: f"(rare {number})" for number, name in enumerate(rare, 1)}
-        for column, rare in find_rare_categories(rules, cells, fewest).items()
+        column: {name: f"(rare {number})" for number, name in enumerate(sorted(rare), 1)}
+        for column, rare in find_rare_categories(rules.encoder, cells, rules.columns, fewest).items()
     }
 
     def rename(own: Any, column: str) -> Any:

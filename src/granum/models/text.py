@@ -280,8 +280,10 @@ def _declarations(rules: RuleSet) -> list[str]:
 
 def _describe_type(column: Column) -> str:
     """Say how a later cell of this column is read. A plain number with a decimal point needs no words."""
-    if column.kind == "category" and column.categories:
+    if column.categories:
         return f" is one of {', '.join(map(show_name, column.categories))}"
+    if column.kind == "category":
+        return " is a category"
     if column.kind == "date":
         return " is a date" + ("" if column.day_first is None else f" with {ORDER_NAMES[column.day_first]}")
     style = f" in {column.unit!r}" * bool(column.unit) + " with decimal commas" * (column.decimal == ",")

@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from granum.base import Inputs, TableEstimator, Training
 from granum.boxes.placing import choose_space, place
 from granum.models.conditions import Values
+from granum.models.rarity import hide_rare_categories
 from granum.models.space import Space
 from granum.tables.encoder import Cells, Encoder
 from granum.tables.targets import Target
@@ -36,6 +37,7 @@ class Standardising(TableEstimator):
 
     def _standardise(self, training: Training) -> Values:
         data, self._target, y, weights, _ = training
+        data = hide_rare_categories(data)
         groups = y if self._target.classes is not None else np.searchsorted(np.quantile(y, [0.25, 0.5, 0.75]), y)
         space = choose_space(data, groups + 1, [], None, False, False)
         scaled = place(space, data).corners[:, 0]

@@ -15,6 +15,7 @@ from granum.base import Inputs, TableEstimator
 from granum.models.calibration import favour
 from granum.models.conditions import Condition, Values
 from granum.models.points import count_rules
+from granum.models.rarity import hide_rare_categories
 from granum.models.rules import Rule, RuleSet
 from granum.models.text import phrases, show_class
 from granum.neurofuzzy.stages import (
@@ -85,6 +86,7 @@ class PerceptionClassifier(ClassifierMixin, TableEstimator):
         """Learn stages until every row is decided, or a stage decides none."""
         check_scalar(self.max_stages, "max_stages", Integral, min_val=1)
         data, target, codes, *_ = self._prepare(X, y, read_labels, None)
+        data = hide_rare_categories(data)
         cells = data.encoder.read(data, data.encoder.used)
         self.stages_ = learn_stages(cells, codes, data.encoder, target, self.max_stages)
         # How often each kind of answer is right shows only on rows that the stages have not seen.

@@ -1,7 +1,6 @@
 """The report of `granum fit`."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -22,7 +21,6 @@ from granum.tables.positive import find_positive
 from granum.tables.targets import Target
 
 MOST_CONFUSED = 30  # Classes in the matrix.
-OTHER = "(another known category)"
 
 
 class Findings(NamedTuple):
@@ -41,7 +39,7 @@ class Findings(NamedTuple):
 
 def write_fit_report(findings: Findings, path: Path) -> None:
     rules, target = findings.rules, findings.rules.target
-    cells = findings.data.encoder.read(findings.data, rules.columns)
+    cells = rules.encoder.read(findings.data, rules.columns)
     kinds: dict[str, list[str]] = {}
     for column in findings.data.encoder.columns:
         kinds.setdefault(column.kind, []).append(column.name)
@@ -81,7 +79,7 @@ def _draw_calibration(target: Target, truth: NDArray[Any], answers: NDArray[Any]
 
 def _describe_form(rules: RuleSet, cells: Cells, thresholds: Thresholds | None) -> dict[str, Any]:
     """All that the page's script gets."""
-    recipe, inputs = write_recipe(_join_rare_categories(rules, cells)), []
+    recipe, inputs = write_recipe(rules), []
     for column in recipe.inputs:
         values, fences = cells.columns[column.name], rules.encoder.fences
         own = None if fences is None or column.kind == "category" else fences[:, rules.encoder.positions[column.name]]
@@ -112,21 +110,11 @@ def _describe_form(rules: RuleSet, cells: Cells, thresholds: Thresholds | None) 
     }
 
 
-def _join_rare_categories(rules: RuleSet, cells: Cells) -> RuleSet:
-    """No rule names them, so one can stand in for all."""
-    rare, columns = find_rare_categories(rules, cells, FEWEST_ROWS), []
-    for column in rules.encoder.columns:
-        if names := set(rare.get(column.name, ())):
-            column = replace(column, categories=(*(own for own in column.categories if own not in names), OTHER))
-        columns.append(column)
-    return replace(rules, encoder=replace(rules.encoder, columns=tuple(columns)))
-
-
 def _is_whole(rules: RuleSet, cells: Cells) -> bool:
     """Whether the rules are the model, and the page may hold all of them."""
     rare, conditions = (
-        find_rare_categories(rules, cells, FEWEST_ROWS),
+        find_rare_categories(rules.encoder, cells, rules.columns, FEWEST_ROWS),
         [own for rule in rules for own in rule.conditions],
     )
-    named = any(set(own.categories) & set(rare[own.column]) for own in conditions if isinstance(own, OneOf))
+    named = any(set(own.categories) & rare.get(own.column, set()) for own in conditions if isinstance(own, OneOf))
     return bool(rules.agreement is None and rules.columns and not named and not rules.covering_under(FEWEST_ROWS))

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from granum.base import TableEstimator, Training
 from granum.models.conditions import Ramp
-from granum.models.rarity import without_rarities
+from granum.models.rarity import forget_rare_categories, without_rarities
 from granum.models.rules import Rule, RuleSet
 from granum.runtime import count_threads
 from granum.tables.encoder import Cells, Encoder
@@ -92,13 +92,14 @@ class _FuzzyRules(TableEstimator):
             )
         found = RuleSet(tuple(map(_in_reading_order, rules)), tuple(base), target, data.encoder)
         cells = data.encoder.read(data, found.columns)
-        found = replace(found, rules=_by_importance(found, cells), encoder=data.encoder.keeping(found.columns))
+        found = forget_rare_categories(replace(found, rules=_by_importance(found, cells)), cells)
+        cells = found.encoder.read(cells, found.columns)
         found = found.count_encoded(cells, y, self.n_jobs)
         fewest = check_scalar(self.min_rule_rows, "min_rule_rows", Integral, min_val=0)
         if fewest and (common := without_rarities(found, cells, y, fewest)) != found:
             notice(f"Rules and categories of fewer than {fewest} rows are dropped from the model (min_rule_rows).")
-            found = refit_encoded(common, cells, y, weights)
-            found = replace(found, encoder=found.encoder.keeping(found.columns))
+            common = forget_rare_categories(common, cells, fewest)
+            found = refit_encoded(common, common.encoder.read(cells, common.columns), y, weights)
         self.rules_: RuleSet = found
         return self
 

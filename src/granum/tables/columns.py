@@ -69,7 +69,8 @@ class Column:
             text = table.text(position)
             codes = words.find(text.words, self.categories)
             if new := [word for word, code in zip(text.words, codes, strict=True) if code < 0]:
-                notice(f"{table.locate(position)}: not seen in training, so taken as unknown: {quote_some(new, 3)}.")
+                problem = "not seen in training, or too rarely to keep, so taken as unknown"
+                notice(f"{table.locate(position)}: {problem}: {quote_some(new, 3)}.")
             return text.spread(codes)
         plain = self.decimal != "," or table.holds(position) == self.kind
         if plain and (values := _stored_values(table, position, self.kind)) is not None:
@@ -84,6 +85,13 @@ class Column:
             problem = describe_odd(table, position, text, reading.odd, self.kind + unit)
             raise TableError(f"{problem} The model learned {self.kind}s{unit} there. Correct or empty the cell.")
         return clean_numbers(table, position, reading.values)
+
+    def recode(self, values: NDArray[np.float64], categories: tuple[str, ...]) -> NDArray[np.float64]:
+        """Convert codes among other `categories` to this column's. Those that it lacks become unknown."""
+        if self.kind != "category" or categories == self.categories[: len(categories)]:
+            return values
+        codes = np.array([*(self.codes.get(category, UNSEEN) for category in categories), UNSEEN])
+        return np.where(np.isnan(values), np.nan, codes[np.fmax(values, -1).astype(np.intp)])
 
     def decode(self, values: NDArray[np.float64]) -> NDArray[Any]:
         """Encoded cells as numbers, moments or words."""

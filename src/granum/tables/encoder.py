@@ -1,6 +1,6 @@
 """The one step from a user's table to a matrix of floats, shared by every estimator."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -24,10 +24,11 @@ class Cells:
 
     n_rows: int
     columns: dict[str, NDArray[np.float64]]
+    encoder: "Encoder | None" = None  # That gave the categories their codes, if it is known.
 
     def take(self, rows: slice | NDArray[np.intp]) -> "Cells":
         taken = {name: np.ascontiguousarray(values[rows]) for name, values in self.columns.items()}
-        return Cells(len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows), taken)
+        return Cells(len(range(self.n_rows)[rows] if isinstance(rows, slice) else rows), taken, self.encoder)
 
 
 @dataclass(frozen=True)
@@ -59,12 +60,25 @@ class Encoder:
         fences = None if self.fences is None else np.where([c.name in kept for c in columns], self.fences, np.nan)
         return replace(self, columns=columns, fences=fences)
 
+    def without_categories(self, dropped: Mapping[str, Collection[str]]) -> "Encoder":
+        """Return the encoder without these categories, which are given by column."""
+        columns = tuple(
+            replace(column, categories=tuple(name for name in column.categories if name not in dropped[column.name]))
+            if column.name in dropped
+            else column
+            for column in self.columns
+        )
+        return replace(self, columns=columns)
+
     def read(self, X: Any, names: Iterable[str], reader: str = "the model") -> Cells:
         """Encode the named columns of a new table, with their saved types. No other column is looked at."""
-        if isinstance(X, Cells):
-            return X
         if isinstance(X, Encoded):
-            return Cells(len(X), {name: X.matrix[:, self.positions[name]] for name in names})
+            X = Cells(len(X), {name: X.matrix[:, self.positions[name]] for name in names}, X.encoder)
+        if isinstance(X, Cells):
+            if X.encoder is None or X.encoder is self:
+                return X
+            recoded = {name: self[name].recode(X.columns[name], X.encoder[name].categories) for name in names}
+            return Cells(X.n_rows, recoded, self)
         table, names = self._view(X), list(names)
         positions = self._match(table, names, reader)
         highest = np.full(len(self.columns), np.nan) if self.fences is None else self.fences[1]
@@ -72,7 +86,7 @@ class Encoder:
             name: self[name].read(table, position, highest[self.positions[name]])
             for name, position in zip(names, positions, strict=True)
         }
-        return Cells(len(table), columns)
+        return Cells(len(table), columns, self)
 
     def admitting(self, X: Any, names: list[str]) -> "Encoder":
         """With the new categories in these columns after the old. It is this very encoder if there are none."""
@@ -89,7 +103,7 @@ class Encoder:
 
     def read_matrix(self, X: Any, names: list[str], reader: str = "the model") -> NDArray[np.float64]:
         """As `read`, with the columns side by side. It may be `X` itself, so it must not be changed."""
-        if isinstance(X, Encoded):
+        if isinstance(X, Encoded) and (X.encoder is self or X.encoder.columns == self.columns):
             return self.select(X.matrix, names)
         plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (len(self.columns),) and len(X)
         if plain and self._all_numbers and not _has_infinity(X):
