@@ -32,7 +32,7 @@ benchmark-maps: .venv-maps/installed
 	.venv-maps/bin/python benchmarks/maps.py $(ARGS)
 
 benchmark-deploying: $(VENV)/installed-dev
-	$(BIN)/python benchmarks/deploying.py $(ARGS)
+	.ci/with-postgres $(BIN)/python benchmarks/deploying.py $(ARGS)
 
 benchmark-liver: $(VENV)/installed-dev
 	$(BIN)/python benchmarks/liver.py $(ARGS)
