@@ -1,13 +1,11 @@
 """Each export run on its real engine. A runner gives the predictions and the probabilities."""
 
-import sqlite3
-from contextlib import closing
-
-import duckdb
 import numpy as np
 import onnx
 import onnxruntime
 import pandas as pd
+
+from tests.export import databases
 
 TABLE = "my 'table'; --\""
 
@@ -18,16 +16,22 @@ def split(rules, X, found):
     return found["prediction"].tolist(), found[names].to_numpy(float)
 
 
+def query(engine, table, rules, X, **options):
+    with databases.connect(engine) as database:
+        database.load(TABLE, X)
+        return split(rules, X, database.frame(rules.to_sql(table, **options)))
+
+
 def sqlite(rules, X, **options):
-    with closing(sqlite3.connect(":memory:")) as database:
-        X.to_sql(TABLE, database, index=False)
-        return split(rules, X, pd.read_sql(rules.to_sql(TABLE, **options), database))
+    return query("sqlite", TABLE, rules, X, **options)
 
 
 def duck(rules, X, **options):
-    with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
-        database.from_df(X).create("rows")
-        return split(rules, X, database.execute(rules.to_sql(("main", "rows"), **options)).df())
+    return query("duckdb", ("main", TABLE), rules, X, **options)
+
+
+def postgres(rules, X, **options):
+    return query("postgresql", TABLE, rules, X, **options)
 
 
 def python(rules, X):
@@ -43,9 +47,7 @@ def runtime(rules, X):
     for own in session.get_inputs():
         cells = X[own.name]
         if own.type == "tensor(string)":
-            inputs[own.name] = np.array(
-                ["" if pd.isna(cell) else " ".join(str(cell).split()) for cell in cells], object
-            )
+            inputs[own.name] = np.array(["" if pd.isna(cell) else str(cell) for cell in cells], object)
         elif rules.encoder[own.name].kind == "date":
             inputs[own.name] = ((pd.to_datetime(cells) - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy(float)
         else:
@@ -59,7 +61,7 @@ def reread(rules, X):
     return again.predict(X).tolist(), again.predict_proba(X) if rules.target.labels else np.zeros((len(X), 0))
 
 
-RUNNERS = [sqlite, duck, python, runtime, reread]
+RUNNERS = [sqlite, duck, postgres, python, runtime, reread]
 
 
 def hard_cases(rules, X):

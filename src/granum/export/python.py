@@ -3,25 +3,61 @@
 import inspect
 from pprint import pformat
 
-from granum.export.recipe import SIGNS, Expression, Recipe, write_recipe
+from granum.export.recipe import SIGNS, Expression, Input, Recipe, write_recipe
 from granum.models.rules import RuleSet
-from granum.tables import words
+from granum.tables import numbers, words
 
-LONGEST_SUM = 100  # Python's compiler recurses over a chain of signs.
+MAX_ADDED = 100  # Python's compiler recurses over a chain of signs.
+PATTERNS = {
+    "WHOLE": words.WHOLE.pattern,
+    "EITHER_WAY": numbers.EITHER_WAY.pattern,
+    "YEAR_LAST": r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(.*)",
+    "ISO": r"(\d{4})[-/](\d\d)[-/](\d\d)"
+    r"(?:[T ](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:Z|UTC|([-+]\d\d):?(\d\d)?)?)?",
+}
 HELPERS = '''
-def read(cell, kind):
-    """None for a gap, and otherwise a number, a date's days since 1970, or a category's position or -1."""
-    word = "" if cell is None or type(cell).__name__ in ("NAType", "NaTType") or cell != cell else tidy(str(cell))
-    if word.lower() in (BLANKS if isinstance(kind, list) else ABSENT) or fold(word) in OWN_GAPS:
+def as_word(cell):
+    if cell is None or type(cell).__name__ in ("NAType", "NaTType") or cell != cell:
+        return ""
+    if isinstance(cell, Real) and not isinstance(cell, Integral):  # A 32-bit float gives its shortest digits.
+        word = str(cell).removesuffix(".0")
+        return word + "0" * bool(EITHER_WAY.fullmatch(word))
+    return tidy(cell.decode() if isinstance(cell, bytes) else str(cell))
+
+
+def read(cell, name, column):
+    """Return None for a missing value, and otherwise a number, days since 1970, or a category's position or -1."""
+    word = as_word(cell)
+    if word.lower() in MISSING or word.lower() in (BLANKS if column["kind"] == "category" else ABSENT):
         return None
-    if kind == "date":
-        moment = datetime.fromisoformat(word)
-        return moment.replace(tzinfo=moment.tzinfo or timezone.utc).timestamp() / 86400
-    if kind == "number":
-        if not math.isfinite(number := float(cell)):
-            raise ValueError(f"{cell!r} is not a finite number.")
-        return number
-    return find([word], kind)[0]
+    if column["kind"] == "category":
+        return find([word], column["categories"])[0]
+    try:
+        if column["kind"] == "date":
+            return read_date(word.upper(), column["day_first"])
+        number = read_number(word, "." if isinstance(cell, Number) else column["decimal"], column["unit"])
+    except ValueError:
+        raise ValueError(f"Column {name!r}: {cell!r} is not a {column['kind']} that this module can read.") from None
+    return None if number in column["codes"] else number
+
+
+def read_number(word, decimal, unit):
+    currency = unit in list("$€£¥₹") and word.startswith(unit)
+    digits = (word.removeprefix(unit) if currency else word.removesuffix(unit)).strip()
+    if set(digits) - set("0123456789+-eE" + decimal) or not math.isfinite(number := float(digits.replace(",", "."))):
+        raise ValueError
+    return number
+
+
+def read_date(word, day_first):
+    if (parts := YEAR_LAST.fullmatch(word)) and (parts[2] == "." or day_first is not None):
+        day, month = (parts[1], parts[3]) if day_first or parts[2] == "." else (parts[3], parts[1])
+        word = f"{parts[4]}-{month:0>2}-{day:0>2}{parts[5]}"
+    if not (parts := ISO.fullmatch(word)):
+        raise ValueError
+    moment = datetime(*(int(part or 0) for part in parts.group(1, 2, 3, 4, 5)), tzinfo=timezone.utc)
+    ahead = 60 * int(parts[7]) + int(parts[7][0] + (parts[8] or "0")) if parts[7] else 0
+    return (moment.timestamp() - 60 * ahead + float(parts[6] or 0)) / 86400
 
 
 def clip(value, low, high):
@@ -31,22 +67,22 @@ def clip(value, low, high):
 def predict(row):
     """From a dict of cells by column name, or a list of all cells, to a dict of the prediction and probabilities.
 
-    A gap is None or NaN, and a date is ISO text or a date object.
+    A missing value is None or NaN, and a date is ISO text or a date object. An unreadable cell is a ValueError.
     """
     if not hasattr(row, "items"):
         if len(row) != len(ALL_COLUMNS):
             raise ValueError(f"A row needs {len(ALL_COLUMNS)} cells, not {len(row)}.")
         row = dict(zip(ALL_COLUMNS, row))
     row = {tidy(name) if isinstance(name, str) else f"x{name}": cell for name, cell in row.items()}
-    cells = [read(row[name], kind) for name, kind in COLUMNS.items()]'''
+    cells = [read(row[name], name, column) for name, column in COLUMNS.items()]'''
 
 
 def write_python(rules: RuleSet) -> str:
     recipe = write_recipe(rules)
     constants = {
-        "COLUMNS": {own.name: list(own.categories) if own.kind == "category" else own.kind for own in recipe.inputs},
+        "COLUMNS": {source.column.name: _describe(source) for source in recipe.sources if rules.columns},
         "ALL_COLUMNS": list(rules.encoder.positions),
-        "OWN_GAPS": [words.fold(words.tidy(own)) for own in rules.encoder.missing],
+        "MISSING": [mark.lower() for mark in rules.encoder.missing],
         "BLANKS": sorted(words.BLANKS),
         "ABSENT": sorted(words.ABSENT),
         "TRUTHS": words.TRUTHS,
@@ -55,15 +91,26 @@ def write_python(rules: RuleSet) -> str:
     lines = [
         *(f"# {note}" for note in ["-*- coding: utf-8 -*-", *recipe.notes]),
         "\nimport math\nimport re\nimport unicodedata\nfrom collections.abc import Sequence",
-        "from datetime import datetime, timezone\n",
+        "from datetime import datetime, timezone\nfrom numbers import Integral, Number, Real\n",
         *(f"{name} = {pformat(value, width=100, compact=True, sort_dicts=False)}" for name, value in constants.items()),
-        f"WHOLE = {words.WHOLE!r}\n",
+        *(f"{name} = re.compile({pattern!r})" for name, pattern in PATTERNS.items()),
+        "",
         *("\n" + inspect.getsource(function) for function in (words.tidy, words.fold, words.find)),
         HELPERS,
     ]
     for step in recipe.steps:
         lines += [f"    # {step.remark}"] * bool(step.remark) + [f"    {step.name} = {_show(step.expression)}"]
     return "\n".join([*lines, *_answer(recipe), ""])
+
+
+def _describe(source: Input) -> dict[str, object]:
+    column = source.column
+    details: dict[str, dict[str, object]] = {
+        "category": {"categories": list(column.categories)},
+        "number": {"decimal": column.decimal or ".", "unit": column.unit, "codes": source.codes},
+        "date": {"day_first": column.day_first},
+    }
+    return {"kind": column.kind} | details[column.kind]
 
 
 def _answer(recipe: Recipe) -> list[str]:
@@ -83,11 +130,11 @@ def _show(expression: Expression) -> str:
             return name
         case "cell", at:
             return f"cells[{at}]"
-        case "known", at, default, own:
-            return f"{default!r} if cells[{at}] is None else {_show(own)}"
+        case "known", at, default, inner:
+            return f"{default!r} if cells[{at}] is None else {_show(inner)}"
         case "lookup", at, degrees, default:
             return f"{default!r} if cells[{at}] in (None, -1) else {degrees!r}[cells[{at}]]"
-        case "add", *parts if len(parts) > LONGEST_SUM:
+        case "add", *parts if len(parts) > MAX_ADDED:
             return f"sum([{', '.join(map(_show, parts))}])"
         case operation, *parts if operation in SIGNS:
             return f"({SIGNS[operation].join(map(_show, parts))})"

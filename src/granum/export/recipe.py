@@ -4,21 +4,22 @@ An expression is a float, or a tuple of an operation and its arguments:
 
     ("step", name)                           an earlier step
     ("cell", input)                          a number, or a date's days; only inside "known"
-    ("known", input, default, expression)    the default for a gap
-    ("lookup", input, degrees, default)      by category; the default for a gap or a new one
+    ("known", input, default, expression)    the default for a missing value
+    ("lookup", input, degrees, default)      by category; the default for a missing value or a new one
     ("clip", expression, low, high)          either end may be None
     ("add" | "multiply" | "min" | "max", *expressions), ("subtract" | "divide", a, b), ("exp" | "abs" | "round", a)
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from math import floor, isfinite
 from typing import Any, NamedTuple
 
+from granum.export.spelling import Spelling, spell
 from granum.models.conditions import Bell, Between, Condition, Graded, Missing, OneOf, Ramp, show_name
 from granum.models.rules import FAINT, TIE_BREAK, Rule, RuleSet
 from granum.models.text import consequence, outcome_name
-from granum.tables import words
+from granum.tables import numbers
 from granum.tables.columns import Column
 
 Expression = Any
@@ -32,16 +33,34 @@ class Step(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Input:
+    """A column, with all that an export needs to read its cells."""
+
+    column: Column
+    missing: tuple[str, ...]  # The training table's marks of a missing value,
+    codes: list[float]  # and the numbers among them.
+    tests_missing: bool  # Whether a rule tells a missing value from a new category.
+
+    @cached_property
+    def spelling(self) -> Spelling | None:
+        return spell(self.column, self.missing, self.tests_missing) if self.column.kind == "category" else None
+
+
+@dataclass(frozen=True)
 class Recipe:
     """The answer is the one of the `scores` or, for classes, the first of the highest."""
 
-    inputs: list[Column]
+    sources: list[Input]
     steps: list[Step]
     scores: list[str]
     probabilities: list[str]
     classes: list[Any]
     headings: list[str]  # Of the probabilities.
     notes: list[str]
+
+    @property
+    def inputs(self) -> list[Column]:
+        return [source.column for source in self.sources]
 
 
 def write_recipe(rules: RuleSet) -> Recipe:
@@ -84,7 +103,7 @@ def write_recipe(rules: RuleSet) -> Recipe:
         total = add("total", _join("add", odds))
         probabilities = [add(f"share_{at}", ("divide", own, total)) for at, own in enumerate(odds, 1)]
     return Recipe(
-        [rules.encoder[name] for name in names],
+        [_describe_input(rules, name) for name in names],
         steps,
         [name for _, name in scores],
         [name for _, name in probabilities],
@@ -101,13 +120,11 @@ def warn_of_approximation(rules: RuleSet) -> list[str]:
     return [f"These rules only approximate their model: they answer as it does on {share:g}% of the rows tried."]
 
 
-def spellings(column: Column, forms: Callable[[str], set[str]]) -> dict[str, int]:
-    """Each category's code, under those of its `forms` and other common spellings that granum reads as it."""
-    truths = {"1": ["true"], "0": ["false"]}
-    keys = list(map(words.fold, column.categories))
-    others = [own for key in keys for own in (key, f"{key}.0", *truths.get(key, []))]
-    tried = sorted({form for own in (*column.categories, *others) for form in forms(own)})
-    return {form: code for form, code in zip(tried, words.find(tried, column.categories), strict=True) if code >= 0}
+def _describe_input(rules: RuleSet, name: str) -> Input:
+    column, missing = rules.encoder[name], rules.encoder.missing
+    tests_missing = any(isinstance(part, Missing) and part.column == name for rule in rules for part in rule.conditions)
+    codes = [code for code in numbers.parse(missing, ".").tolist() if isfinite(code) and column.kind == "number"]
+    return Input(column, missing, codes, tests_missing)
 
 
 def _join(operation: str, parts: list[Expression]) -> Expression:
@@ -134,10 +151,12 @@ def _degree(condition: Condition, at: int, column: Column) -> Expression:
             return "known", at, float(unknown), ("divide", ("subtract", inside, float(zero)), float(full - zero))
         case Between(_, lower, upper, fade, _, unknown):
             inside = "clip", cell, *(float(end) if isfinite(end) else None for end in (lower, upper))
-            gap = "divide", ("abs", ("subtract", cell, inside)), float(fade)
-            return "known", at, float(unknown), ("subtract", 1.0, ("clip", gap, None, 1.0))
+            # Here and in a bell, clipping comes first, so that no division overflows.
+            gap = "clip", ("abs", ("subtract", cell, inside)), None, float(fade)
+            return "known", at, float(unknown), ("subtract", 1.0, ("divide", gap, float(fade)))
         case Bell(_, centre, width, lowest, unknown):
-            away = "clip", ("divide", ("subtract", cell, float(centre)), float(width)), -25.0, 25.0
+            reach = 25 * float(width)
+            away = "divide", ("clip", ("subtract", cell, float(centre)), -reach, reach), float(width)
             bell = "exp", ("multiply", -1.0, away, away)
             return "known", at, float(unknown), ("add", float(lowest), ("multiply", float(1 - lowest), bell))
         case OneOf(_, categories, negated, unknown):
