@@ -36,7 +36,7 @@ def ask(engine, rules, kind, cells, *settings):
         database.execute("INSERT INTO t VALUES " + ", ".join(f"({cell})" for cell in cells))
         for setting in settings:
             database.execute(setting)
-        return [row[-1] for row in database.execute(rules.to_sql("t")).fetchall()]
+        return [row[0] for row in database.execute(f"SELECT prediction FROM ({rules.to_sql('t')}) AS q").fetchall()]
 
 
 def days(*parts):
@@ -77,6 +77,15 @@ def test_a_decimal_comma_is_for_text_only(engine):
 
 
 @engines
+def test_fractions_are_not_taken_for_percentages(engine):
+    rules = rules_for(replace(NUMBER, unit="%"))
+    assert ask(engine, rules, "TEXT", ["'0.38'", "'0'", "'0.5%'", "'38%'", "NULL"]) == [None, 0, 0.5, 38, 2**15]
+    assert ask(engine, rules, "REAL", ["0.5", "38"]) == [0.5, 38]
+    with pytest.raises(ValueError, match="or 38%"):
+        exported(rules)(0.38)
+
+
+@engines
 def test_far_bells_do_not_underflow_or_overflow(engine):
     rules = rules_for(NUMBER, *(Bell("x", 0, 1e-9 * width) for width in range(1, 21)), points=1.0)
     assert ask(engine, rules, "DOUBLE PRECISION", ["1e-200", "1e-7", "5", "1e300"]) == pytest.approx([1, 0, 0, 0])
@@ -109,12 +118,9 @@ def test_settings_do_not_move_dates(engine, style, zone):
     settings = [f"SET TimeZone = '{zone}'"] + [f"SET DateStyle = '{style}'"] * (engine == "postgresql")
 
     def read(kind, *cells):
-        with databases.connect(engine) as database:
-            for statement in [f"CREATE TABLE t (x {kind})", f"INSERT INTO t VALUES ({'), ('.join(cells)})", *settings]:
-                database.execute(statement)
-            return [row[0] for row in database.execute(f"SELECT prediction FROM ({query}) AS q").fetchall()]
+        return ask(engine, rules_for(DATE), kind, cells, *settings)
 
-    query, moment = rules_for(DATE).to_sql("t"), days(2024, 3, 4, 23, 30)
+    moment = days(2024, 3, 4, 23, 30)
     assert read("DATE", "'2024-03-04'", "NULL", "'infinity'") == [days(2024, 3, 4), 2**15, None]
     assert read("TIMESTAMP", "'2024-03-04 23:30'") == [moment]
     assert read("TIMESTAMPTZ", "'2024-03-05 01:30+02'") == [moment if style == "ISO" or zone == "UTC" else None]

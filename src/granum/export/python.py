@@ -38,7 +38,11 @@ def read(cell, name, column):
         number = read_number(word, "." if isinstance(cell, Number) else column["decimal"], column["unit"])
     except ValueError:
         raise ValueError(f"Column {name!r}: {cell!r} is not a {column['kind']} that this module can read.") from None
-    return None if number in column["codes"] else number
+    if number in column["codes"]:
+        return None
+    if 0 < abs(number) <= column["max_fraction"] and "%" not in word:
+        raise ValueError(f"Column {name!r}: {cell!r} may mean {number:g}% or {100 * number:g}%. Add a % sign.")
+    return number
 
 
 def read_number(word, decimal, unit):
@@ -107,7 +111,12 @@ def _describe(source: Input) -> dict[str, object]:
     column = source.column
     details: dict[str, dict[str, object]] = {
         "category": {"categories": list(column.categories)},
-        "number": {"decimal": column.decimal or ".", "unit": column.unit, "codes": source.codes},
+        "number": {
+            "decimal": column.decimal or ".",
+            "unit": column.unit,
+            "codes": source.codes,
+            "max_fraction": source.max_fraction,
+        },
         "date": {"day_first": column.day_first},
     }
     return {"kind": column.kind} | details[column.kind]

@@ -12,7 +12,7 @@ An expression is a float, or a tuple of an operation and its arguments:
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import floor, isfinite
+from math import floor, isfinite, nan
 from typing import Any, NamedTuple
 
 from granum.export.spelling import Spelling, spell
@@ -20,6 +20,7 @@ from granum.models.conditions import Bell, Between, Condition, Graded, Missing, 
 from granum.models.rules import FAINT, TIE_BREAK, Rule, RuleSet
 from granum.models.text import consequence, outcome_name
 from granum.tables import numbers
+from granum.tables.cells import MAX_PERCENT
 from granum.tables.columns import Column
 
 Expression = Any
@@ -39,6 +40,7 @@ class Input:
     column: Column
     missing: tuple[str, ...]  # The training table's marks of a missing value,
     codes: list[float]  # and the numbers among them.
+    max_fraction: float  # Among percentages, a bare number up to this may be a fraction. Otherwise it is 0.
     tests_missing: bool  # Whether a rule tells a missing value from a new category.
 
     @cached_property
@@ -124,7 +126,10 @@ def _describe_input(rules: RuleSet, name: str) -> Input:
     column, missing = rules.encoder[name], rules.encoder.missing
     tests_missing = any(isinstance(part, Missing) and part.column == name for rule in rules for part in rule.conditions)
     codes = [code for code in numbers.parse(missing, ".").tolist() if isfinite(code) and column.kind == "number"]
-    return Input(column, missing, codes, tests_missing)
+    fences = rules.encoder.fences
+    highest = nan if fences is None else float(fences[1, rules.encoder.positions[name]])
+    max_fraction = (highest if isfinite(highest) else MAX_PERCENT) / 100 if column.unit == "%" else 0.0
+    return Input(column, missing, codes, max_fraction, tests_missing)
 
 
 def _join(operation: str, parts: list[Expression]) -> Expression:

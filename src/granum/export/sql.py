@@ -21,7 +21,7 @@ def write_sql(rules: RuleSet, table: str | Sequence[str], columns: Sequence[str]
     source = ".".join(map(quote_name, [table] if isinstance(table, str) else table)) + " AS t"
     # With the table's alias, or SQLite would take a column that it lacks for a piece of text.
     unread = [
-        CellReader(query, number, f"t.{quote_name(headers.get(name, name))}", recipe.sources[number - 1]).read()
+        CellReader(query, number, f"t.{quote_name(headers.get(name, name))}", recipe.sources[number - 1], source).read()
         for number, name in enumerate(rules.columns, 1)
     ]
     answers = _define_answers(query, recipe, unread)

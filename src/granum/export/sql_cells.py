@@ -5,6 +5,7 @@ becomes text, which also gives a 32-bit float its shortest digits, and is checke
 """
 
 from collections.abc import Iterable
+from dataclasses import dataclass, replace
 
 from granum.export.recipe import Input
 from granum.export.spelling import MARGINS, MISSING, SPACES, UNKNOWN, UNREADABLE, Spelling
@@ -18,29 +19,53 @@ ON_SQLITE = "'a' LIKE 'A'"
 ZONES = ["", "z", "utc", *(sign + digits for sign in "+-" for digits in ("99", "9999", "99:99"))]
 
 
+@dataclass(frozen=True)
 class CellReader:
     """Adds to a query the fields that read one column, from the SQL for its `raw` cell to `cell_NUMBER`."""
 
-    def __init__(self, query: Query, number: int, raw: str, source: Input) -> None:
-        self.query, self.number, self.raw, self.source = query, number, raw, source
+    query: Query
+    number: int
+    raw: str
+    source: Input
+    table: str
 
     def read(self) -> str:
         """Define the cell as granum encodes it, or NULL. Return a field that is 1 if it is unreadable, and else 0."""
-        text = f"CAST({self.raw} AS TEXT)"
-        if self.source.spelling:  # SQLite lacks this collation, but there a subquery's value has none at all.
-            text = f'(SELECT {text} COLLATE "C")'
-        text = f"COALESCE(TRIM({text}, {quote_text(MARGINS)}), '')"
-        word = self._define("word", text, remark=f"Reading {self.source.column.name!r}")
         if self.source.spelling:
+            # SQLite lacks this collation, but there a subquery's value has none at all.
+            word = self._read_word(f'(SELECT CAST({self.raw} AS TEXT) COLLATE "C")')
             code = self._read_category(word, self.source.spelling)
             self._define("cell", f"NULLIF({code}, {MISSING})", code)
             return self._define("unread", f"CASE WHEN {code} = {UNREADABLE} THEN 1 ELSE 0 END", code)
+        absent, value = self._read_value()
+        test, needs = f"{value} IS NULL AND NOT {absent}", [absent, value]
+        if self.source.max_fraction:
+            # As in granum, bare numbers are percentages only if the column has one too large for a fraction.
+            scan = replace(self, query=Query())
+            scan._read_value()
+            sizes = scan.query.select({"size": scan._define_bare_size()}, self.table)
+            largest = self._define("largest", f"(SELECT MAX(size) FROM ({sizes}) AS sizes)")
+            needs += [largest, size := self._define_bare_size()]
+            test += f" OR {size} > 0 AND {largest} <= {show_number(self.source.max_fraction)}"
+        return self._define("unread", f"CASE WHEN {test} THEN 1 ELSE 0 END", *needs)
+
+    def _read_word(self, text: str) -> str:
+        text = f"COALESCE(TRIM({text}, {quote_text(MARGINS)}), '')"
+        return self._define("word", text, remark=f"Reading {self.source.column.name!r}")
+
+    def _read_value(self) -> tuple[str, str]:
+        """Define the cell of a number or a date. Return fields for whether it is marked missing, and for its value."""
+        word = self._read_word(f"CAST({self.raw} AS TEXT)")
         value = self._read_date(word) if self.source.column.kind == "date" else self._read_number(word)
         marks = quote_list(sorted(words.ABSENT | {"-nan"} | {mark.lower() for mark in self.source.missing}))
         absent = self._define("absent", f"LOWER({word}) IN {marks}", word)
         codes = f" OR {value} IN ({', '.join(map(show_number, self.source.codes))})" if self.source.codes else ""
         self._define("cell", f"CASE WHEN {absent}{codes} THEN NULL ELSE {value} END", absent, value)
-        return self._define("unread", f"CASE WHEN {value} IS NULL AND NOT {absent} THEN 1 ELSE 0 END", absent, value)
+        return absent, value
+
+    def _define_bare_size(self) -> str:
+        word, cell = f"word_{self.number}", f"cell_{self.number}"
+        return self._define("bare", f"CASE WHEN REPLACE({word}, '%', '') = {word} THEN ABS({cell}) END", word, cell)
 
     def _define(self, name: str, text: str, *needs: str, remark: str = "") -> str:
         return self.query.define(f"{name}_{self.number}", text, *needs, remark=remark)

@@ -214,7 +214,7 @@ class RuleSet:
         ----------
         table : str or (schema, name)
         columns : list of str, optional
-            Select only these of the table's columns. The query then needs no look-up for each row, and is quicker.
+            Select only these of the table's columns. The query then has its steps only once, and is quicker.
         """
         from granum.export.sql import write_sql
 
