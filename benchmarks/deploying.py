@@ -1,6 +1,7 @@
 """Whether the exports and the report's form are the model, and whether `Abstaining` keeps its promises."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -14,7 +15,8 @@ from granum.models.thresholds import Promise, find_thresholds
 
 sys.path.append(str(Path(__file__).resolve().parents[1]))
 from tests.cli.test_commands import run
-from tests.export import runners
+from tests.export import databases, runners
+from tests.helpers import patients
 from tests.report import browser
 
 PROMISED = "pima wdbc ionosphere credit_approval german_credit adult magic phoneme spambase vehicle".split()
@@ -29,10 +31,32 @@ def exports(tables):
             rules = model.fit(X, y).extract_rules(X, y)
             cases = runners.hard_cases(rules, X[:300])
             for runner in runners.RUNNERS:
-                result, seconds = timed(runners.differences, runner, rules, cases)
+                # The default query repeats its steps for each class, which is too slow for the largest sets.
+                named = runner in (runners.sqlite, runners.duck, runners.postgres) and rules.n_conditions > 1000
+                route = partial(runner, columns=list(cases)) if named else runner
+                result, seconds = timed(runners.differences, route, rules, cases)
                 found.append((type(model).__name__, runner.__name__, *result, seconds, rules.n_conditions))
     frame = pd.DataFrame(found, columns=["model", "engine", "other classes", "difference", "seconds", "conditions"])
     show("The worst of the standard tables", frame.groupby(["model", "engine"]).max().map("{:.3g}".format))
+
+
+def queries(_):
+    """The default query must be linear: ten times the rows, nearly all distinct, in at most 15 times the time."""
+    rules, found = granum.FuzzyRuleClassifier().fit(*patients(2000, gaps=0.05)).rules_, {}
+    for engine in databases.ENGINES:
+        for name, columns in {"default": None, "columns=": ["age"]}.items():
+            found[engine, name] = []
+            for n_rows in (10_000, 100_000):
+                X = patients(n_rows, gaps=0.05)[0]
+                X["bmi"] += np.linspace(0, 1, n_rows)
+                with databases.connect(engine) as database:
+                    database.load("t", X)
+                    answers, seconds = timed(database.frame, rules.to_sql("t", columns=columns), repeats=3)
+                assert answers.prediction.tolist() == rules.predict(X).tolist()
+                found[engine, name].append(seconds)
+    frame = pd.DataFrame(found, index=["10,000 rows", "100,000 rows"]).T
+    frame["ratio"] = frame["100,000 rows"] / frame["10,000 rows"]
+    show(f"Seconds for a query of {rules.n_conditions} conditions", frame, 2)
 
 
 def form(tables):
@@ -106,4 +130,4 @@ def promises(tables):
 
 
 if __name__ == "__main__":
-    main({part.__name__: part for part in (exports, form, promises)}, ["duckdb", "onnxruntime"])
+    main({part.__name__: part for part in (exports, queries, form, promises)}, ["duckdb", "onnxruntime", "psycopg"])
