@@ -73,6 +73,8 @@ def _pieces(text: str) -> set[str]:
 def _letters(text: str) -> dict[str, str]:
     """Map the other cases and the decomposed forms of the text's letters beyond ASCII to their keys, longest first."""
     cases = {case for letter in set(text) for case in (letter, letter.lower(), letter.upper()) if len(case) == 1}
+    if "\N{GREEK CAPITAL LETTER SIGMA}" in cases:
+        cases.add("\N{GREEK SMALL LETTER FINAL SIGMA}")
     forms = cases | {unicodedata.normalize("NFD", case) for case in cases if case.lower() != case.upper()}
     ordered = sorted(forms, key=lambda form: (-len(form), form))
     return {form: _caseless(form) for form in ordered if not form.isascii() and form != _caseless(form)}
