@@ -59,16 +59,16 @@ def test_it_saves_and_explains(published):
 
 def test_the_command_scores_each_patient():
     Path("t.csv").write_text(
-        "Name;Alter;GOT;GPT;Thrombozyten\n=A;55;80;64;100000\nB;30;<5;20;250000\nC;40;20;0;1900\nD;30;20;25;250000\n"
+        "Name;Alter;GOT;GPT;Thrombozyten\n=A;55;80;64;100000\nB;30;<5;20;250000\nC;40;20;0;1900\nD;35;20;25;250000\n"
     )
     result = run("liver", "t.csv")
     found = pd.read_csv(io.StringIO(result.stdout))
-    assert found[["apri", "fib4"]].fillna(0).to_numpy().tolist() == [[2, 5.5], [0, 0], [0, 0], [0.2, 0.48]]
+    assert found[["apri", "fib4"]].fillna(0).to_numpy().tolist() == [[2, 5.5], [0, 0], [0, 0], [0.2, 0.56]]
     assert found.apri_who_2024_cirrhosis.fillna("").tolist() == ["likely", "", "", "not above cut-off"]
     assert found.liver_note[1:].tolist() == [
         "AST '<5' is not a number",
         "ALT 0 is impossible; platelets 1900 may be per µL or in 10⁹/L",
-        "FIB-4 is unreliable under 35",
+        "FIB-4 is unreliable at 35 and under",
     ]
     told = " ".join(result.stderr.split())
     assert told.count("not a diagnosis") == 1

@@ -25,6 +25,7 @@ class Laboratory(NamedTuple):
     named: Mapping[str, str | None]
     platelet_unit: str | None
     uln: float
+    enzyme_unit: str | None = None
 
 
 class Files(NamedTuple):

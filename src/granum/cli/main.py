@@ -272,6 +272,7 @@ def liver(
     alt: Annotated[str | None, Option(metavar="COL", help="Likewise.")] = None,
     platelets: Annotated[str | None, Option(metavar="COL", help="Likewise.")] = None,
     platelet_unit: Annotated[str | None, Option(metavar="UNIT", help="10^9/L, 10^4/uL, lakh/uL or /uL.")] = None,
+    enzyme_unit: Annotated[str | None, Option(metavar="UNIT", help="Of AST and ALT: U/L, ukat/L or nkat/L.")] = None,
     uln: Annotated[float, Option(metavar="U/L", help="The laboratory's upper limit of normal for AST.")] = 40,
     output: TableOutput = None,
     target: Annotated[
@@ -290,7 +291,9 @@ def liver(
     """Work out APRI and FIB-4 and, with --target, learn rules. A screening aid, not a diagnosis."""
     from granum.cli.liver import Files, Laboratory, run_liver
 
-    laboratory = Laboratory({"age": age, "AST": ast, "ALT": alt, "platelets": platelets}, platelet_unit, uln)
+    laboratory = Laboratory(
+        {"age": age, "AST": ast, "ALT": alt, "platelets": platelets}, platelet_unit, uln, enzyme_unit
+    )
     learning = Learning("liver-cds", settings, drop, types)
     run_liver(source, laboratory, target, positive or [], learning, Files(output, save, report, patients), json)
 

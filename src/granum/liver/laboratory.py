@@ -1,13 +1,23 @@
 """Finding age, AST, ALT and platelets in a laboratory's table, in the units that the scores need."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-from granum.liver.scores import MOST_PLATELETS, find_faults
+from granum.liver.quantities import (
+    PER_MICROLITRE,
+    QUANTITIES,
+    Unit,
+    doubt_unit,
+    find_faults,
+    find_unit,
+    recognise,
+    require_unit,
+    unit_text,
+)
 from granum.models.conditions import Values
 from granum.tables import words
 from granum.tables.cells import clean_numbers, read_numbers
@@ -15,30 +25,8 @@ from granum.tables.encoder import find_columns
 from granum.tables.messages import TableError, quote, quote_some
 from granum.tables.table import Table
 
-ENZYME = "(amino ?trans(ferase|aminase)|transaminase)"
-NAMES = {
-    "age": "age|alter|edad|idade",
-    "AST": f"s?ast|asat|s?got|tgo|aspartate? {ENZYME}",
-    "ALT": f"s?alt|alat|s?gpt|tgp|al[a]?[nm]ine? {ENZYME}",
-    "platelets": "plts?|plat|platelets?|plateletcount|thrombocytes?|thrombozyten|thrombo",
-}
-FILLERS = "serum|plasma|blood|s|p|b|count|counts|level|value|total|patient|patients|of|the|in|per"
-UNIT_WORDS = r"i?u|ul|iul|l|[umn]?kat|[umn]l|mcl|x?\d+\w*|x|k|g|e\d+|mm\d?|c?u?mm|cu|cells|lakhs?|thou\w*"
-UNIT_WORDS += "|years?|yrs?|y|months?|days?"
-MICROLITRE = r"/?(ul|mcl|mm3|cu?mm)"
-# Each with its factor, and tried in order.
-UNITS = {
-    "age": {"months": (r"month", 1 / 12), "days": (r"day", 1 / 365.25)},
-    "AST": {"µkat/L": (r"ukat", 60), "nkat/L": (r"nkat", 0.06)},
-    "platelets": {
-        "10⁹/L": (rf"10?e?0?9/?l|g/l|/nl|(10?e?0?3|1000|k|thou\w*){MICROLITRE}|10?e?0?[39]$", 1),
-        "10⁴/µL": (rf"10?e?0?4{MICROLITRE}", 10),
-        "lakh/µL": (r"lakh", 100),
-        "per µL": (rf"{MICROLITRE}$", 1e-3),
-    },
-}
-UNITS["ALT"] = UNITS["AST"]
-LOW_MEDIAN, TELLING_ROWS = 45, 10  # So many patients do not have so few platelets, in 10⁹/L.
+MIN_MEDIAN_PER_MICROLITRE = 10_000
+WITH_UNIT = re.compile(r"((?>[-+]?[\d.,]+(?:[ ']\d{3}(?![\d/]))*(?:[eE][-+]?\d+)?)) ?(.+)")
 
 
 class Measure(NamedTuple):
@@ -51,87 +39,73 @@ class Measure(NamedTuple):
 
 
 def read_measures(
-    table: Table, named: Mapping[str, str | None], platelet_unit: str | None = None
+    table: Table, named: Mapping[str, str | None], platelet_unit: str | None = None, enzyme_unit: str | None = None
 ) -> dict[str, Measure]:
-    """Those of age, AST, ALT and platelets that the table has. `named` are columns that the user chose."""
-    measures = {}
-    for name in NAMES:
+    """Return those of age, AST, ALT and platelets that the table has. `named` are columns that the user chose."""
+    stated = {"AST": enzyme_unit, "ALT": enzyme_unit, "platelets": platelet_unit}
+    units = {name: require_unit(name, text) for name, text in stated.items() if text is not None}
+    columns = {}
+    for name in QUANTITIES:
         chosen = named.get(name)
-        positions = find_columns(table, [words.tidy(chosen)]) if chosen else _recognise(name, table.names)
+        positions = find_columns(table, [words.tidy(chosen)]) if chosen else recognise(name, table.names)
         if len(positions) > 1:
             found = quote_some(table.names[at] for at in positions)
             raise TableError(f"Several columns could be {name}: {found}. Name one with --{name.lower()}.")
         if positions:
-            measures[name] = _read(table, positions[0], name, platelet_unit if name == "platelets" else None)
-    if len({own.column for own in measures.values()}) < len(measures):
+            columns[name] = positions[0]
+    if len(set(columns.values())) < len(columns):
         raise TableError("One column cannot be two of age, AST, ALT and platelets.")
-    return measures
+    return {name: _read(table, position, name, units.get(name)) for name, position in columns.items()}
 
 
-def _plain(text: str) -> str:
-    return (
-        unicodedata.normalize("NFKC", text)
-        .lower()
-        .replace("\N{GREEK SMALL LETTER MU}", "u")
-        .replace("\N{MULTIPLICATION SIGN}", "x")
-    )
+def _read(table: Table, position: int, name: str, column_unit: Unit | None) -> Measure:
+    """A cell's own unit comes before the stated one, and that before the header's."""
+    place, header = table.locate(position), table.names[position]
+    if column_unit is None and (text := unit_text(name, header)):
+        column_unit = find_unit(name, text)
+        if column_unit is None:
+            raise TableError(f"{place}: the header has no known unit of {name}. {QUANTITIES[name].advice}")
+    values, cell_units, faults = _read_cells(table, position, name)
+    converted_from = []
+    for code in np.unique(cell_units).tolist():
+        rows = np.flatnonzero(cell_units == code)
+        written, unit = values[rows], column_unit if code < 0 else QUANTITIES[name].units[code]
+        if name == "platelets" and unit is None and _is_per_microlitre(written):
+            unit, low = PER_MICROLITRE, rows[(written > 0) & (written <= QUANTITIES[name].possible[1])].tolist()
+            faults |= {row: f"platelets {values[row]:g} may be per µL or in 10⁹/L" for row in low}
+        if doubt := doubt_unit(name, written, unit):
+            if 2 * len(rows) >= len(values):
+                raise TableError(f"{place}: {doubt}")
+            faults |= {row: f"{name} {values[row]:g} may be in another unit" for row in rows[written > 0].tolist()}
+        faults = {int(rows[at]): fault for at, fault in find_faults(name, written, unit).items()} | faults
+        if unit and unit.factor != 1 and not np.isnan(written).all():
+            values[rows] = unit.convert(written)
+            converted_from.append(unit.name)
+    values[list(faults)] = np.nan
+    return Measure(header, values, faults, " and ".join(dict.fromkeys(converted_from)))
 
 
-def _recognise(name: str, headers: list[str]) -> list[int]:
-    """A header holds the quantity's names, and otherwise only units. "AST/ALT ratio" and "AST ULN" do not."""
-    own = f"({NAMES[name]})"
-    whole = re.compile(rf"(({FILLERS}) )*{own}( ({own}|{FILLERS}|{UNIT_WORDS}))*")
-    spaced = [re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", header) for header in headers]
-    return [
-        at
-        for at, header in enumerate(spaced)
-        if len(header) < 100 and whole.fullmatch(" ".join(re.findall(r"[^\W_]+", _plain(header))))
-    ]
-
-
-def _find_unit(name: str, text: str) -> tuple[str, float] | None:
-    squeezed = re.sub(r"[\s^*_()\[\],.]|per", "", re.sub(NAMES[name], "", _plain(text)))
-    return next(((unit, factor) for unit, (form, factor) in UNITS[name].items() if re.search(form, squeezed)), None)
-
-
-def _read(table: Table, position: int, name: str, stated_unit: str | None) -> Measure:
-    faults, written_unit = {}, ""
+def _read_cells(table: Table, position: int, name: str) -> tuple[Values, NDArray[np.intp], dict[int, str]]:
+    """Return the numbers as written, the position of each one's unit or -1, and the cells that are no number."""
     if table.holds(position) == "number":
-        values = table.values(position)
+        values, codes, faults = table.values(position), np.full(len(table), -1), {}
     else:
         text = table.text(position).without(words.ABSENT)
-        values, odd, _, written_unit, _ = read_numbers(table, position, text)
-        faults = {row: f"{name} {quote(text.words[text.codes[row]])} is not a number" for row in odd.tolist()}
+        digits, units = list(text.words), np.full(len(text.words), -1)
+        for at, word in enumerate(text.words):
+            if not (parts := WITH_UNIT.fullmatch(word)):
+                continue
+            if unit := find_unit(name, parts[2]):
+                digits[at], units[at] = parts[1], QUANTITIES[name].units.index(unit)
+            elif unit_text(name, parts[2]) and re.search(r"[^\W\d_]|%", parts[2]):  # Not a flag, as in "80 H".
+                require_unit(name, parts[2], table.locate(position, int(np.argmax(text.codes == at))))
+        reading = read_numbers(table, position, text._replace(words=digits), unit="")
+        values, codes = reading.values, text.spread(units, -1)
+        faults = {row: f"{name} {quote(text.words[text.codes[row]])} is not a number" for row in reading.odd.tolist()}
     values = np.where(np.isinf(values), values, clean_numbers(table, position, np.where(np.isinf(values), 0, values)))
-    unit = _find_unit(name, stated_unit or written_unit or table.names[position])
-    if stated_unit and not unit:
-        raise TableError(f"--platelet-unit is 10^9/L, 10^3/uL, 10^4/uL, lakh/uL or /uL; not {quote(stated_unit)}.")
-    if name == "platelets" and not stated_unit:
-        unit = _check_platelets(table.locate(position), values, unit)
-    factor = unit[1] if unit else 1
-    if factor == 1e-3 and not stated_unit:
-        low = np.flatnonzero((values > 0) & (values <= MOST_PLATELETS)).tolist()
-        faults |= {row: f"platelets {values[row]:g} may be per µL or in 10⁹/L" for row in low}
-    values = values / (1 / factor) if factor < 1 else values * factor
-    faults = find_faults(name, values) | faults
-    values[list(faults)] = np.nan
-    return Measure(table.names[position], values, faults, unit[0] if unit and factor != 1 else "")
+    return values, codes, faults
 
 
-def _check_platelets(place: str, values: Values, unit: tuple[str, float] | None) -> tuple[str, float] | None:
-    """The header's unit if the values bear it out, or else the one that they show."""
-    known = values[(values > 0) & np.isfinite(values)]
-    median = float(np.median(known)) if len(known) else np.nan
-    if unit is None and median > 5 * MOST_PLATELETS:
-        return "per µL", 1e-3
-    low = (
-        median <= MOST_PLATELETS
-        if unit and unit[1] < 1
-        else unit is None and median < LOW_MEDIAN and len(known) >= TELLING_ROWS
-    )
-    if low or median * (unit[1] if unit else 1) > MOST_PLATELETS:
-        raise TableError(
-            f"{place}: a median of {median:g} is not what platelets have {unit[0] if unit else 'in 10⁹/L'}. "
-            "Give their unit with --platelet-unit: 10^9/L, 10^4/uL, lakh/uL or /uL."
-        )
-    return unit
+def _is_per_microlitre(counts: Values) -> bool:
+    known = counts[(counts > 0) & np.isfinite(counts)]
+    return bool(len(known) and np.median(known) > MIN_MEDIAN_PER_MICROLITRE)

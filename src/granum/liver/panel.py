@@ -1,14 +1,14 @@
 """Both scores and every scheme's band, for each patient of a table."""
 
 from collections.abc import Mapping
-from math import inf
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from granum.liver.laboratory import Measure, read_measures
-from granum.liver.scores import SCHEMES, apri, fib4, list_faults
+from granum.liver.quantities import POSSIBLE_ULN, convert_uln, require_unit
+from granum.liver.scores import SCHEMES, compute_apri, compute_fib4, list_faults
 from granum.tables.messages import notice, quote
 from granum.tables.table import Table
 
@@ -18,7 +18,7 @@ YOUNG = 35
 CAUTION = "This is a screening and research aid, not a diagnosis."
 LIMITS = (
     "APRI and FIB-4 were made for patients with hepatitis, so in other groups a comparison favours a learned model. "
-    f"Acute hepatitis inflates both, and FIB-4 is unreliable under the age of {YOUNG}."
+    f"Acute hepatitis inflates both, and FIB-4 is unreliable at ages of {YOUNG} and under."
 )
 
 
@@ -54,15 +54,17 @@ class Panel(NamedTuple):
         }
 
 
-def score_patients(table: Table, named: Mapping[str, str | None], platelet_unit: str | None, uln: float) -> Panel:
-    if not 0 < uln < inf:
-        raise ValueError(f"--uln is a positive number of U/L, not {uln:g}.")
-    panel = Panel(read_measures(table, named, platelet_unit), {}, uln)
-    values, scores = {name: own.values for name, own in panel.measures.items()}, {}
-    if "APRI" not in panel.lacking:
-        scores["APRI"] = apri(values["AST"], values["platelets"], uln)
-    if "FIB-4" not in panel.lacking:
-        scores["FIB-4"] = fib4(values["age"], values["AST"], values["ALT"], values["platelets"])
+def score_patients(
+    table: Table, named: Mapping[str, str | None], platelet_unit: str | None, uln: float, enzyme_unit: str | None = None
+) -> Panel:
+    limit = convert_uln(np.array(uln), None if enzyme_unit is None else require_unit("AST", enzyme_unit))
+    if np.isnan(limit):
+        lowest, highest = POSSIBLE_ULN
+        raise ValueError(f"--uln is from {lowest} to {highest} U/L, or as much in the --enzyme-unit; not {uln:g}.")
+    panel = Panel(read_measures(table, named, platelet_unit, enzyme_unit), {}, float(limit))
+    values = {name: measure.values for name, measure in panel.measures.items()} | {"ULN": limit}
+    formulas = {"APRI": compute_apri, "FIB-4": compute_fib4}
+    scores = {score: compute(values) for score, compute in formulas.items() if score not in panel.lacking}
     if not scores:
         return panel
     remarks: list[list[str]] = [[] for _ in range(len(table))]
@@ -72,8 +74,8 @@ def score_patients(table: Table, named: Mapping[str, str | None], platelet_unit:
             remarks[row].append(own.faults.get(row, f"{name} is missing"))
         if own.faults:
             notice(f"{table.locate(table.names.index(own.column))}: no score for {list_faults(own.faults)}.")
-    for row in np.flatnonzero((values["age"] < YOUNG) & (scores["FIB-4"] > 0)).tolist() if "FIB-4" in scores else []:
-        remarks[row].append(f"FIB-4 is unreliable under {YOUNG}")
+    for row in np.flatnonzero((values["age"] <= YOUNG) & (scores["FIB-4"] > 0)).tolist() if "FIB-4" in scores else []:
+        remarks[row].append(f"FIB-4 is unreliable at {YOUNG} and under")
     panel.columns.update({COLUMNS[score]: own.round(10) for score, own in scores.items()})
     panel.columns.update(
         {name: own.band(scores[own.score], values.get("age")) for name, own in SCHEMES.items() if own.score in scores}

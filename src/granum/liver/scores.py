@@ -7,12 +7,11 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.liver.quantities import Unit, convert_uln, doubt_unit, find_faults, require_unit
 from granum.models.conditions import Values
 from granum.tables.columns import show_number
 from granum.tables.messages import notice
 
-MOST_PLATELETS = 2000  # In 10⁹/L. More are a count per µL.
-HIGHEST = {"age": 125, "platelets": MOST_PLATELETS}
 OLD_AGE = 65
 DECIMALS = 10  # A score that is on a cut-off on paper must not be put beside it by a float's last bit.
 
@@ -78,29 +77,37 @@ SCHEMES = {
 }
 
 
-def apri(ast: Any, platelets: Any, uln: Any = 40) -> Any:
+def apri(
+    ast: Any, platelets: Any, uln: Any = 40, *, enzyme_unit: str | None = None, platelet_unit: str | None = None
+) -> Any:
     """The AST to platelet ratio index: 100 x (AST / ULN) / platelets.
 
-    It takes numbers, arrays or columns, and answers in kind. A gap gives NaN. So does an impossible value, with a
-    warning that names its row.
+    It takes numbers, arrays or columns, and answers in kind. A missing value gives NaN. So does one that is impossible
+    or seems to be in another unit, with a warning that names its row.
 
     Parameters
     ----------
     ast, uln
         In U/L. `uln` is the laboratory's upper limit of normal for AST.
     platelets
-        In 10⁹/L, which is the same number as in 10³/µL. Counts per µL get no score.
+        In 10⁹/L, which is the same number as in 10³/µL.
+    enzyme_unit : str, optional
+        "U/L", "ukat/L" or "nkat/L". `uln` may then be in that unit, or in U/L.
+    platelet_unit : str, optional
+        Such as "10^9/L", "1000 cells/uL", "10^4/uL", "lakh/uL" or "/uL".
 
     Examples
     --------
     >>> apri(80, 100)
     2.0
     """
-    values = _check({"AST": ast, "platelets": platelets, "ULN": uln})
-    return _in_kind(100 * (values["AST"] / values["ULN"]) / values["platelets"], "apri", ast, platelets, uln)
+    values = _check({"AST": ast, "platelets": platelets, "ULN": uln}, enzyme_unit, platelet_unit)
+    return _in_kind(compute_apri(values), "apri", ast, platelets, uln)
 
 
-def fib4(age: Any, ast: Any, alt: Any, platelets: Any) -> Any:
+def fib4(
+    age: Any, ast: Any, alt: Any, platelets: Any, *, enzyme_unit: str | None = None, platelet_unit: str | None = None
+) -> Any:
     """Age x AST / (platelets x √ALT), with age in years and ALT in U/L, and otherwise as `apri`.
 
     Examples
@@ -108,21 +115,18 @@ def fib4(age: Any, ast: Any, alt: Any, platelets: Any) -> Any:
     >>> fib4(55, 80, 64, 100)
     5.5
     """
-    values = _check({"age": age, "AST": ast, "ALT": alt, "platelets": platelets})
-    scores = values["age"] * values["AST"] / (values["platelets"] * np.sqrt(values["ALT"]))
-    return _in_kind(scores, "fib4", age, ast, alt, platelets)
+    values = _check({"age": age, "AST": ast, "ALT": alt, "platelets": platelets}, enzyme_unit, platelet_unit)
+    return _in_kind(compute_fib4(values), "fib4", age, ast, alt, platelets)
 
 
-def find_faults(name: str, values: Values) -> dict[int, str]:
-    """By position, why a value of this quantity cannot be scored."""
-    values = values.ravel()
-    high = values > HIGHEST.get(name, np.finfo(float).max)
-    # Among counts per µL, a low one is not in another unit: it is a dangerously low count.
-    if name == "platelets" and 2 * high.sum() >= (values > 0).sum() and high.any():
-        high = values > 0
-    advice = "seems to be per µL, not in 10⁹/L" if name == "platelets" else "is impossible"
-    rows = np.flatnonzero(high | (values <= 0)).tolist()
-    return {row: f"{name} {show_number(values[row])} {advice if high[row] else 'is impossible'}" for row in rows}
+def compute_apri(values: dict[str, Values]) -> Values:
+    """Return the score of values that are already checked and converted."""
+    return 100 * (values["AST"] / values["ULN"]) / values["platelets"]
+
+
+def compute_fib4(values: dict[str, Values]) -> Values:
+    """Return the score of values that are already checked and converted."""
+    return values["age"] * values["AST"] / (values["platelets"] * np.sqrt(values["ALT"]))
 
 
 def list_faults(faults: dict[int, str], most: int = 5) -> str:
@@ -137,23 +141,44 @@ def _as_floats(given: Any) -> Values:
     return np.array(np.nan if type(given).__name__ == "NAType" else given, np.float64)
 
 
-def _check(given: dict[str, Any]) -> dict[str, Values]:
-    """As floats, with NaN for what cannot be scored."""
+def _check(given: dict[str, Any], enzyme_unit: str | None, platelet_unit: str | None) -> dict[str, Values]:
+    """Return floats in the scores' units, with NaN for what cannot be scored."""
+    stated = {"AST": enzyme_unit, "ALT": enzyme_unit, "platelets": platelet_unit}
+    units = {name: require_unit(name, text) for name, text in stated.items() if text is not None}
     checked = {}
     indexes = [own.index for own in given.values() if nw.dependencies.is_pandas_series(own)]
     if not all(own.equals(indexes[0]) for own in indexes):
         raise ValueError("The columns have different indexes, so their rows may be different patients.")
     for name, own in given.items():
         try:
-            checked[name] = values = _as_floats(own)
+            values = _as_floats(own)
         except (ValueError, TypeError, nw.exceptions.InvalidOperationError) as error:
             raise ValueError(f"{name} must be numbers ({error}).") from error
-        if faults := find_faults(name, values):
-            notice(f"No score for {list_faults(faults)}.")
-            values.flat[list(faults)] = np.nan
+        checked[name] = (
+            _check_uln(values, units.get("AST")) if name == "ULN" else _convert(name, values, units.get(name))
+        )
     if len(shapes := {own.shape for own in checked.values()} - {()}) > 1:
         raise ValueError(f"The inputs have different shapes: {sorted(shapes)}.")
     return checked
+
+
+def _convert(name: str, values: Values, unit: Unit | None) -> Values:
+    faults = find_faults(name, values, unit)
+    if doubt := doubt_unit(name, values, unit):
+        notice(f"No score for {list_faults(faults) + ', or ' if faults else ''}any row: {doubt}")
+        values[...] = np.nan
+    elif faults:
+        notice(f"No score for {list_faults(faults)}.")
+        values.flat[list(faults)] = np.nan
+    return unit.convert(values) if unit else values
+
+
+def _check_uln(values: Values, unit: Unit | None) -> Values:
+    converted = convert_uln(values, unit)
+    if rows := np.flatnonzero(np.isnan(converted) & ~np.isnan(values)).tolist():
+        faults = {row: f"ULN {show_number(values.flat[row])} is not plausible in U/L" for row in rows}
+        notice(f"No score for {list_faults(faults)}.")
+    return converted
 
 
 def _in_kind(scores: Values, name: str, *given: Any) -> Any:
