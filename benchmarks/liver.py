@@ -66,6 +66,11 @@ def fibrosis(tables):
     show("nhanes_fibrosis", pd.DataFrame(rows.values(), rows, ["AUC", "worst of 5 runs", "most conditions"]))
 
 
+def on_answered(measure, truth, answers):
+    answered = pd.notna(answers)
+    return measure(truth[answered], answers[answered].astype(bool))
+
+
 def tasks(tables):
     rows = []
     for name in TASKS:
@@ -79,8 +84,10 @@ def tasks(tables):
                 "30% labelled": LiverCDS().fit(X, np.where(hidden, -1, y)).predict(new),
                 "logistic": linear.fit(X[model.features_], y).predict(new[model.features_]),
             }
-            scores = {key: 100 * balanced_accuracy_score(truth, own) for key, own in answers.items()}
-            rows.append({"task": name, **scores, "rules": len(model.rules_)})
+            scores = {key: 100 * on_answered(balanced_accuracy_score, truth, own) for key, own in answers.items()}
+            rows.append(
+                {"task": name, **scores, "rules": len(model.rules_), "no answer": 100 * pd.isna(answers["CDS"]).mean()}
+            )
     groups = pd.DataFrame(rows).groupby("task", sort=False)
     show("Balanced accuracy", groups.mean().assign(most=groups.rules.max()), 2)
 
@@ -100,7 +107,7 @@ def methods(tables):
                 for theta in (0.05, 0.1, 0.2, 0.3, 0.4):
                     model = LiverCDS(method, theta, published=published).fit(X, y)
                     indices = [
-                        measure(truth, model.predict(new))
+                        on_answered(measure, truth, model.predict(new))
                         for measure in (balanced_accuracy_score, rand_score, pair_jaccard, fowlkes_mallows_score)
                     ]
                     rows.append(

@@ -130,8 +130,10 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class, whatever the thresholds."""
-        choices = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[choices]
+        probabilities = self.predict_proba(X)
+        if np.isnan(probabilities).any():  # The classifier itself withholds some answers.
+            return self._fitted.predict(X)
+        return self.classes_[probabilities.argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> Values:
         return _probabilities(self._fitted, X)

@@ -10,7 +10,7 @@ from numpy.testing import assert_array_equal
 from sklearn.metrics import balanced_accuracy_score, roc_auc_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from granum import RuleSet, load, save
+from granum import Abstaining, RuleSet, load, save
 from granum.liver import LiverCDS, fib4
 from tests.cli.test_commands import run
 from tests.helpers import shared_file
@@ -43,6 +43,7 @@ def test_the_printed_rules_decide(method, labelled):
     (X, y), (new, truth) = laboratory(), laboratory(2000, 1)
     model = LiverCDS(method).fit(X, y.mask(y.index >= labelled * len(y)))
     assert set(model.features_) == {"SGOT (U/L)", "SGPT", "PLT"}
+    new, truth = new.dropna(), truth[new.dropna().index]
     assert balanced_accuracy_score(truth, model.predict(new)) > 0.8
     assert len(model.rules_) <= 15
     assert max(rule.confidence for rule in model.rules_) == 1
@@ -54,7 +55,7 @@ def test_it_saves_and_explains(published):
     X, y = laboratory()
     save(model := LiverCDS("ssfmm", published=published).fit(X, y), "m.granum")
     assert_array_equal(load("m.granum").predict_proba(X[model.features_]), model.predict_proba(X))
-    assert f"Rule {model.apply(X[:1])[0] + 1}: IF" in str(model.explain(X[:1]))
+    assert f"Rule {model.apply(X[1:2])[0] + 1}: IF" in str(model.explain(X[1:2]))
 
 
 def test_the_command_scores_each_patient():
@@ -106,3 +107,37 @@ def test_the_embedded_table_is_the_public_one():
     own = pd.read_csv(files("granum.liver") / "indian_liver_patients.csv")
     assert own.iloc[:, :10].equals(public.iloc[:, :10])
     assert_array_equal(own.diagnosis == "patient", public["class"] == "liver_patient")
+
+
+@pytest.mark.parametrize(("method", "published"), [("fmnn", False), ("scfmn", False), ("ssfmm", True)])
+def test_no_answer_where_a_missing_value_could_change_it(method, published):
+    rng = np.random.default_rng(0)
+    model = LiverCDS(method, published=published).fit(*laboratory())
+    new = laboratory(150, 1)[0][model.features_].dropna()
+    new = new.mask(rng.random(new.shape) < 0.3)
+    completed = new.loc[new.index.repeat(2000)]
+    completed = completed.where(completed.notna(), np.exp(rng.uniform(np.log(4), np.log(2000), completed.shape)))
+    possible = [set(answers) for answers in model.predict(completed).reshape(len(new), -1)]
+    found = model.predict(new)
+    assert all(answer is None or {answer} == classes for answer, classes in zip(found, possible, strict=True))
+    if not published:
+        needless = [answer is None and len(classes) == 1 for answer, classes in zip(found, possible, strict=True)]
+        assert sum(needless) <= 2 < sum(pd.notna(found) & new.isna().any(axis=1))
+        printed = RuleSet.parse(str(model.rules_)).predict(new)
+        assert set(found[printed == "no fibrosis"]) == {"no fibrosis"}
+
+
+def test_no_answer_by_any_route():
+    X, y = laboratory()
+    save(model := LiverCDS().fit(X, y), "m.granum")
+    Path("new.csv").write_text("id,SGOT (U/L),SGPT,PLT\na,,,\nb,-5,20,250\nc,1.3,20,250\nd,20,20,250000\ne,20,20,250\n")
+    new, expected = pd.read_csv("new.csv"), [None] * 4 + ["no fibrosis"]
+    assert model.predict(new).tolist() == model.explain(new).to_frame()["prediction"].to_list() == expected
+    assert np.isnan(model.predict_proba(new)[:4]).all() and model.apply(new)[:4].tolist() == [-1] * 4
+    assert "no answer" in str(model.explain(new[1:2])) and "Impossible value of SGOT" in str(model.explain(new[1:2]))
+    rows = json.loads(run("predict", "m.granum", "new.csv", "--json").stdout)
+    assert [row["prediction"] for row in rows] == expected and rows[0]["probability_fibrosis"] is None
+    assert json.loads(run("explain", "m.granum", "new.csv", "--row", "1", "--json").stdout)["prediction"] is None
+    assert model.rules_.predict(new[:1]).tolist() == ["fibrosis"]
+    careful = Abstaining(LiverCDS(), sensitivity=0.9).fit(X, y)
+    assert careful.decide(new)[:4].tolist() == careful.predict(new)[:4].tolist() == [None] * 4

@@ -68,7 +68,7 @@ def run_explain(path: Path, source: Source, row: int, as_json: bool) -> None:
         return
     frame = explanation.to_frame()
     result = frame.select("row", "prediction", "unknown").row(0, named=True)
-    if probabilities := class_probabilities(model, cells):
+    if (probabilities := class_probabilities(model, cells)) and result["prediction"] is not None:
         result["probabilities"] = {label: values.item() for label, values in probabilities.items()}
     print_json(result | marks | {"reasons": frame.drop("row", "prediction", "unknown").to_dicts()})
 

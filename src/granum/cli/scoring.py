@@ -93,9 +93,12 @@ def answer_rows(model: Any, task: Task, rows: Rows) -> NDArray[np.float64]:
     if task.numeric:
         return model.predict(task.data.take(rows))
     places = read_labels(model.classes_, np.nan)
-    return model.predict_proba(task.data.take(rows))[
+    probabilities = model.predict_proba(task.data.take(rows))[
         :, np.argsort(task.target.read(places))[-len(task.target.labels) :]
     ]
+    # A row that the model gives no answer is scored as a guess.
+    shares = np.bincount(task.y, minlength=probabilities.shape[1]) / len(task.y)
+    return np.where(np.isnan(probabilities), shares, probabilities)
 
 
 def boost(task: Task, train: Rows, test: Rows) -> tuple[NDArray[np.float64], int]:

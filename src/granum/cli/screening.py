@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from granum.answers import answer
 from granum.cli import scoring
 from granum.cli.console import progress
 from granum.cli.inspect import summarise_rules
@@ -70,6 +71,7 @@ def run_study(
         "CDS rules": make_model("LiverCDS", learning.parameters(), task.target),
         "fuzzy rules": make_model("FuzzyRuleClassifier", {}, None),
     }
+    models["CDS rules"].set_params(pos_label=np.asarray(task.target.classes).tolist()[ill])
     chances, flags, fold_rules = (
         {name: np.zeros(len(truth)) for name in models},
         {name: truth.copy() for name in models},
@@ -80,7 +82,7 @@ def run_study(
             update(f"Testing, fold {step + 1} of {len(folds)}", step / len(folds))
             for name, model in models.items():
                 fitted = clone(model).set_params(unlabelled=np.nan).fit(*task.training(test))
-                chances[name][test] = own = scoring.answer_rows(fitted, task, test)[:, ill]
+                chances[name][test] = own = fitted.predict_proba(task.data.take(test))[:, ill]
                 flags[name][test] = own >= np.delete(truth, test).mean() if name == "fuzzy rules" else own > 0.5
                 fold_rules += [fitted.rules_] * (name == "CDS rules")
         cds = models["CDS rules"].fit(*task.training())
@@ -112,9 +114,10 @@ def run_study(
         _method(estimates),
         fold_rules,
     )
-    return Study(
-        findings, estimates, counts, {"cds_prediction": cds.predict(task.whole), "cds_rule": cds.apply(task.whole) + 1}
-    )
+    answers = answer(cds, cds.rules_.encoder.read(task.whole, cds.features_))
+    numbers = np.array([*range(1, len(cds.rules_) + 1), None])[cds.apply(task.whole)]
+    columns = {"cds_prediction": answers["prediction"], "cds_rule": numbers, "cds_note": answers["note"]}
+    return Study(findings, estimates, counts, columns)
 
 
 def _split_in_two(task: Task, positive: list[str]) -> tuple[Task, int, str]:
@@ -146,5 +149,6 @@ def _method(estimates: dict[str, Any]) -> str:
         "is at least the training prevalence."
         + " APRI flags above 0.5 (WHO 2024)." * ("APRI" in estimates)
         + " FIB-4 flags from 1.3 on (fatty liver disease)." * ("FIB-4" in estimates)
+        + " Each line counts only the patients that it gives an answer."
         + " PPV and NPV hold only at this table's prevalence."
     )

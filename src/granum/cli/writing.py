@@ -39,7 +39,8 @@ def choose_format(output: Path | None, as_json: bool) -> str:
 
 def as_series(columns: Mapping[str, NDArray[Any]]) -> list[pl.Series]:
     found = [
-        pl.Series(name, own.tolist() if own.dtype == object else own, strict=False) for name, own in columns.items()
+        pl.Series(name, own.tolist() if own.dtype == object else own, strict=False, nan_to_null=True)
+        for name, own in columns.items()
     ]
     return [series.cast(pl.String) if series.dtype == pl.Null else series for series in found]
 

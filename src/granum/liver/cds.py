@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
+from itertools import compress
 from numbers import Integral, Real
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 
@@ -20,7 +21,8 @@ from granum.boxes.pruning import confidence_factors, count_wins, prune
 from granum.clusters.base import without_labels
 from granum.clusters.min_max import SCFMN, MinMaxClustering
 from granum.clusters.semi_supervised import SSFMM
-from granum.liver.levels import Scale, state_rules
+from granum.liver.levels import Scale, never_clearing, state_rules
+from granum.liver.withholding import Regions, possible_range
 from granum.models.boxes import BoxSet
 from granum.models.calibration import favour
 from granum.models.conditions import Values
@@ -28,6 +30,7 @@ from granum.models.points import count_rules, sharpen
 from granum.models.rules import RuleSet
 from granum.tables.encoder import Cells, Encoded, Encoder
 from granum.tables.messages import TableError, check_lengths, quote
+from granum.tables.positive import certain_positives, find_positive
 from granum.tables.targets import Labels, read_few_labels
 
 if TYPE_CHECKING:
@@ -55,8 +58,9 @@ class Draft(NamedTuple):
 class LiverCDS(ClassifierMixin, TableEstimator):
     """If-then rules on a few laboratory values, each with a confidence factor. It is no diagnosis.
 
-    It selects columns of numbers by their own AUC, fills gaps with medians, scales, grows boxes, prunes them by
-    confidence factor, and rounds their corners to levels. The printed rule that fits a row best decides it.
+    It selects columns of numbers by their own AUC, scales, grows boxes, prunes them by confidence factor, and rounds
+    their corners to levels. The printed rule that fits a row best decides it. A patient gets no answer if a value is
+    impossible, or if the missing values could change the class. In training, a missing value counts as the median.
 
     Parameters
     ----------
@@ -76,13 +80,16 @@ class LiverCDS(ClassifierMixin, TableEstimator):
         Past this many, the rules of lowest confidence go too. It does not apply if `published`.
     unlabelled : label or "auto"
         As for `BoxSpreading`. Rows without a label shape the scale and the boxes.
+    pos_label : label, optional
+        The ill class, for `rules_`, which always answer. They read a missing value in its favour, so that none clears
+        a patient. By default it is as for `FuzzyRuleClassifier`.
     column_types, random_state
         As for `FuzzyRuleClassifier`.
 
     Attributes
     ----------
     rules_ : RuleSet
-        In the table's units. They give the model's classes or, if `published`, approximate them.
+        In the table's units. For complete rows they give the model's classes or, if `published`, approximate them.
     features_ : list of str
     n_grown_ : int
         The boxes before pruning.
@@ -105,6 +112,7 @@ class LiverCDS(ClassifierMixin, TableEstimator):
     threshold: float | str = "auto"
     max_rules: int | None = 15
     unlabelled: Any = "auto"
+    pos_label: Any = None
     column_types: Mapping[str | int, str] | None = None
     random_state: Any = 0
 
@@ -122,6 +130,8 @@ class LiverCDS(ClassifierMixin, TableEstimator):
         data, target, codes, _, _ = self._prepare(X, y, self._read_labels, None)
         if (codes < 0).all():
             raise TableError("No row has a label.")
+        ill = certain_positives(target) if self.pos_label is None else []
+        ill = ill or [find_positive(target, codes, self.pos_label)]
         names, rng = _select(data, codes, self.n_features), self._generator()
         cells = data.encoder.read(data, names)
         self._scale = Scale.learn(data.encoder.keeping(names), cells, self.published)
@@ -131,33 +141,38 @@ class LiverCDS(ClassifierMixin, TableEstimator):
         best = max((self._learn(cells, labels, weights, rng) for _ in range(n_orders)), key=lambda own: own.right)
         self._boxes, self.n_grown_ = best.boxes, best.n_grown
         self._chances = favour((best.votes + 0.5) / (best.votes + 0.5).sum(axis=1, keepdims=True), best.boxes.codes - 1)
-        self.rules_: RuleSet = state_rules(best.boxes, best.confidences, self._scale, self.levels)
+        self.rules_: RuleSet = never_clearing(state_rules(best.boxes, best.confidences, self._scale, self.levels), ill)
         self.rules_ = self.extract_rules(data, labels)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class of the rule that wins."""
+        """Return the class of the rule that wins. No answer is None or, among classes that are numbers, NaN."""
         winners = self.apply(X)
-        return self._boxes.labels[winners]
+        labels = self._boxes.labels
+        if (winners < 0).any():
+            labels = np.append(labels, np.nan) if labels.dtype.kind in "iuf" else np.array([*labels.tolist(), None])
+        return labels[winners]
 
     def predict_proba(self, X: Any) -> Values:
-        """The classes' shares among the training rows that the same rule wins. By default classes weigh the same."""
-        winners = self.apply(X)
-        return self._chances[winners]
+        """Return the classes' shares among the training rows that the same rule wins, or NaN for no answer.
+
+        By default classes weigh the same.
+        """
+        return self._shares(self.apply(X))
 
     def apply(self, X: Any) -> NDArray[np.int64]:
-        """The position in `rules_` of the rule that wins each row."""
-        cells = self._read(X)
-        return self._winners(self._boxes, self.rules_, cells)
+        """Return the position in `rules_` of the rule that wins each row, or -1 for no answer."""
+        return self._judge(self._read(X))[0]
 
     def membership(self, X: Any) -> Values:
-        """The highest degree in a rule of each class."""
+        """Return the highest degree in a rule of each class, or NaN for no answer."""
         cells = self._read(X)
-        fits, codes = self._fits(self._boxes, self.rules_, cells), self._boxes.codes - 1
-        return np.column_stack([fits[codes == own].max(axis=0, initial=0) for own in range(len(self.classes_))])
+        fits, codes = self._fits(self._boxes, self.rules_, self._scale.fill(cells)), self._boxes.codes - 1
+        highest = np.column_stack([fits[codes == code].max(axis=0, initial=0) for code in range(len(self.classes_))])
+        return np.where(np.c_[self.apply(cells)] < 0, np.nan, highest)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on the labelled rows."""
+        """Return the accuracy on the labelled rows. No answer counts as wrong."""
         return self._read_labels(y).accuracy(self.predict(X), sample_weight)
 
     def explain(self, X: Any) -> "Explanation":
@@ -166,14 +181,20 @@ class LiverCDS(ClassifierMixin, TableEstimator):
         from granum.models.text import consequence, phrases
 
         cells, rules = self._read(X), self.rules_
-        winners, fits = self.apply(cells), self._fits(self._boxes, self.rules_, cells).T
+        (winners, notes), fits = self._judge(cells), self._fits(self._boxes, rules, self._scale.fill(cells)).T
         strengths = fits * (np.arange(len(rules)) == np.c_[winners])
         reasons = [
             f"Rule {at}: IF {' AND '.join(phrases(rules, own))} THEN {consequence(rules, own)}"
             for at, own in enumerate(rules, 1)
         ]
         return StrengthExplanation(
-            cells, np.arange(cells.n_rows), self._kind, self._chances[winners], reasons, strengths, lambda _: []
+            cells,
+            np.arange(cells.n_rows),
+            self._kind,
+            self._shares(winners),
+            reasons,
+            strengths,
+            lambda row: [f"{notes[row]}."] if notes[row] else [],
         )
 
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
@@ -212,6 +233,35 @@ class LiverCDS(ClassifierMixin, TableEstimator):
 
     def _read(self, X: Any) -> Cells:
         return self._encoder.read(X, self.features_, type(self).__name__)
+
+    def _answer(self, cells: Cells) -> dict[str, NDArray[Any]]:
+        winners, notes = self._judge(cells)
+        shares = zip(self._kind.target.labels, self._shares(winners).T, strict=True)
+        predictions = np.array([*self._boxes.labels.tolist(), None], object)[winners]
+        return {"prediction": predictions, "note": notes} | {f"probability_{label}": values for label, values in shares}
+
+    def _shares(self, winners: NDArray[np.int64]) -> Values:
+        return np.where(np.c_[winners] < 0, np.nan, self._chances[winners])
+
+    def _judge(self, cells: Cells) -> tuple[NDArray[np.int64], NDArray[np.object_]]:
+        """Return each row's rule or -1 and, where it is -1, the reason."""
+        names, boxes, notes = self.features_, self._boxes, np.full(cells.n_rows, None, object)
+        winners = self._winners(boxes, self.rules_, self._scale.fill(cells))
+        points = np.column_stack([cells.columns[name] for name in names])
+        domain = np.transpose([possible_range(self._scale, name) for name in names])
+        missing, impossible = np.isnan(points), (points < domain[0]) | (points > domain[1])
+        if self.published:
+            lower, upper = boxes.corners.transpose(1, 0, 2)
+            regions = Regions(lower, upper, np.ones(lower.shape), boxes.codes - 1, False)
+            points, domain = np.where(missing, np.nan, self._scale.apply(cells)), np.outer([0, 1], np.ones(len(names)))
+        else:
+            regions = Regions.of_rules(self.rules_, names)
+        for row in np.flatnonzero((missing | impossible).any(axis=1)).tolist():
+            if impossible[row].any():
+                notes[row] = f"Impossible value of {', '.join(compress(names, impossible[row]))}"
+            elif missing[row].all() or regions.could_change(points[row], regions.classes[winners[row]], domain):
+                notes[row] = f"The answer depends on the missing {', '.join(compress(names, missing[row]))}"
+        return np.where(notes.astype(bool), -1, winners), notes
 
     def _fits(self, boxes: BoxSet, rules: RuleSet, cells: Cells) -> Values:
         """As (rules, rows)."""

@@ -29,8 +29,13 @@ class Scale:
             knots[name] = np.array([distinct, np.bincount(groups, shares) / np.bincount(groups)])
         return cls(encoder, knots, {name: float(np.nanmedian(values)) for name, values in cells.columns.items()})
 
+    def fill(self, cells: Cells) -> Cells:
+        """Return the cells with the training median for each missing value."""
+        filled = {name: np.nan_to_num(cells.columns[name], nan=median) for name, median in self.medians.items()}
+        return Cells(cells.n_rows, filled)
+
     def apply(self, cells: Cells) -> Values:
-        filled = {name: np.where(np.isnan(own), self.medians[name], own) for name, own in cells.columns.items()}
+        filled = self.fill(cells).columns
         return np.column_stack([np.interp(filled[name], *own) for name, own in self.knots.items()])
 
     def to_units(self, name: str, place: float) -> float:
@@ -62,3 +67,13 @@ def state_rules(boxes: BoxSet, confidences: Values, scale: Scale, levels: int) -
         always = Between(name, scale.to_units(name, 0) - fades[name], np.inf, fades[name], f"{names[0]} to {names[-1]}")
         rules.append(Rule(tuple(conditions) or (always,), int(code) - 1, 1.0, round(float(confidence), 2)))
     return RuleSet(tuple(rules), (0.0,) * len(boxes.target.labels), boxes.target, scale.encoder, decision="best")
+
+
+def never_clearing(rules: RuleSet, ill: list[int]) -> RuleSet:
+    """Return the rules with a missing value meeting each condition of the `ill` classes, and none of the others."""
+
+    def lean(rule: Rule) -> Rule:
+        conditions = (condition for condition in rule.conditions if isinstance(condition, Between))
+        return replace(rule, conditions=tuple(replace(part, unknown=float(rule.outcome in ill)) for part in conditions))
+
+    return replace(rules, rules=tuple(map(lean, rules)))

@@ -22,7 +22,7 @@ class StrengthExplanation(Explanation):
     """`part` knows the model's columns and target."""
 
     part: Any
-    outputs: Values  # For each row, a number or the classes' probabilities.
+    outputs: Values  # For each row, a number or the classes' probabilities, which are NaN for no answer.
     reasons: Sequence[str]
     strengths: Values  # (rows, reasons)
     remark: Callable[[int], Iterable[str]]  # What there is to add about a row.
@@ -40,7 +40,9 @@ class StrengthExplanation(Explanation):
     @property
     def _predictions(self) -> NDArray[Any]:
         classes = self.part.target.classes
-        return self.outputs if classes is None else classes[self.outputs.argmax(axis=1)]
+        if classes is None:
+            return self.outputs
+        return np.where(np.isnan(self.outputs[:, 0]), None, classes[self.outputs.argmax(axis=1)])  # type: ignore[call-overload]
 
     @property
     def _model(self) -> Any:
@@ -50,6 +52,8 @@ class StrengthExplanation(Explanation):
         target, output, strengths = self.part.target, self.outputs[row], self.strengths[row]
         if target.classes is None:
             answer = f"{show_name(target.name)} is {output:.5g}"
+        elif np.isnan(output).any():
+            answer = "no answer"
         else:
             answer = f"{show_class(target, int(output.argmax()))} ({show_probability(output.max())})"
         yield from [*fill(f"Row {self.rows[row]}: {answer}."), ""]

@@ -35,7 +35,7 @@ class Thresholds:
     positive: int
 
     def sets(self, probabilities: Values) -> NDArray[np.bool_]:
-        return probabilities >= self.members
+        return (probabilities >= self.members) | np.isnan(probabilities)  # Without an answer, no class is ruled out.
 
     def decide(self, probabilities: Values) -> Codes:
         """The position of a class, or -1. With no other threshold, a row is answered if its set has one class."""
@@ -56,6 +56,9 @@ class Thresholds:
 
 
 def find_thresholds(probabilities: Values, truth: Codes, promise: Promise) -> Thresholds:
+    """Rows with NaN for probabilities are left out, since no threshold bears on them."""
+    answered = ~np.isnan(probabilities).any(axis=1)
+    probabilities, truth = probabilities[answered], truth[answered]
     own, n_classes = probabilities[np.arange(len(truth)), truth], probabilities.shape[1]
     groups = [own[truth == code] for code in range(n_classes)]
     members = [_reached_by(group, promise.coverage) for group in (groups if promise.per_class else [own])]
