@@ -95,8 +95,9 @@ def _least_confidence(confidences: Values, wrong: NDArray[np.bool_], max_error: 
     trust = CURVE_ERRORS / (CURVE_ERRORS + max_error * counts)
     errors = (trust * np.cumsum(expected) + (1 - trust) * np.cumsum(wrong)) / counts
     telling = max_error * (counts + 1) >= 1  # Fewer rows could not show the error, even if all were right.
-    # Nor may the curve overrule a count that is more than a deviation too high.
-    telling &= np.cumsum(wrong) <= max_error * counts + np.sqrt(max_error * counts)
+    telling &= np.cumsum(wrong) <= max_error * counts  # Nor may the curve overrule the count.
+    # The lowest of many thresholds to pass has often passed by luck, so half a standard error is kept in hand.
+    errors += 0.5 * np.sqrt(max_error * (1 - max_error) / counts)
     passing = np.flatnonzero((errors <= max_error) & telling & (np.diff(ordered, append=-1) < 0))
     if not len(passing):
         return np.inf
