@@ -42,7 +42,8 @@ class StrengthExplanation(Explanation):
         classes = self.part.target.classes
         if classes is None:
             return self.outputs
-        return np.where(np.isnan(self.outputs[:, 0]), None, classes[self.outputs.argmax(axis=1)])  # type: ignore[call-overload]
+        codes = np.where(np.isnan(self.outputs[:, 0]), -1, self.outputs.argmax(axis=1))
+        return np.array([*classes.tolist(), None], object)[codes]
 
     @property
     def _model(self) -> Any:
