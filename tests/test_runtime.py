@@ -3,10 +3,12 @@ import sys
 import threading
 import time
 from pathlib import Path
+from threading import Barrier
 
 import pytest
+from joblib import cpu_count, parallel_config
 
-from granum.runtime import Pace, map_threads
+from granum.runtime import Pace, count_threads, map_threads
 
 CALLER = """
 from callee import answer
@@ -47,3 +49,17 @@ def test_an_interrupt_stops_long_work_on_another_thread():
     started = threading.Event()
     with pytest.raises(KeyboardInterrupt):
         map_threads(work, range(2), 2)
+
+
+def test_no_n_jobs_follows_joblib_on_every_thread():
+    both = Barrier(2)
+
+    def count(_):
+        both.wait(10)
+        return count_threads(None)
+
+    with parallel_config(n_jobs=37):
+        assert map_threads(count, range(2), 2) == [37, 37] and count_threads(3) == 3
+    with parallel_config(backend="threading"):
+        assert count_threads(None) == cpu_count()
+    assert count_threads(None) == cpu_count()

@@ -24,6 +24,8 @@ RUN_SECONDS = 0.15
 progress_listener: ContextVar[Callable[[float], None]] = ContextVar("progress_listener", default=lambda share: None)
 # On a thread of `map_threads`: the errors of each call that it works for.
 _failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar("failures", default=())
+# On such a thread too: the caller's `n_jobs` from joblib, whose configuration is kept for each thread alone.
+_inherited_jobs: ContextVar[int | None] = ContextVar("inherited_jobs", default=None)
 
 
 def kernel(function: Callable[..., Result], **options: Any) -> Callable[..., Result]:
@@ -51,10 +53,17 @@ def _hash_sources(folder: Path) -> int:
 
 
 def count_threads(n_jobs: int | None) -> int:
-    """The threads that `n_jobs` allows, where None means every core."""
+    """Return the threads that `n_jobs` allows. None follows joblib's `parallel_config`, or else means every core."""
+    n_jobs = _configured_jobs() if n_jobs is None else n_jobs
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     return max(1, _count_cores() + 1 + (n_jobs or -1))
+
+
+def _configured_jobs() -> int | None:
+    from joblib.parallel import get_active_backend
+
+    return get_active_backend()[1] or _inherited_jobs.get()
 
 
 @cache
@@ -70,10 +79,11 @@ def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_thr
     results: list[Any] = [None] * len(waiting)
     errors: list[BaseException] = []
 
-    outer = _failures.get()
+    outer, n_jobs = _failures.get(), _configured_jobs() if n_threads > 1 else None
 
     def assist() -> None:
         _failures.set((*outer, errors))
+        _inherited_jobs.set(n_jobs)
         work()
 
     def work() -> None:

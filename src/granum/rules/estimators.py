@@ -131,7 +131,8 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
     random_state : int, RandomState or None
         Seeds the extra rows on a small table and the sample of a large one. The default makes fits repeatable.
     n_jobs : int, optional
-        Threads; by default, one for each core. The result does not depend on it.
+        Threads; by default, as joblib's `parallel_config` says, or one for each core.
+        The result does not depend on it.
 
     Attributes
     ----------

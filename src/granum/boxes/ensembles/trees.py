@@ -16,6 +16,7 @@ from granum.boxes.base import BoxClassifier
 from granum.boxes.kernels.store import Samples
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
+from granum.runtime import count_threads
 from granum.tables.copies import find_copies
 
 EPSILON = 1e-5
@@ -100,7 +101,8 @@ class TreeHyperboxes(BoxClassifier):
         from sklearn.ensemble import RandomForestClassifier
 
         if self.estimator is None:
-            return RandomForestClassifier(random_state=self._generator().integers(2**31), n_jobs=self.n_jobs or -1)
+            seed = self._generator().integers(2**31)
+            return RandomForestClassifier(random_state=seed, n_jobs=count_threads(self.n_jobs))
         return clone(self.estimator)
 
 
