@@ -97,11 +97,12 @@ class Continuing(BoxClassifier):
         # Rows that are judged before they are learned keep the probabilities honest.
         some = samples.take(some_labelled(samples.labels))
         some = some.take(self._calibration.totals[some.labels] > 0)
-        self._calibration.add(self._memberships(some), some.labels)
+        memberships = self._memberships(some)
         self._continue(self._engines[0], samples)
         self._calibration.totals = self._calibration.totals + np.bincount(
             samples.labels, samples.weights, len(self._calibration.totals)
         )
+        self._calibration.add(memberships, some.labels)
         self.rules_ = None
         return self
 
