@@ -14,8 +14,10 @@ from textwrap import fill
 from typing import Any
 
 from granum.runtime import progress_listener
+from granum.storage.endings import check_ending
 
 QUIET_SECONDS = 10  # Between lines of progress in a log.
+FORMAT_OF_OPTION = {"save": "model", "report": "html"}
 notices: dict[str, None] = {}  # Those of the running command, in order.
 
 
@@ -73,6 +75,8 @@ def check_outputs(*inputs: Path, **outputs: Path | None) -> None:
     """As `check_output`, for the files of several options, which must also differ from each other."""
     taken: dict[Path, str] = {}
     for option, path in outputs.items():
+        if option in FORMAT_OF_OPTION:
+            check_ending(path, FORMAT_OF_OPTION[option])
         check_output(path, *inputs, option=f"--{option}")
         if path and (other := taken.setdefault(path.expanduser().resolve(), option)) != option:
             raise ValueError(f"--{other} and --{option} name the same file.")

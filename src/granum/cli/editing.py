@@ -10,6 +10,7 @@ from granum.cli.source import Source
 from granum.cli.task import read_classes
 from granum.export.recipe import warn_of_approximation
 from granum.storage.atomic import replacing
+from granum.storage.endings import check_ending
 from granum.storage.model_file import save
 from granum.tables import words
 from granum.tables.columns import Column
@@ -19,6 +20,7 @@ from granum.tables.messages import quote
 
 def run_refit(path: Path, source: Source, target: str | None, output: Path | None, as_json: bool) -> None:
     check_output(output, path, source.path)
+    check_ending(output, "model")
     rules = rules_of(open_model(path))
     name = words.tidy(target or rules.target.name)
     table = source.open([*rules.columns, name])
@@ -53,6 +55,7 @@ def run_export(path: Path, form: str, output: Path | None, table: list[str], col
             raise ValueError("ONNX is not text. Name a file with --output.")
         case _:
             raise ValueError(f"--to is sql, python or onnx; not {quote(form)}.")
+    check_ending(output, "python" if form.lower() == "py" else form.lower())
     for note in warn_of_approximation(rules):
         say(f"Note: {note}")
     if hasattr(model, "thresholds_"):

@@ -15,6 +15,7 @@ from granum.cli.task import set_task
 from granum.cli.writing import as_series, choose_format, echo, write_table
 from granum.plots.style import off_screen, render
 from granum.storage.atomic import replacing
+from granum.storage.endings import check_ending
 from granum.storage.model_file import save
 from granum.tables.encoder import encode
 from granum.tables.messages import counted, quote
@@ -62,8 +63,7 @@ def _name_files(source: Source, output: Path | None, keep: Path | None) -> tuple
     """The pictures lie beside the table. Files that the user has not named are never replaced."""
     named, usual = output is not None, f"{Path(source.path.name.removesuffix('.gz')).stem}-map.csv"
     output = (output or Path(usual)).expanduser()
-    if not output.suffix or output.is_dir():
-        output.mkdir(exist_ok=True)
+    if in_folder := not output.suffix or output.is_dir():
         output /= usual
     stem = Path(output.name.removesuffix(".gz")).stem
     pictures = {name: output.with_name(f"{stem}-{name}.png") for name in PICTURES}
@@ -71,6 +71,9 @@ def _name_files(source: Source, output: Path | None, keep: Path | None) -> tuple
         raise ValueError(
             "--output names the table of positions, or a folder. The pictures are written beside the table."
         )
+    if in_folder:
+        check_ending(keep, "model")  # A refusal leaves no new folder behind.
+        output.parent.mkdir(exist_ok=True)
     check_outputs(source.path, output=output, save=keep)
     for path in (output, *pictures.values()):
         check_output(path, source.path, *([keep] if keep else []))

@@ -12,6 +12,7 @@ from granum.cli.task import Task
 from granum.models.rules import RuleSet
 from granum.models.text import fill, paragraphs, show_rules
 from granum.report import FEWEST_ROWS
+from granum.storage.endings import check_ending
 from granum.storage.model_file import save
 
 LONG = 100  # Conditions.
@@ -41,6 +42,7 @@ class Delivery(NamedTuple):
 
     def check(self, *inputs: Path) -> None:
         check_outputs(*inputs, output=self.output, report=self.report)
+        check_ending(self.output, "model")
 
     def parameters(self, estimator: str) -> dict[str, Any]:
         """The report's form must hold the whole model, and may hold no rule of a few rows."""

@@ -21,6 +21,7 @@ from granum.distributed.corpus import Corpus, Part, Reader, draw_sample, find_ta
 from granum.distributed.fitting import choose_fit
 from granum.distributed.predicting import predict_partitions
 from granum.storage.atomic import draft_beside
+from granum.storage.endings import check_ending
 from granum.tables.parquet import PARQUET
 from granum.tables.table import as_table
 
@@ -78,6 +79,7 @@ def predict_on_cluster(model: Any, address: str, source: Source, output: Path | 
         raise ValueError(
             "With --scheduler, --output names a new folder for Parquet files, which the workers can write."
         )
+    check_ending(output, "parquet folder")
     final = output.expanduser().resolve()
     draft = draft_beside(final)
     try:

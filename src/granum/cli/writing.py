@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from granum.runtime import row_blocks
 from granum.storage.atomic import replacing
+from granum.storage.endings import check_ending
 from granum.tables import words
 from granum.tables.encoder import Encoder
 from granum.tables.files import WORKBOOKS
@@ -30,11 +31,10 @@ def choose_format(output: Path | None, as_json: bool) -> str:
     suffix = Path(output.name.lower().removesuffix(".gz")).suffix if output else ""
     if suffix in (*WORKBOOKS, ".arff"):
         raise ValueError(f"granum does not write {suffix} files. Use .csv, which spreadsheets open, .tsv or .parquet.")
-    return (
-        "json"
-        if as_json
-        else {".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".json": "json"}.get(suffix, "csv")
-    )
+    by_ending = {".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".json": "json"}
+    form = "json" if as_json else by_ending.get(suffix, "csv")
+    check_ending(output, form)
+    return form
 
 
 def as_series(columns: Mapping[str, NDArray[Any]]) -> list[pl.Series]:

@@ -16,6 +16,7 @@ from granum.plots import style
 from granum.plots.rules import PANEL, draw_conditions
 from granum.report import FEWEST_ROWS
 from granum.storage.atomic import replacing
+from granum.storage.endings import check_ending
 from granum.tables.encoder import Cells
 
 MOST_RULES, MOST_PICTURES, PICTURES_A_RULE = 300, 48, 4
@@ -35,6 +36,7 @@ def write_page(template: str, path: Path, **content: Any) -> None:
     page = environment.get_template(template).render(
         content, script=script, digest=digest, version=granum.__version__, fewest=FEWEST_ROWS
     )
+    check_ending(path, "html")
     with replacing(path) as file:
         file.write(page.encode(errors="backslashreplace"))
 

@@ -15,6 +15,7 @@ import numpy as np
 import granum
 from granum.answers import answer_and_mark, fitted_part
 from granum.storage.atomic import replacing
+from granum.storage.endings import check_ending
 from granum.storage.records import Reader, Writer
 from granum.tables.encoder import Cells
 
@@ -52,6 +53,8 @@ class ModelFileError(ValueError):
 def save(model: Any, path: str | PathLike[str]) -> None:
     """Write a fitted estimator, a `RuleSet` or a `FuzzySystem` to a file, whole or not at all.
 
+    A name whose ending is that of another format, such as `.csv`, is refused.
+
     Examples
     --------
     >>> from granum import FuzzyRuleClassifier
@@ -64,6 +67,7 @@ def save(model: Any, path: str | PathLike[str]) -> None:
     record = writer.write(model)
     if not _is_model(record):
         raise TypeError(f"save takes a model and then a path, not a {type(model).__name__} first.")
+    check_ending(path, "model")
     index = {"format": "granum model", "version": FORMAT, "written_by": granum.__version__, "model": record}
     members = {INDEX: json.dumps(index, indent=1, allow_nan=False).encode()}
     for name, array in writer.arrays.items():
