@@ -1,6 +1,5 @@
 """`granum fit` and `granum predict` with `--scheduler`."""
 
-import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
@@ -20,7 +19,7 @@ from granum.distributed.cluster import Client, Cluster
 from granum.distributed.corpus import Corpus, Part, Reader, draw_sample, find_target, open_frame, survey
 from granum.distributed.fitting import choose_fit
 from granum.distributed.predicting import predict_partitions
-from granum.storage.atomic import draft_beside
+from granum.storage.atomic import drafting
 from granum.storage.endings import check_ending
 from granum.tables.parquet import PARQUET
 from granum.tables.table import as_table
@@ -80,16 +79,10 @@ def predict_on_cluster(model: Any, address: str, source: Source, output: Path | 
             "With --scheduler, --output names a new folder for Parquet files, which the workers can write."
         )
     check_ending(output, "parquet folder")
-    final = output.expanduser().resolve()
-    draft = draft_beside(final)
-    try:
-        with connected(address, source) as (_, frame):
-            width = len(str(frame.npartitions))
-            answers = predict_partitions(model, frame, source.conventions)
-            answers.to_parquet(draft, write_index=False, name_function=lambda at: f"part.{at:0{width}}.parquet")
-        draft.rename(final)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
+    with drafting(output.expanduser().resolve()) as draft, connected(address, source) as (_, frame):
+        width = len(str(frame.npartitions))
+        answers = predict_partitions(model, frame, source.conventions)
+        answers.to_parquet(draft, write_index=False, name_function=lambda at: f"part.{at:0{width}}.parquet")
     say(f"Saved the table in {output}.")
 
 
