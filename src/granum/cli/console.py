@@ -7,7 +7,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from pathlib import Path
 from textwrap import fill
@@ -67,8 +67,16 @@ def check_output(output: Path | None, *inputs: Path, option: str = "--output") -
         raise ValueError(f"{output} is a folder. Give {option} a file's name.")
     if not output.parent.is_dir():
         raise ValueError(f"There is no folder {output.parent} to write {output.name} in.")
-    if output.exists() and any(path.expanduser().exists() and output.samefile(path.expanduser()) for path in inputs):
+    if output.exists() and any(output.samefile(file) for path in inputs for file in _files_of(path.expanduser())):
         raise ValueError(f"{output} is also an input. Give {option} another name.")
+
+
+def _files_of(path: Path) -> list[Path]:
+    from granum.tables.parquet import is_parquet, list_parquet
+
+    with suppress(OSError, ValueError):  # Reading the input will say what is wrong with it.
+        return list(list_parquet(path)) if is_parquet(path) else [path] * path.exists()
+    return []
 
 
 def check_outputs(*inputs: Path, **outputs: Path | None) -> None:

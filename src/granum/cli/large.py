@@ -19,6 +19,7 @@ from granum.cli.source import Source
 from granum.cli.task import Task, read_classes
 from granum.tables.encoder import find_columns
 from granum.tables.messages import TableError
+from granum.tables.parquet import is_parquet
 from granum.tables.sampling import draw_keys, smallest
 from granum.tables.table import Table
 from granum.tables.targets import MOST_CLASSES, Labels
@@ -30,7 +31,8 @@ TESTED_ROWS = 2000  # Of a batch, in an update.
 
 def is_small(path: Path) -> bool:
     """Also a pipe, which cannot be read twice."""
-    return not path.expanduser().is_dir() and path.expanduser().stat().st_size <= SMALL_BYTES
+    path = path.expanduser()
+    return (path.is_file() or not is_parquet(path)) and path.stat().st_size <= SMALL_BYTES
 
 
 def draw_sample(batches: Iterator[Table], target: str) -> tuple[Table, Table, int]:

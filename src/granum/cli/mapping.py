@@ -61,7 +61,8 @@ def run_map(
 
 def _name_files(source: Source, output: Path | None, keep: Path | None) -> tuple[Path, dict[str, Path]]:
     """The pictures lie beside the table. Files that the user has not named are never replaced."""
-    named, usual = output is not None, f"{Path(source.path.name.removesuffix('.gz')).stem}-map.csv"
+    stem = re.sub(r"[*?]", "", Path(source.path.name.removesuffix(".gz")).stem).strip(".") or "table"
+    named, usual = output is not None, f"{stem}-map.csv"
     output = (output or Path(usual)).expanduser()
     if in_folder := not output.suffix or output.is_dir():
         output /= usual

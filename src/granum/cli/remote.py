@@ -21,7 +21,7 @@ from granum.distributed.fitting import choose_fit
 from granum.distributed.predicting import predict_partitions
 from granum.storage.atomic import drafting
 from granum.storage.endings import check_ending
-from granum.tables.parquet import PARQUET
+from granum.tables.parquet import is_parquet
 from granum.tables.table import as_table
 
 SAMPLE_ROWS, HELD_OUT = 50_000, 0.2  # A share of that sample,
@@ -31,8 +31,8 @@ MOST_HELD_OUT = 0.02  # and of the table.
 @contextmanager
 def connected(address: str, source: Source) -> Iterator[tuple[Cluster, Any]]:
     """The cluster, and the table as a Dask frame."""
-    if not (source.path.expanduser().is_dir() or source.path.suffix.lower() in PARQUET):
-        raise ValueError(f"--scheduler reads a Parquet file or folder, unlike {source.path.name}.")
+    if not is_parquet(source.path.expanduser()):
+        raise ValueError(f"--scheduler reads a Parquet file, folder or glob, unlike {source.path.name}.")
     frame = open_frame(source.path)
     with Client(address, timeout=10) as client:
         yield Cluster(client), frame
@@ -54,6 +54,8 @@ def fit_on_cluster(
     with progress() as update:
         update("Reading the partitions", 0)
         corpus = survey(model.set_params(column_types=column_types or None), frame, target, cluster, source.conventions)
+        if (classes := corpus.target.classes) is not None and classes.dtype.kind == "f":  # As a local fit has them.
+            corpus = replace(corpus, target=replace(corpus.target, classes=classes.astype(np.int64)))
         rate = min(SAMPLE_ROWS / len(corpus), 1)
         sample = corpus.draw(np.full(len(corpus.counts), rate))
         task, share = (

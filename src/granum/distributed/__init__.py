@@ -15,7 +15,7 @@ def fit(estimator: Any, frame: Any | str | PathLike[str], target: str | None = N
         A rule model, `HyperboxClassifier`, a learner of the GFMM family, `HyperboxBagging`, `RandomHyperboxes`,
         `FuzzyCMeans` or `FuzzySOM`. The last two keep no `labels_`: `predict` gives those.
     frame : Dask frame or path
-        The path is of a Parquet file or folder that the workers can read too.
+        The path is of a Parquet file, folder or glob that the workers can read too.
     target : str, optional
         The column to predict. A clusterer needs none.
     client : distributed.Client, optional

@@ -7,21 +7,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_clusterer
 
-from granum.distributed.cluster import Cluster, dd
+from granum.distributed.cluster import Cluster, dask, dd
 from granum.models.conditions import Values
 from granum.tables import words
 from granum.tables.encoder import Encoded, Encoder, encode, find_columns
 from granum.tables.fences import draw_fences, find_extremes
 from granum.tables.leaks import point_out_leaks
 from granum.tables.messages import TableError, counted, notice
+from granum.tables.parquet import Piece, plan_pieces, read_pieces
 from granum.tables.sampling import draw_keys, smallest, spot_row_numbers
 from granum.tables.table import Conventions, Table, as_table
 from granum.tables.targets import CLUSTER, Labels, Target, read_labels
 
 TYPING_ROWS = 20_000
+PARTITION_CELLS = 2**23
 
 
 class Part(NamedTuple):
@@ -126,14 +129,28 @@ class Reader:
 
 
 def open_frame(frame: Any) -> Any:
+    """Return a Dask frame as it is, and Parquet at a path with the columns and types that `read_table` finds."""
+    if isinstance(frame, str) and "://" in frame:
+        return dd.read_parquet(frame, blocksize="64MiB")
     if isinstance(frame, str | PathLike):
-        # Workers may have another working folder.
-        return dd.read_parquet(
-            frame if "://" in str(frame) else Path(frame).expanduser().resolve(strict=True), blocksize="64MiB"
-        )
+        path = Path(frame).expanduser().absolute()  # Workers may have another working folder.
+        try:
+            pieces = plan_pieces(path, PARTITION_CELLS)
+        except TableError as error:
+            raise TableError(f"{path.name}: {error}") from error
+        tasks = [dask.delayed(partial(_read_piece, piece), pure=False)() for piece in pieces]
+        return dd.from_delayed(tasks, meta=_read_piece(pieces[0]._replace(n_rows=0)), verify_meta=False)
     if not isinstance(frame, dd.DataFrame):
         raise TypeError(f"frame is a Dask frame or the path of Parquet files, not a {type(frame).__name__}.")
     return frame
+
+
+def _read_piece(piece: Piece) -> Any:
+    """Arrow's types are kept, since NumPy's would depend on whether this piece has a missing value."""
+    import pandas as pd
+
+    table = read_pieces([piece]).to_arrow(compat_level=pl.CompatLevel.oldest())
+    return table.to_pandas(types_mapper=pd.ArrowDtype)
 
 
 def find_target(frame: Any, target: str) -> str:

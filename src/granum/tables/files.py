@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 
 from granum.tables import limits
 from granum.tables.messages import TableError
-from granum.tables.parquet import PARQUET, read_parquet
+from granum.tables.parquet import PARQUET, is_parquet, read_parquet
 from granum.tables.workbooks import read_workbook
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
@@ -37,7 +37,7 @@ def read_file(path: Path, sheet: str | None, expected: list[str], in_batches: bo
     """All of it at once or, for delimited text and Parquet, in batches of a bounded size."""
     zipped = path.suffix.lower() == ".gz"
     suffix = Path(path.stem if zipped else path.name).suffix.lower()
-    if path.is_dir() or suffix in PARQUET:
+    if is_parquet(path) or suffix in PARQUET:
         yield from read_parquet(_read_bytes(path, zipped) if zipped else path, in_batches)
     elif suffix in WORKBOOKS:
         rows, first_line = read_workbook(_read_bytes(path, zipped), sheet, expected, path.name)
