@@ -3,6 +3,7 @@
 import multiprocessing
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache, partial
+from pathlib import Path
 
 import joblib
 import numpy as np
@@ -203,3 +204,34 @@ def test_feature_names_are_as_given(name):
     model = make(name).fit(X.set_axis(names, axis=1), target_for(make(name)))
     granum.save(model, "m.granum")
     assert model.feature_names_in_.tolist() == granum.load("m.granum").feature_names_in_.tolist() == names
+
+
+def test_no_query_changes_a_model(name):
+    model = make(name).fit(X, y := target_for(make(name)))
+    granum.save(model, "before")
+    for query in ("predict", "predict_proba", "membership", "transform", "apply", "explain", "decide"):
+        if hasattr(model, query):
+            getattr(model, query)(NEW)
+    if hasattr(model, "extract_rules"):
+        model.extract_rules(X, y)
+    granum.save(model, "after")
+    assert Path("before").read_bytes() == Path("after").read_bytes()
+
+
+@pytest.mark.parametrize("name", having("partial_fit"))
+def test_no_query_changes_what_a_stream_learns(name):
+    asked, left_alone = (make(name).fit(NEW, TRUTH) for _ in range(2))
+    asked.predict_proba(X)
+    for model in (asked, left_alone):
+        model.partial_fit(X[:30], Y[:30])
+    assert_array_equal(asked.predict_proba(X), left_alone.predict_proba(X))
+
+
+@pytest.mark.parametrize(
+    ("name", "change"), [(n, c) for c in ("partial_fit", "prune", "add_levels") for n in having(c)]
+)
+def test_a_changed_model_keeps_no_old_rules(name, change):
+    model = make(name).fit(X, Y)
+    model.rules_ = model.extract_rules(X, Y)
+    getattr(model, change)(*([[5.0]] if change == "add_levels" else [NEW, TRUTH]))
+    assert model.rules_ is None

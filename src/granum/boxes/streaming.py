@@ -12,11 +12,15 @@ from granum.boxes.base import BoxClassifier, some_labelled
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
 from granum.boxes.placing import place, with_new_categories
+from granum.boxes.recalling import recall_rows
+from granum.boxes.updating import UNNAMED, check_target
+from granum.models.rules import RuleSet
 from granum.tables.messages import TableNotice, check_lengths
 from granum.tables.table import Table, as_table, stack_tables
 from granum.tables.targets import Labels, Target
 
 SETTLED_ROWS = 300  # A stream's columns, scale and θ are fixed once it has brought this many.
+RECALLED_ROWS = 4000
 REFIT_GROWTH = 1.3  # Until then it is learned afresh whenever it has grown by this factor.
 
 
@@ -39,6 +43,31 @@ class Continuing(BoxClassifier):
         """
         return self._partial_fit(X, y, classes, None, upper)
 
+    def extract_rules(
+        self, X: Any = None, y: Any = None, *, levels: int | None = None, simplify: bool = True
+    ) -> RuleSet:
+        """The boxes as if-then rules, with their counts on these rows and their agreement with the model there.
+
+        Without rows, the rules are drawn from the boxes themselves. They then describe all batches, and have no counts,
+        confidence factors or agreement, since those can only be measured on real rows.
+
+        Parameters
+        ----------
+        levels : int, optional
+            Round the bounds to this many linguistic levels, evenly spread over each column's range.
+        simplify : bool
+            Drop the sides and the boxes that decide none of the rows. Without it there is one rule to a box.
+        """
+        if X is not None or y is not None:
+            return super().extract_rules(X, y, levels=levels, simplify=simplify)
+        target, rng = self._kind.target, np.random.default_rng(0)
+        cells = recall_rows(self.boxes_, RECALLED_ROWS, rng)
+        # Labels that are drawn by the model's probabilities make the rules about as sure as the model is.
+        chances = self.predict_proba(cells)[:, 1 - self._first_label :]
+        labels = Labels(target, (chances / rng.exponential(size=chances.shape)).argmax(axis=1))
+        rules = super().extract_rules(cells, labels, levels=levels, simplify=simplify)
+        return replace(rules, rules=tuple(replace(rule, confidence=None) for rule in rules), counts={}, agreement=None)
+
     def _continue(self, engine: Engine, samples: Samples) -> None:
         raise NotImplementedError
 
@@ -48,6 +77,8 @@ class Continuing(BoxClassifier):
         if classes is not None:
             joint = labels.target.including(self._read_labels(classes).target)
             labels = Labels(joint, joint.read(labels))
+        if fitted and (name := labels.target.name) not in (UNNAMED, self._kind.target.name):
+            check_target(self._kind, name, renamed=True)
         weights = check_weights(sample_weight, len(labels.values))
         if fitted and not getattr(self, "_waiting", None):
             return self._add(X, upper, labels, weights)

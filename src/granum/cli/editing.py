@@ -58,6 +58,8 @@ def run_export(path: Path, form: str, output: Path | None, table: list[str], col
     check_ending(output, "python" if form.lower() == "py" else form.lower())
     for note in warn_of_approximation(rules):
         say(f"Note: {note}")
+    if rules.agreement is None and hasattr(model, "partial_fit"):
+        say("Note: These rules only approximate their model. They were drawn from its boxes, and tried on no rows.")
     if hasattr(model, "thresholds_"):
         say("Note: The export gives the most probable class. It has no threshold for abstaining or screening.")
     if output:

@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ import numpy as np
 import polars as pl
 
 from granum.answers import fitted_part
+from granum.boxes.updating import UNNAMED, LabelCheck, check_target
 from granum.cli import scoring
 from granum.cli.census import Census
 from granum.cli.console import progress
@@ -81,24 +83,31 @@ def fit_in_batches(model: Any, task: Task, sample: Table, batches: Iterator[Tabl
 
 
 def update_model(model: Any, source: Source, target: str | None) -> tuple[Census, float | None]:
-    """Also gives the accuracy on rows of each batch just before it was learned."""
-    kind = fitted_part(model)
+    """Let the model learn the file, or raise TableError if the file is of another task.
+
+    Return the census, and the accuracy on rows of each batch just before it was learned.
+    """
+    kind, check = fitted_part(model), LabelCheck(model)
     target, right = target or kind.target.name, []
     census = Census(kind.target, kind.encoder, np.zeros(len(kind.target.labels), np.int64))
     with progress() as update:
         for batch in source.batches([*kind.encoder.positions, target]):
             update(f"Learning, after {census.n_rows:,} rows", 0)
+            check_target(kind, target, renamed=kind.target.name == UNNAMED and UNNAMED not in batch.names)
             (position,) = find_columns(batch, [target])
             labels = read_classes(batch, position, fitted_part(model).target)
             if len(rows := np.random.default_rng(0).permutation(np.flatnonzero(labels.values >= 0))[:TESTED_ROWS]):
-                last = batch.take(rows), labels.take(rows)
+                tested, truth = batch.take(rows), labels.take(rows)
                 with warnings.catch_warnings(action="ignore"):  # A new category is unknown only until it is learned.
-                    right.append((last[1].accuracy(model.predict(last[0]), None), len(rows)))
+                    right.append((truth.accuracy(model.predict(tested), None), len(rows)))
+                    check.add(tested, truth)
             census = census.adding(_learn(model, batch, labels))
         if not right:
             raise TableError(f"{source.path.name} has no row with a {target!r}, so there is nothing to learn.")
-        model.rules_ = model.extract_rules(*last)
-    return census, float(np.average([own for own, _ in right], weights=[size for _, size in right]))
+        check.verify(list(compress(census.target.labels, census.counts)), source.path.name)
+        model.rules_ = model.extract_rules()
+    accuracies, sizes = zip(*right, strict=True)
+    return census, float(np.average(accuracies, weights=sizes))
 
 
 def _learn(model: Any, batch: Table, labels: Labels) -> Labels:

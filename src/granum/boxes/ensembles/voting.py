@@ -89,7 +89,7 @@ class Ensemble(GeneralClassifier):
         self._map(
             lambda member: member.prune(tables[0], labels, threshold, upper=tables[1], **options), self.estimators_
         )
-        self.rules_ = None
+        self.rules_, self.oob_score_ = None, np.nan  # That score was of the members as they were.
         return self
 
     @property
