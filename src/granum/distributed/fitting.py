@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from granum.boxes.base import BoxClassifier
 from granum.boxes.ensembles.members import Trained, Trainer, rows_to_test
@@ -17,6 +18,7 @@ from granum.distributed.corpus import Corpus, Part
 from granum.distributed.tuning import fit_rules
 from granum.maps.base import CentreModel
 from granum.models.boxes import BoxSet
+from granum.models.calibration import rank_within
 from granum.models.space import Space
 from granum.rules.estimators import FuzzyRuleClassifier, FuzzyRuleRegressor
 from granum.rules.learner import sampling_rates
@@ -47,7 +49,8 @@ def choose_fit(estimator: Any) -> Callable[[Any, Corpus], None]:
 
 def _fit_boxes(model: Any, corpus: Corpus) -> None:
     """A sample sets the scale, the slopes and θ. Each partition then grows boxes, and those merge up a tree."""
-    data, labels = corpus.sample(sampling_rates(corpus.counts, SAMPLE_ROWS, FEWEST_OF_A_CLASS))
+    sample, fair = _draw_sample(corpus)
+    data, labels = corpus.as_training(sample)
     with _whole_range(model, corpus):
         model.fit(data, labels)
     progress_listener.get()(0.3)
@@ -61,8 +64,14 @@ def _fit_boxes(model: Any, corpus: Corpus) -> None:
         notice(f"Only the {len(boxes):,} boxes with most rows are kept. A larger theta gives fewer.")
     model._take_over(boxes)
     model._calibration = model._calibrate(
-        _place(start.space, data.matrix, labels.values), np.append(0.0, corpus.counts)
+        _place(start.space, data.matrix[fair], labels.values[fair]), np.append(0.0, corpus.counts)
     )
+
+
+def _draw_sample(corpus: Corpus) -> tuple[Part, NDArray[np.intp]]:
+    """Return a sample with extra rows of rare classes, and the positions of the others, on which alone to measure."""
+    sample = corpus.draw(rates := sampling_rates(corpus.counts, SAMPLE_ROWS, FEWEST_OF_A_CLASS))
+    return sample, np.flatnonzero(sample.keys < rates[corpus.counts.argmax()])
 
 
 class Grown(NamedTuple):
@@ -82,21 +91,28 @@ def _merge(model: Any, one: Grown, other: Grown) -> Grown:
 
 
 def _limit(boxes: BoxSet, share: float) -> Grown:
-    """Keep those of most rows. On noisy data, boxes would otherwise grow with the rows until memory ran out."""
+    """Keep the same share of each class's boxes, those of most rows, and the first few of every class.
+
+    On noisy data, boxes would otherwise grow with the rows until memory ran out.
+    """
     width = len(boxes.slopes) + (int(boxes.space.starts[-1]) if boxes.mixed else 0) + 4
     most = int(MOST_BOX_CELLS // width * min(ALLOWANCE * share, 1))
     if len(boxes) > most:
-        boxes = boxes[np.sort(np.lexsort((np.random.default_rng(0).random(len(boxes)), -boxes.counts))[:most])]
+        order = np.lexsort((np.random.default_rng(0).random(len(boxes)), -boxes.counts))
+        codes = boxes.codes[order]
+        places = (rank_within(codes) - FEWEST_OF_A_CLASS) / np.bincount(codes)[codes]
+        boxes = boxes[np.sort(order[np.argsort(places, kind="stable")[:most]])]
     return Grown(boxes, share)
 
 
 def _fit_members(model: Any, corpus: Corpus) -> None:
     """Each member draws its rows from one shuffled partition. All are tested on the same few rows."""
     model._check_parameters()
-    sample = corpus.draw(sampling_rates(corpus.counts, SAMPLE_ROWS, FEWEST_OF_A_CLASS))
+    sample, fair = _draw_sample(corpus)
     with _whole_range(model, corpus):
         start, samples = model._set_out(*corpus.as_training(sample), None, None, None)
-    (trainer, draw_features), seeds, tested = model._plan(start, samples), model._seeds(), rows_to_test(samples)
+    (trainer, draw_features), seeds = model._plan(start, samples), model._seeds()
+    tested = fair[rows_to_test(samples.take(fair))]
     progress_listener.get()(0.3)
     parts = corpus.shuffled(_parts_needed(corpus))[: len(seeds)]
     jobs = [(part, seeds[at :: len(parts)]) for at, part in enumerate(parts)]

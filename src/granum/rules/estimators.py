@@ -99,6 +99,7 @@ class _FuzzyRules(TableEstimator):
         if fewest and (common := without_rarities(found, cells, y, fewest)) != found:
             notice(f"Rules and categories of fewer than {fewest} rows are dropped from the model (min_rule_rows).")
             common = forget_rare_categories(common, cells, fewest)
+            weights = whole.weigh_sample(y) if whole else weights
             found = refit_encoded(common, common.encoder.read(cells, common.columns), y, weights)
         self.rules_: RuleSet = found
         return self

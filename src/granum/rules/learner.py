@@ -33,6 +33,12 @@ class WholeTable(NamedTuple):
     weights: NDArray[np.float64]  # Of each class.
     spread: Callable[[Objective, Any], Objective]  # Moves an objective there, given how to make a part's blocks.
 
+    def weigh_sample(self, y: NDArray[Any]) -> NDArray[np.float64]:
+        """Return weights with which a sample that has extra rows of rare classes stands for the whole table."""
+        if len(self.counts) == 1:
+            return np.ones(len(y))
+        return (self.weights * self.counts)[y] / np.bincount(y)[y]
+
 
 def learn_rules(
     data: Encoded,
@@ -83,7 +89,7 @@ def learn_rules(
             if whole:
                 objective = whole.spread(objective, partial(_blocks_of_part, grid, used, make_loss, whole.weights))
             scores = objective.tune(_undo_sampling(scores, counts, strata[rows]), 8, counts.sum() * 2e-5).scores
-        finisher = Finisher(objective, data, sample, weights, centre, scale)
+        finisher = Finisher(objective, data, sample, whole.weigh_sample(y) if whole else weights, centre, scale)
         return finisher.finish(scores, n_classes, favoured)
 
 
