@@ -61,9 +61,9 @@ def count_threads(n_jobs: int | None) -> int:
 
 
 def _configured_jobs() -> int | None:
-    from joblib.parallel import get_active_backend
+    from joblib import parallel
 
-    return get_active_backend()[1] or _inherited_jobs.get()
+    return parallel.get_active_backend()[1] or _inherited_jobs.get()
 
 
 @cache

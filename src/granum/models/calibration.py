@@ -31,6 +31,8 @@ class Calibration:
         The rows that came after the choice.
     """
 
+    _choice: Callable[[], list[float]]
+
     def __init__(
         self,
         memberships: Values,
@@ -53,7 +55,7 @@ class Calibration:
 
     def _choose_anew(self) -> None:
         """The search waits for its first use, but on the rows of this moment, so no query can change its result."""
-        self._choice: Callable[[], list[float]] = cache(partial(_search, self.memberships, self.labels, self.totals))
+        self._choice = cache(partial(_search, self.memberships, self.labels, self.totals))
         self.n_fresh = 0
 
     @classmethod
@@ -68,8 +70,9 @@ class Calibration:
         """
         self.n_fresh += len(labels)
         memberships, labels = np.concatenate([self.memberships, memberships]), np.concatenate([self.labels, labels])
-        quotas = np.ceil(min(len(labels), MOST_ROWS) * self.totals / (self.totals[1:].sum() or 1))
-        kept = rank_within(labels[::-1])[::-1] < quotas[labels]
+        shares = self.totals[labels] / self.totals[np.unique(labels)].sum()
+        ranks, n_rows = rank_within(labels[::-1])[::-1], min(len(labels), MOST_ROWS)
+        kept = ranks < shares * np.sum(ranks < shares * n_rows).clip(max=n_rows)
         self.memberships, self.labels = memberships[kept], labels[kept]
         if 4 * self.n_fresh > len(self.labels):
             self._choose_anew()

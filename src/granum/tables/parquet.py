@@ -66,7 +66,9 @@ def list_parquet(path: Path) -> dict[Path, dict[str, str | None]]:
 
 def plan_pieces(source: Path | bytes, max_cells: int | None) -> list[Piece]:
     """Return the table in pieces of at most so many cells, with the column types that hold the values of every file."""
-    files = list(list_parquet(source).items()) if isinstance(source, Path) else [(source, {})]
+    files: list[tuple[Path | bytes, dict[str, str | None]]] = [(source, {})]
+    if isinstance(source, Path):
+        files = [*list_parquet(source).items()]
     key_types = {
         name: _key_type([keys.get(name) for _, keys in files])
         for name in dict.fromkeys(name for _, keys in files for name in keys)
