@@ -83,11 +83,11 @@ def check_outputs(*inputs: Path, **outputs: Path | None) -> None:
     """As `check_output`, for the files of several options, which must also differ from each other."""
     taken: dict[Path, str] = {}
     for option, path in outputs.items():
-        if option in FORMAT_OF_OPTION:
-            check_ending(path, FORMAT_OF_OPTION[option])
         check_output(path, *inputs, option=f"--{option}")
         if path and (other := taken.setdefault(path.expanduser().resolve(), option)) != option:
             raise ValueError(f"--{other} and --{option} name the same file.")
+    for option, form in FORMAT_OF_OPTION.items():
+        check_ending(outputs.get(option), form)
 
 
 @contextmanager

@@ -15,7 +15,6 @@ from granum.cli.task import set_task
 from granum.cli.writing import as_series, choose_format, echo, write_table
 from granum.plots.style import off_screen, render
 from granum.storage.atomic import replacing
-from granum.storage.endings import check_ending
 from granum.storage.model_file import save
 from granum.tables.encoder import encode
 from granum.tables.messages import counted, quote
@@ -73,7 +72,7 @@ def _name_files(source: Source, output: Path | None, keep: Path | None) -> tuple
             "--output names the table of positions, or a folder. The pictures are written beside the table."
         )
     if in_folder:
-        check_ending(keep, "model")  # A refusal leaves no new folder behind.
+        check_outputs(source.path, save=keep)  # A refusal leaves no new folder behind.
         output.parent.mkdir(exist_ok=True)
     check_outputs(source.path, output=output, save=keep)
     for path in (output, *pictures.values()):
