@@ -61,7 +61,9 @@ class Continuing(BoxClassifier):
         if X is not None or y is not None:
             return super().extract_rules(X, y, levels=levels, simplify=simplify)
         target, rng = self._kind.target, np.random.default_rng(0)
-        cells = recall_rows(self.boxes_, RECALLED_ROWS, rng)
+        # More rows than were learned would make a rare category seem common.
+        n_rows = min(max(int(self.boxes_.counts.sum()), len(self.boxes_)), RECALLED_ROWS)
+        cells = recall_rows(self.boxes_, n_rows, rng)
         # Labels that are drawn by the model's probabilities make the rules about as sure as the model is.
         chances = self.predict_proba(cells)[:, 1 - self._first_label :]
         labels = Labels(target, (chances / rng.exponential(size=chances.shape)).argmax(axis=1))
