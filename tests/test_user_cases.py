@@ -206,6 +206,7 @@ def test_feature_names_are_as_given(name):
     assert model.feature_names_in_.tolist() == granum.load("m.granum").feature_names_in_.tolist() == names
 
 
+@pytest.mark.parametrize("name", EVERY)
 def test_no_query_changes_a_model(name):
     model = make(name).fit(X, y := target_for(make(name)))
     granum.save(model, "before")
