@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import MOST_ROWS, STANDARD, folds, main, show, timed
+from harness import MAX_ROWS, STANDARD, folds, main, show, timed
 from sklearn.datasets import make_classification
 from sklearn.linear_model import SGDClassifier
 from sklearn.metrics import log_loss
@@ -174,7 +174,7 @@ def accuracy(tables):
             "seconds": seconds,
         }
 
-    standard = [list(folds(*tables.load(name, most_rows=MOST_ROWS))) for name in STANDARD]
+    standard = [list(folds(*tables.load(name, most_rows=MAX_ROWS))) for name in STANDARD]
     names = [family.classifier for family in FAMILIES.values() if family.classifier]
     names = [name for name in names if name not in SEMI_SUPERVISED and "theta" in getattr(granum, name)().get_params()]
     means = {}

@@ -5,7 +5,7 @@ import sys
 
 import numpy as np
 import pandas as pd
-from harness import MOST_ROWS, STANDARD, folds, hide_labels, main, show, timed
+from harness import MAX_ROWS, STANDARD, folds, hide_labels, main, show, timed
 from sklearn.cluster import HDBSCAN, KMeans, SpectralClustering
 from sklearn.datasets import make_blobs, make_classification, make_moons
 from sklearn.metrics import adjusted_rand_score
@@ -105,7 +105,7 @@ def clustering(tables):
 def rules(tables):
     records = {}
     for name in STANDARD:
-        X, y = tables.load(name, most_rows=MOST_ROWS)
+        X, y = tables.load(name, most_rows=MAX_ROWS)
         found = []
         for seed, (train, known, test, truth) in enumerate(folds(X, np.unique(y, return_inverse=True)[1]), FIRST_SEED):
             train, _, shown = hide_labels(train, known, seed)

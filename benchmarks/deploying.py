@@ -7,7 +7,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
-from harness import MOST_ROWS, STANDARD, main, show, timed
+from harness import MAX_ROWS, STANDARD, main, show, timed
 from sklearn.model_selection import train_test_split
 
 import granum
@@ -26,7 +26,7 @@ SPLITS = range(100, 130)
 def exports(tables):
     found = []
     for name in STANDARD:
-        X, y = tables.load(name, most_rows=MOST_ROWS)
+        X, y = tables.load(name, most_rows=MAX_ROWS)
         for model in (granum.FuzzyRuleClassifier(), granum.HyperboxClassifier(), granum.NeuroFuzzyClassifier()):
             rules = model.fit(X, y).extract_rules(X, y)
             cases = runners.hard_cases(rules, X[:300])
@@ -64,7 +64,7 @@ def form(tables):
     with browser.chromium() as chromium, TemporaryDirectory() as folder:
         data, saved, page = (f"{folder}/{name}" for name in ("t.csv", "m.granum", "r.html"))
         for name in STANDARD:
-            X, y = tables.load(name, most_rows=MOST_ROWS)
+            X, y = tables.load(name, most_rows=MAX_ROWS)
             X.assign(**{"class": y}).to_csv(data, index=False)
             result, seconds = timed(run, "fit", data, "-t", "class", "-o", saved, "--report", page)
             rules = granum.load(saved).rules_
@@ -94,7 +94,7 @@ class Recording(granum.Abstaining):
 def promises(tables):
     found = []
     for name in PROMISED:
-        X, y = tables.load(name, most_rows=MOST_ROWS)
+        X, y = tables.load(name, most_rows=MAX_ROWS)
         for seed in SPLITS:
             X_train, X_test, y_train, y_test = train_test_split(X, y, test_size=0.3, random_state=seed, stratify=y)
             model = Recording().fit(X_train, y_train)

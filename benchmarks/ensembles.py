@@ -5,7 +5,7 @@ import sys
 import numpy as np
 import pandas as pd
 from boxes import NUMERIC, PAIRS, run_ours, run_peer, side_by_side, split
-from harness import MOST_ROWS, STANDARD, flatten, folds, main, show, timed
+from harness import MAX_ROWS, STANDARD, flatten, folds, main, show, timed
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss
 
@@ -60,7 +60,7 @@ def defaults(tables):
     }
     records = []
     for position, name in enumerate(STANDARD[:1] + STANDARD):
-        for train, known, test, truth in folds(*tables.load(name, most_rows=MOST_ROWS)):
+        for train, known, test, truth in folds(*tables.load(name, most_rows=MAX_ROWS)):
             for title, model in models.items():
                 own, unseen = flatten(train, test) if title == "Random forest" else (train, test)
                 fit, (chances, predict) = timed(model.fit, own, known)[1], timed(model.predict_proba, unseen)

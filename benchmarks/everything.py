@@ -34,7 +34,7 @@ from sklearn.tree import DecisionTreeClassifier
 import granum
 from granum.registry import ESTIMATORS
 
-MOST_SECONDS, MOST_BYTES = 60, 12 * 2**30
+MAX_SECONDS, MAX_BYTES = 60, 12 * 2**30
 SHAPES = {
     "1,000": {"n_rows": 1000},
     "10,000": {"n_rows": 10_000},
@@ -96,7 +96,7 @@ def apart(job, *arguments):
     """What the job yields before it ends or is stopped, with its peak memory."""
 
     def work():
-        resource.setrlimit(resource.RLIMIT_AS, (MOST_BYTES, MOST_BYTES))
+        resource.setrlimit(resource.RLIMIT_AS, (MAX_BYTES, MAX_BYTES))
         Path("/proc/self/clear_refs").write_text("5")
         start = megabytes("VmRSS")
         try:
@@ -108,7 +108,7 @@ def apart(job, *arguments):
 
     receiver, sender = multiprocessing.Pipe(False)
     (child := multiprocessing.get_context("fork").Process(target=work)).start()
-    found, deadline = {}, time.monotonic() + MOST_SECONDS
+    found, deadline = {}, time.monotonic() + MAX_SECONDS
     while "ended" not in found:
         found |= receiver.recv() if receiver.poll(max(deadline - time.monotonic(), 0)) else {"ended": "stopped"}
     child.kill()
@@ -228,7 +228,7 @@ def commands(_):
                 f"{folder}/few.csv", index=False
             )
             for line in lines:
-                words = ["timeout", str(3 * MOST_SECONDS), sys.executable, "-m", "granum", *line.split()]
+                words = ["timeout", str(3 * MAX_SECONDS), sys.executable, "-m", "granum", *line.split()]
                 start, child = (
                     time.perf_counter(),
                     subprocess.Popen(words, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL),

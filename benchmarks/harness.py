@@ -18,7 +18,7 @@ STANDARD = (
     "banknote breast_wisconsin ecoli glass haberman ionosphere iris new_thyroid pima seeds sonar vehicle wdbc wine "
     "credit_approval german_credit heart_cleveland hepatitis penguins adult magic phoneme satimage segment spambase"
 ).split()
-MOST_ROWS = 3000
+MAX_ROWS = 3000
 
 
 class Tables:

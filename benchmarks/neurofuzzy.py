@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import MOST_ROWS, STANDARD, folds, main, show, timed
+from harness import MAX_ROWS, STANDARD, folds, main, show, timed
 from sklearn.datasets import make_friedman1
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import RepeatedStratifiedKFold, train_test_split
@@ -34,7 +34,7 @@ def run_peer(name, *arguments):
 def defaults(tables):
     records = []
     for position, name in enumerate(STANDARD[:1] + STANDARD):
-        for train, known, test, truth in folds(*tables.load(name, most_rows=MOST_ROWS)):
+        for train, known, test, truth in folds(*tables.load(name, most_rows=MAX_ROWS)):
             for model in (NeuroFuzzyClassifier(), BipolarNeuroFuzzy(), PerceptionClassifier()):
                 seconds = timed(model.fit, train, known)[1]
                 loss = log_loss(truth, model.predict_proba(test), labels=model.classes_)

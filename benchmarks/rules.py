@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from harness import MOST_ROWS, STANDARD, flatten, folds, main, show, timed
+from harness import MAX_ROWS, STANDARD, flatten, folds, main, show, timed
 from imodels import FIGSClassifier, FIGSRegressor
 from lightgbm import LGBMClassifier
 from sklearn.datasets import load_diabetes, make_classification, make_friedman1
@@ -88,7 +88,7 @@ def compare(names, splits_by_table):
 
 
 def standard(tables):
-    results = compare(CLASSIFIERS, ((name, folds(*tables.load(name, most_rows=MOST_ROWS))) for name in STANDARD))
+    results = compare(CLASSIFIERS, ((name, folds(*tables.load(name, most_rows=MAX_ROWS))) for name in STANDARD))
     by_table = results["accuracy"].unstack(sort=False)
     show("Accuracy on the standard tables", by_table.assign(conditions=results["conditions"].xs("granum", level=1)), 1)
     show("Means; seconds are for one fit", results.groupby("model", sort=False).mean())
@@ -112,7 +112,7 @@ def regression(tables):
         "diabetes": (diabetes, progress.to_numpy()),
         "Friedman-1": (pd.DataFrame(X), y),
         "penguins' mass": tables.load("penguins", "body_mass_g"),
-        "NHANES waist": tables.load("nhanes_fibrosis", "waist", MOST_ROWS),
+        "NHANES waist": tables.load("nhanes_fibrosis", "waist", MAX_ROWS),
     }
     records = []
     for table, problem in problems.items():

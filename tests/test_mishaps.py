@@ -51,7 +51,7 @@ def test_text_past_a_limit(content, message):
 
 
 def test_a_file_that_unpacks_too_far(monkeypatch):
-    monkeypatch.setattr(limits, "MOST_GZIP_BYTES", 1000)
+    monkeypatch.setattr(limits, "MAX_GZIP_BYTES", 1000)
     Path("t.csv.gz").write_bytes(gzip.compress(b"1,2\n" * 1000))
     assert "unpacks to more" in run("fit", "t.csv.gz", "-t", "y", status=1).stderr
 

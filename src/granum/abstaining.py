@@ -24,7 +24,7 @@ from granum.tables.messages import TableError, check_lengths, counted, quote, qu
 from granum.tables.positive import find_positive
 from granum.tables.targets import Labels, Target, read_labels
 
-USUAL_COVERAGE = 0.9
+DEFAULT_COVERAGE = 0.9
 
 
 @dataclass(repr=False, eq=False)
@@ -232,7 +232,7 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _promise(self, target: Target, truth: NDArray[Any]) -> Promise:
         positive = find_positive(target, truth, self.pos_label, required=self.sensitivity is not None)
-        return Promise(self.coverage or USUAL_COVERAGE, self.per_class, self.max_error, self.sensitivity, positive)
+        return Promise(self.coverage or DEFAULT_COVERAGE, self.per_class, self.max_error, self.sensitivity, positive)
 
     def _adopt(self, fitted: Any, probabilities: Values, truth: NDArray[Any], target_name: str) -> Self:
         """A fitted classifier, with held-out probabilities and the positions of those rows' classes."""

@@ -24,7 +24,7 @@ def tiny_batches(monkeypatch):
             (files, "BATCH_BYTES", 2000),
             (parquet, "BATCH_CELLS", 500),
             (large, "SMALL_BYTES", 0),
-            (large, "MOST_CELLS", 0),
+            (large, "MAX_CELLS", 0),
             (large, "SAMPLE_ROWS", 500),
         ]:
             monkeypatch.setattr(module, name, value)

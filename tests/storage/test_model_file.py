@@ -116,7 +116,7 @@ def test_damaged_bytes_never_give_another_model():
 
 
 def test_a_file_that_unpacks_too_far_is_refused(monkeypatch):
-    monkeypatch.setattr(model_file, "MOST_JSON", 100)
+    monkeypatch.setattr(model_file, "MAX_JSON", 100)
     with pytest.raises(ModelFileError, match="unpacks to more"):
         load(FORMAT_1)
 

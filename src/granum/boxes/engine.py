@@ -20,7 +20,7 @@ from granum.runtime import Pace, count_threads, map_threads, progress_listener, 
 
 CHUNK_ROWS = 4096  # Judged between two returns to Python, for Ctrl-C,
 CHUNK_WORK = 2**33  # unless rows times boxes times features would be more than this.
-MOST_SPARE = 2**15  # Boxes that room is made for in advance, unless the model has more already.
+MAX_SPARE = 2**15  # Boxes that room is made for in advance, unless the model has more already.
 THREADED_WORK = 2**21  # Rows times boxes times features, from which a second thread pays.
 GRID_SAMPLE = 128
 
@@ -71,7 +71,7 @@ class Engine:
         while row < n_rows:
             if full:
                 self.prepare(
-                    limits, max(len(self.boxes), min(n_rows - row, MOST_SPARE)) + LANES, samples, variant.summed_size
+                    limits, max(len(self.boxes), min(n_rows - row, MAX_SPARE)) + LANES, samples, variant.summed_size
                 )
             vars(self).pop("boxes", None)
             if variant.n_tried > len(self.store.leaders):

@@ -20,7 +20,7 @@ from granum.tables.encoder import Cells
 
 Codes = NDArray[np.int64]
 Singles = NDArray[np.float32]
-MOST_ROWS = 4000  # On which sides and boxes are found to decide something.
+MAX_ROWS = 4000  # On which sides and boxes are found to decide something.
 MARGIN = 0.5  # The share of its lead over a rival rule that a row must keep when that rule loses sides.
 
 
@@ -39,7 +39,7 @@ def extract_rules(
     boxes, sides = engine.boxes, _Sides(engine.boxes, levels)
     wins, right = count_wins(boxes, engine.winners(samples, False, n_jobs), samples)
     confidences, chosen = confidence_factors(boxes, wins, right), np.flatnonzero(boxes.codes)
-    some = np.random.default_rng(0).permutation(len(decided))[:MOST_ROWS]
+    some = np.random.default_rng(0).permutation(len(decided))[:MAX_ROWS]
     if simplify:
         nearest = engine.class_bests(samples.take(some), n_jobs)[1][np.arange(len(some)), decided[some]]
         chosen = np.intersect1d(chosen, nearest)

@@ -15,7 +15,7 @@ from granum.models.space import EMPTY_CELL, FIRST_CATEGORY, Space
 from granum.tables.encoder import Encoded, Encoder
 from granum.tables.messages import TableError, quote
 
-MOST_MIXED_CATEGORIES = 1000
+MAX_MIXED_CATEGORIES = 1000
 SMOOTHING = 10  # Rows' worth of the overall class shares, added to each category's.
 
 
@@ -131,9 +131,9 @@ def place_matrices(space: Space, matrices: list[Values]) -> Samples:
 
 def _refuse_crowds(encoder: Encoder, names: Sequence[str]) -> None:
     for name in names:
-        if len(encoder[name].categories) > MOST_MIXED_CATEGORIES:
+        if len(encoder[name].categories) > MAX_MIXED_CATEGORIES:
             raise TableError(
-                f"Column {quote(name)} has more than {MOST_MIXED_CATEGORIES:,} categories, which is the limit of the "
+                f"Column {quote(name)} has more than {MAX_MIXED_CATEGORIES:,} categories, which is the limit of the "
                 "mixed-data learners. Leave it out, or use HyperboxClassifier."
             )
 

@@ -23,7 +23,7 @@ from granum.models.voting import COUNT_POWER, N_VOTERS, Voters, Voting, fit_voti
 from granum.tables.messages import TableError
 
 THETAS = (0.45, 0.25, 0.12, 0.04)
-USUAL_THETA = 0.12
+DEFAULT_THETA = 0.12
 TOLERANCE = 0.02  # Of the log loss, which is given up for fewer boxes.
 
 
@@ -89,7 +89,7 @@ class HyperboxClassifier(Weighing, Incremental, GeneralClassifier):
         losses = {
             name: self._validate(
                 [(*narrow(start, own[name], known), narrow(start, own[name], test)[1]) for own, known, test in trials],
-                USUAL_THETA,
+                DEFAULT_THETA,
             )[1]
             for name in WEIGHINGS
         }
@@ -104,7 +104,7 @@ class HyperboxClassifier(Weighing, Incremental, GeneralClassifier):
         def validate(measure: str, theta: float) -> tuple[Voting, float]:
             return self._validate([(replace(start, measure=measure), *trial) for trial in trials], theta)
 
-        thetas = [float(self.theta)] if self.theta != "auto" else THETAS if trials else [USUAL_THETA]
+        thetas = [float(self.theta)] if self.theta != "auto" else THETAS if trials else [DEFAULT_THETA]
         results = {theta: validate(measures[0], theta) for theta in thetas}
         enough = (1 + TOLERANCE) * min(loss for _, loss in results.values())
         self.theta_ = next(theta for theta, (_, loss) in results.items() if loss <= enough)

@@ -7,8 +7,8 @@ from granum.models.conditions import Values
 
 WEIGHINGS = ("soft", "even", "strict")
 SPREADS = 6  # The most relevant feature's membership falls to zero over this many standard deviations.
-LEAST_WEIGHT = 0.02  # Below it a feature is left out.
-MOST_ROWS = 20_000
+MIN_WEIGHT = 0.02  # Below it a feature is left out.
+MAX_ROWS = 20_000
 
 
 def choose_slopes(samples: Samples) -> dict[str, Values]:
@@ -17,7 +17,7 @@ def choose_slopes(samples: Samples) -> dict[str, Values]:
     "even" only standardises. "soft" also weighs by the evidence that a feature matters, and "strict" by as much of
     that as is more than the luckiest of so many useless features would show.
     """
-    samples = samples.take(slice(MOST_ROWS))
+    samples = samples.take(slice(MAX_ROWS))
     columns = np.ascontiguousarray(samples.corners.mean(axis=1).T)
     spreads, evidence = np.array([_describe(column, samples.labels) for column in columns]).T
     weights = {
@@ -30,7 +30,7 @@ def choose_slopes(samples: Samples) -> dict[str, Values]:
     slopes = {}
     for name, own in weights.items():
         own = own * (spreads > 0) / (own[spreads > 0].max() or 1)
-        slopes[name] = np.divide(own, SPREADS * spreads, out=np.zeros(len(own)), where=own >= LEAST_WEIGHT)
+        slopes[name] = np.divide(own, SPREADS * spreads, out=np.zeros(len(own)), where=own >= MIN_WEIGHT)
     return {name: own if own.any() else slopes["soft"] for name, own in slopes.items()}
 
 

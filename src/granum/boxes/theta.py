@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from granum.boxes.kernels.store import Samples
 
 GRID = (0.7, 0.45, 0.3, 0.2, 0.1, 0.05)
-FEWEST_LABELS, MOST_ROWS, ENOUGH_TESTS = 20, 4500, 600
+MIN_LABELS, MAX_ROWS, ENOUGH_TESTS = 20, 4500, 600
 TOLERANCE = 0.003  # Of accuracy, which is given up for fewer boxes.
 
 
@@ -20,9 +20,9 @@ def limits_mean(size_limit: str) -> bool:
 
 def draw_trials(samples: Samples, rng: np.random.Generator) -> list[tuple[Samples, Samples]]:
     """Up to three splits of a sample into rows to learn, in their order, and labelled rows to test."""
-    rows = np.sort(rng.choice(len(samples.labels), min(len(samples.labels), MOST_ROWS), replace=False))
+    rows = np.sort(rng.choice(len(samples.labels), min(len(samples.labels), MAX_ROWS), replace=False))
     labelled = rng.permutation(rows[samples.labels[rows] > 0])
-    if len(labelled) < FEWEST_LABELS or np.ptp(samples.labels[labelled]) == 0:
+    if len(labelled) < MIN_LABELS or np.ptp(samples.labels[labelled]) == 0:
         return []
     labelled = labelled[np.argsort(samples.labels[labelled], kind="stable")]
     tests = [labelled[fold::3] for fold in range(3) if fold * len(labelled) < 3 * ENOUGH_TESTS]
@@ -47,7 +47,7 @@ def choose_theta(
 
 def for_all_rows(theta: float, n_rows: int) -> float:
     """A θ that suits the sample, for a table that fills its space more densely."""
-    return theta if n_rows <= MOST_ROWS else float(f"{theta * (MOST_ROWS / n_rows) ** (1 / 3):.2g}")
+    return theta if n_rows <= MAX_ROWS else float(f"{theta * (MAX_ROWS / n_rows) ** (1 / 3):.2g}")
 
 
 def neighbour_distance(samples: Samples, rng: np.random.Generator) -> float:

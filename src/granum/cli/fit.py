@@ -106,7 +106,7 @@ def _fit_in_batches(
         return None
     expected = [target, *column_types]
     sample, head, n_rows = large.draw_sample(source.batches(expected), words.tidy(target))
-    if n_rows * len(sample.names) <= large.MOST_CELLS:
+    if n_rows * len(sample.names) <= large.MAX_CELLS:
         return None
     counter = {} if words.find([words.tidy(target)], head.names) == [0] else spot_row_numbers(head, column_types)
     task = set_task(sample, target, wanted_task, counter | column_types)

@@ -24,10 +24,10 @@ from granum.tables.messages import TableError
 from granum.tables.parquet import is_parquet
 from granum.tables.sampling import draw_keys, smallest
 from granum.tables.table import Table
-from granum.tables.targets import MOST_CLASSES, Labels
+from granum.tables.targets import MAX_CLASSES, Labels
 
-SMALL_BYTES, MOST_CELLS = 10**7, 2 * 10**7  # A table is read whole if its file, or else itself, is no larger.
-SAMPLE_ROWS, SAMPLE_CELLS, FEWEST_OF_A_CLASS = 50_000, 2 * 10**6, 3
+SMALL_BYTES, MAX_CELLS = 10**7, 2 * 10**7  # A table is read whole if its file, or else itself, is no larger.
+SAMPLE_ROWS, SAMPLE_CELLS, MIN_OF_A_CLASS = 50_000, 2 * 10**6, 3
 TESTED_ROWS = 2000  # Of a batch, in an update.
 
 
@@ -48,9 +48,9 @@ def draw_sample(batches: Iterator[Table], target: str) -> tuple[Table, Table, in
         else:
             sample = _stack(sample, batch)
         labels, first = sample.data.to_native().to_series(find_columns(sample, [target])[0]), np.zeros(len(keys))
-        if labels.n_unique() <= MOST_CLASSES:
+        if labels.n_unique() <= MAX_CLASSES:
             ranks = labels.to_frame("label").select(pl.int_range(pl.len()).over("label")).to_series()
-            first = (ranks < FEWEST_OF_A_CLASS).to_numpy()
+            first = (ranks < MIN_OF_A_CLASS).to_numpy()
         rows = smallest(keys - first, min(SAMPLE_ROWS, SAMPLE_CELLS // len(batch.names) + 100))
         sample, keys = sample.take(rows), keys[rows]
         sample = replace(sample, data=nw.from_native(_own_copy(sample.data.to_native())))

@@ -18,7 +18,7 @@ from granum.tables.table import Table
 if TYPE_CHECKING:
     from granum.cli.screening import Study
 
-USUAL_HEADERS = ["age", "ast", "alt", "platelets", "plt", "sgot", "sgpt", "got", "gpt"]
+DEFAULT_HEADERS = ["age", "ast", "alt", "platelets", "plt", "sgot", "sgpt", "got", "gpt"]
 
 
 class Laboratory(NamedTuple):
@@ -50,7 +50,7 @@ def run_liver(
         raise ValueError("--patients adds to the report, so give --report too.")
     if not target and (positive or files.save or learning.settings or learning.drop or learning.types):
         raise ValueError("--positive, --save, --set, --drop and --type are for learning rules, so give --target too.")
-    table = source.open([*USUAL_HEADERS, *filter(None, [target, *laboratory.named.values()])])
+    table = source.open([*DEFAULT_HEADERS, *filter(None, [target, *laboratory.named.values()])])
     study_table(table, laboratory, target, positive, learning, files, as_json)
 
 

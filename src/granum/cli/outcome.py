@@ -11,7 +11,7 @@ from granum.cli.scoring import Scores
 from granum.cli.task import Task
 from granum.models.rules import RuleSet
 from granum.models.text import fill, paragraphs, show_rules
-from granum.report import FEWEST_ROWS
+from granum.report import MIN_ROWS
 from granum.storage.endings import check_ending
 from granum.storage.model_file import save
 
@@ -46,7 +46,7 @@ class Delivery(NamedTuple):
 
     def parameters(self, estimator: str) -> dict[str, Any]:
         """The report's form must hold the whole model, and may hold no rule of a few rows."""
-        return {"min_rule_rows": FEWEST_ROWS} if self.report and estimator.startswith("FuzzyRule") else {}
+        return {"min_rule_rows": MIN_ROWS} if self.report and estimator.startswith("FuzzyRule") else {}
 
     def deliver(self, outcome: Outcome) -> None:
         if self.output:

@@ -25,7 +25,7 @@ from granum.tables.parquet import is_parquet
 from granum.tables.table import as_table
 
 SAMPLE_ROWS, HELD_OUT = 50_000, 0.2  # A share of that sample,
-MOST_HELD_OUT = 0.02  # and of the table.
+MAX_HELD_OUT = 0.02  # and of the table.
 
 
 @contextmanager
@@ -60,7 +60,7 @@ def fit_on_cluster(
         sample = corpus.draw(np.full(len(corpus.counts), rate))
         task, share = (
             Task(0, corpus.as_training(sample)[0], corpus.target, sample.y, 0),
-            min(HELD_OUT * rate, MOST_HELD_OUT),
+            min(HELD_OUT * rate, MAX_HELD_OUT),
         )
         test = np.flatnonzero((sample.keys < share) & (len(corpus) > 2000))
         if len(test):

@@ -16,9 +16,9 @@ from granum.tables.copies import deal_folds, find_originals
 from granum.tables.targets import read_labels
 
 N_FOLDS = 5
-FEWEST_ROWS = 10
+MIN_ROWS = 10
 MANY_ROWS = 10_000  # From here on, one fold is test enough.
-LEAST_PROBABILITY = 1e-6  # What a class that the training folds lack is given in the log loss.
+MIN_PROBABILITY = 1e-6  # What a class that the training folds lack is given in the log loss.
 BOOSTING_CATEGORIES, TREE_SIZES = 255, [4, 8, 16, 32, 64]
 THREADED_CELLS = 500_000  # On fewer, boosting's threads mostly wait for each other.
 HEADINGS = {
@@ -61,7 +61,7 @@ def align(table: list[list[str]], gap: int = 3) -> list[str]:
 
 def draw_folds(task: Task, every: bool = False) -> list[Rows]:
     """The test rows of each fold or, of a large table, of only one unless `every` is wanted."""
-    if len(task.y) < FEWEST_ROWS:
+    if len(task.y) < MIN_ROWS:
         return []
     folds = deal_folds(
         find_originals(task.data.matrix), None if task.numeric else task.y, N_FOLDS, np.random.default_rng(0)
@@ -145,7 +145,7 @@ def _measure_classes(y: Rows, probabilities: NDArray[np.float64]) -> dict[str, f
         "accuracy": float(right.mean()),
         "balanced_accuracy": float(np.mean([right[y == own].mean() for own in present])),
         "auc": float(np.mean(areas)) if areas else None,
-        "log_loss": float(-np.log(probabilities[np.arange(len(y)), y].clip(LEAST_PROBABILITY)).mean()),
+        "log_loss": float(-np.log(probabilities[np.arange(len(y)), y].clip(MIN_PROBABILITY)).mean()),
     }
 
 

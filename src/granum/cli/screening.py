@@ -25,7 +25,7 @@ from granum.tables.positive import certain_positives
 from granum.tables.table import Table
 from granum.tables.targets import Target
 
-FEWEST = 5  # Patients of each kind: one for each fold.
+MIN_PATIENTS = 5  # Patients of each kind: one for each fold.
 HEADINGS = ["", "sensitivity", "specificity", "PPV", "NPV", "AUC"]
 CUT_OFFS = {
     "APRI": ("apri", "apri_who_2024_significant_fibrosis"),
@@ -65,8 +65,8 @@ def run_study(
         set_task(table, target, "classes", learning.column_types(), few_labels=True), positive
     )
     truth, folds = task.y == ill, scoring.draw_folds(task, every=True)
-    if min(truth.sum(), (~truth).sum()) < FEWEST or not folds:
-        raise TableError(f"Scoring needs at least {FEWEST} patients of each kind. {told}")
+    if min(truth.sum(), (~truth).sum()) < MIN_PATIENTS or not folds:
+        raise TableError(f"Scoring needs at least {MIN_PATIENTS} patients of each kind. {told}")
     models = {
         "CDS rules": make_model("LiverCDS", learning.parameters(), task.target),
         "fuzzy rules": make_model("FuzzyRuleClassifier", {}, None),

@@ -16,7 +16,7 @@ from granum.tables.encoder import Encoded, encode, find_columns
 from granum.tables.leaks import point_out_leaks
 from granum.tables.messages import TableError, notice, quote
 from granum.tables.table import Table
-from granum.tables.targets import MOST_CLASSES, Labels, Target, read_labels
+from granum.tables.targets import MAX_CLASSES, Labels, Target, read_labels
 
 EXTRACTION_ROWS = 50_000
 FEW_VALUES = 10  # A target of up to this many whole numbers is taken as classes.
@@ -157,7 +157,7 @@ def _as_target(
         kind is None and column.kind == "number" and len(distinct) > 2 and not (whole and few and repeated)
     ):
         return Target(column.name), values
-    if len(distinct) > MOST_CLASSES or (len(distinct) > max(n_rows / 2, 20)):
+    if len(distinct) > MAX_CLASSES or (len(distinct) > max(n_rows / 2, 20)):
         raise TableError(
             f"{place}: {len(distinct):,} different values in {len(values):,} rows are too many for classes."
         )

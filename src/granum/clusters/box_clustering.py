@@ -7,7 +7,7 @@ import numpy as np
 
 from granum.clusters.base import BoxClusterer
 from granum.clusters.boxing import draw_boxes
-from granum.clusters.cores import MOST_CLUSTERS, find_cores
+from granum.clusters.cores import MAX_CLUSTERS, find_cores
 from granum.clusters.graph import Graph
 from granum.clusters.nodes import make_nodes
 from granum.clusters.spreading import Spreading
@@ -57,7 +57,7 @@ class BoxClustering(BoxClusterer):
         data = self._encode(X)
         with serial_blas():
             nodes = make_nodes(data)
-            self._check_count(len(nodes), MOST_CLUSTERS)
+            self._check_count(len(nodes), MAX_CLUSTERS)
             weights = nodes.soften_steps()
             graph = Graph(nodes.weighed(weights), count_threads(self.n_jobs))
             cores = find_cores(graph, self.n_clusters)

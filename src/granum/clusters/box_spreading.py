@@ -18,7 +18,7 @@ from granum.runtime import count_threads, serial_blas
 from granum.tables.messages import counted, notice
 
 HELD_OUT = 200
-MOST_SUGGESTED = 10
+MAX_SUGGESTED = 10
 
 
 @dataclass(repr=False, eq=False)
@@ -94,7 +94,7 @@ class BoxSpreading(FewLabelsClassifier):
         self.label_distributions_ = chances[rows]
         self.label_distributions_[known] = codes[known, None] == np.arange(n_classes)
         self.reached_ = reached[rows]
-        self.worth_labelling_ = nodes.first_rows[spreading.worth_labelling(1 - chances.max(axis=1), MOST_SUGGESTED)]
+        self.worth_labelling_ = nodes.first_rows[spreading.worth_labelling(1 - chances.max(axis=1), MAX_SUGGESTED)]
         self.rules_ = None
         if n_lost := int((~self.reached_).sum()):
             notice(f"Out of reach of any label: {counted(n_lost, 'row')}. They lie apart, and may be a new class.")

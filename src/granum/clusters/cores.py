@@ -10,7 +10,7 @@ from granum.clusters.spectra import Spectrum, leaks
 from granum.runtime import limit_threads, map_threads, progress_listener
 
 WHOLE_NODES, COARSE_NODES, NODES_A_CLUSTER = 800, 500, 4
-MOST_CLUSTERS = 1000
+MAX_CLUSTERS = 1000
 SMALLEST = 0.15  # Of an even share of the nodes.
 FAINT_GLUE, GLUE = 1e-5, 1e-3  # The first only decides between parts that no link joins.
 WEIGHINGS = [(sharpness, join) for sharpness in (8, 4, 2) for join in (np.minimum, np.multiply)]

@@ -10,15 +10,15 @@ from granum.clusters.kernels.tree import Ints
 from granum.clusters.spectra import Spectrum, leaks
 from granum.runtime import map_threads
 
-MOST_CLUSTERS, FEWEST_NODES = 40, 10
-LEAST_LEAK, LEAST_VALUE = 0.003, 0.01  # Differences below these are noise.
+MAX_CLUSTERS, MIN_NODES = 40, 10
+MIN_LEAK, MIN_VALUE = 0.003, 0.01  # Differences below these are noise.
 CHANCE_GAP = 1.2  # In radii of the part that a handful of nodes is next to.
-LEAST_CONTRAST = 0.3  # Of the links across a border, next to those across any line through the two parts.
+MIN_CONTRAST = 0.3  # Of the links across a border, next to those across any line through the two parts.
 VALLEY = 0.7  # A border is a valley if its nodes are sparser than this share of their parts'.
 
 
 def most_clusters(graph: Graph) -> int:
-    return int(np.clip(max(len(graph) // FEWEST_NODES - 1, min(len(graph) // 5, 6)), 2, MOST_CLUSTERS))
+    return int(np.clip(max(len(graph) // MIN_NODES - 1, min(len(graph) // 5, 6)), 2, MAX_CLUSTERS))
 
 
 def join_pieces(sharp: Spectrum, broad: Spectrum) -> list[Ints]:
@@ -43,9 +43,9 @@ def count_clusters(partitions: list[Ints], broad: Spectrum, smooth: Spectrum) ->
     """The count after which both the cuts and the eigenvalues jump, less the cuts that follow no valley."""
     if len(partitions) == 1:
         return 2
-    own = np.array([leaks(broad.between(parts)).mean() for parts in partitions]) + LEAST_LEAK
+    own = np.array([leaks(broad.between(parts)).mean() for parts in partitions]) + MIN_LEAK
     finer = np.append(np.minimum.accumulate(own[::-1])[::-1][1:], own[-1])
-    values = smooth.values[1 : len(own) + 2] + LEAST_VALUE
+    values = smooth.values[1 : len(own) + 2] + MIN_VALUE
     count = 2 + int(np.argmax(finer / own * values[1:] / values[:-1]))
     joined = _count_apart(smooth.graph, smooth.partition(count)[smooth.groups])
     return joined if joined > 1 else count
@@ -64,11 +64,11 @@ def _count_apart(graph: Graph, parts: Ints) -> int:
         graph.n_threads,
     )
     usual = long_weights.diagonal() / long_links.diagonal()  # A line crosses long links more often than short ones.
-    touching = (links > 2) & (weights / links > LEAST_CONTRAST * np.sqrt(np.outer(usual, usual)))
+    touching = (links > 2) & (weights / links > MIN_CONTRAST * np.sqrt(np.outer(usual, usual)))
     count, merged = connected_components(touching & ((depths + depths.T) / (2 * weights) < VALLEY))
     parts, joined = merged[parts], np.eye(count, dtype=bool)
     # A handful of nodes can stand a little apart by chance.
-    for part in np.flatnonzero(np.bincount(parts) < FEWEST_NODES).tolist():
+    for part in np.flatnonzero(np.bincount(parts) < MIN_NODES).tolist():
         ends = graph.neighbours[parts == part]
         gaps = np.where(parts[ends] == part, np.inf, graph.squares[parts == part])
         other = parts[ends.flat[gaps.argmin()]]

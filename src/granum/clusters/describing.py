@@ -19,11 +19,11 @@ from granum.tables.targets import Target
 
 Flags = NDArray[np.bool_]
 Bounds = dict[int, tuple[int, int]]  # By column: the positions of its two ends among the candidates.
-MOST_ROWS, MOST_COLUMNS, MOST_GROUPS = 2000, 40, 100
+MAX_ROWS, MAX_COLUMNS, MAX_GROUPS = 2000, 40, 100
 QUANTILES = np.array([0, 1, 2.5, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 97.5, 99, 100]) / 100
 MISS_WEIGHT = 0.5  # Of a row that a rule leaves out, next to a stranger that it takes in.
 CHARGE = 0.01  # For a bound, in the F-score.
-LEAST_SHARE = 0.05  # Of its group, that a further rule must add.
+MIN_SHARE = 0.05  # Of its group, that a further rule must add.
 
 
 def describe_groups(
@@ -35,8 +35,8 @@ def describe_groups(
     columns, order = [encoder[name] for name in cells.columns], np.random.default_rng(0).permutation(len(groups))
     sizes, rules = np.bincount(groups), []
     with serial_blas():
-        for group in np.sort(np.argsort(-sizes, kind="stable")[: min(MOST_GROUPS, np.count_nonzero(sizes))]).tolist():
-            own, others = (order[(groups[order] == group) == inside][:MOST_ROWS] for inside in (True, False))
+        for group in np.sort(np.argsort(-sizes, kind="stable")[: min(MAX_GROUPS, np.count_nonzero(sizes))]).tolist():
+            own, others = (order[(groups[order] == group) == inside][:MAX_ROWS] for inside in (True, False))
             if len(others):
                 matrix = np.column_stack([values[np.r_[own, others]] for values in cells.columns.values()])
                 stranger_weight = (len(groups) - sizes[group]) / len(others) * len(own) / sizes[group]
@@ -47,7 +47,7 @@ def describe_groups(
     codes = np.where(np.isin(groups, described), np.searchsorted(described, groups), -1)
     few = tuple(replace(rule, outcome=int(np.searchsorted(described, rule.outcome))) for rule in rules)
     trial = RuleSet(few, (0.0,) * len(described), Target(target.name, described), encoder, decision="best")
-    trial = forget_rare_categories(sharpen(trial, cells.take(order[:MOST_ROWS]), codes[order[:MOST_ROWS]]), cells)
+    trial = forget_rare_categories(sharpen(trial, cells.take(order[:MAX_ROWS]), codes[order[:MAX_ROWS]]), cells)
     pointed = tuple(replace(rule, outcome=int(described[rule.outcome])) for rule in trial)
     agreement = float(np.mean(trial.predict(cells) == groups))
     found = RuleSet(pointed, (0.0,) * len(target.labels), target, trial.encoder, {}, "best", agreement)
@@ -68,7 +68,7 @@ class _Search:
         inner = np.ma.masked_invalid(matrix[:n_own])
         # Strangers outside the group's middle show which columns are worth a closer look.
         away = np.ma.filled(np.abs(matrix[n_own:] - inner.mean(axis=0)) > 1.5 * inner.std(axis=0), False).mean(axis=0)
-        kept = [j for j in np.argsort(-away, kind="stable")[:MOST_COLUMNS] if inner[:, j].count()]
+        kept = [j for j in np.argsort(-away, kind="stable")[:MAX_COLUMNS] if inner[:, j].count()]
         self.columns, self.matrix = [columns[j] for j in kept], matrix[:, kept].T
 
     def cover(self, max_rules: int, longest: int) -> list[tuple[Condition, ...]]:
@@ -79,7 +79,7 @@ class _Search:
             bounds = self._grow(wanted, longest)
             covered = self._covered(bounds)
             gain, loss = (covered & wanted).sum(), self.stranger_weight * (covered & ~self.own).sum()
-            if not bounds or (rules and gain < max(LEAST_SHARE * self.own.sum(), 2 * loss, 2)):
+            if not bounds or (rules and gain < max(MIN_SHARE * self.own.sum(), 2 * loss, 2)):
                 break
             rules.append(tuple(self._condition(j, bounds) for j in bounds))
             wanted &= ~covered

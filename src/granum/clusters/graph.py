@@ -14,9 +14,9 @@ from granum.models.conditions import Values
 from granum.runtime import map_threads, row_blocks
 
 N_NEIGHBOURS = 20
-SHARPNESS, MOST_DECAY = 8, 25
+SHARPNESS, MAX_DECAY = 8, 25
 LEAK = 1e-6  # The pull of the nearest label, which decides where no path leads to one.
-MOST_STEPS, TOLERANCE = 1000, 1e-6
+MAX_STEPS, TOLERANCE = 1000, 1e-6
 EXACT_NODES = 5000  # On more, the tolerance is this share of the labelled share: many labels make an easy system.
 LOOSE_TOLERANCE = 0.007
 DENSE_NODES, DENSE = 20_000, 0.05
@@ -59,7 +59,7 @@ class Graph:
             links = slice(self.starts[rows.start], self.starts[rows.stop])
             scale = join(self.at_starts(reach, rows), reach[self.ends[links]])
             weights[links] = self.shares[links] * np.exp(
-                -np.minimum(sharpness * self.lengths[links] / scale, MOST_DECAY)
+                -np.minimum(sharpness * self.lengths[links] / scale, MAX_DECAY)
             )
 
         self._in_blocks(weigh)
@@ -116,7 +116,7 @@ class Graph:
         shape = len(start), len(start)
         system, scaling = (LinearOperator(shape, step, dtype=float) for step in (apply, inverse.__mul__))
         enough = tolerance * np.linalg.norm(pull - apply(anchors)) + 1e-20
-        values = start + cg(system, pull - apply(start), rtol=0, atol=enough, maxiter=MOST_STEPS, M=scaling)[0]
+        values = start + cg(system, pull - apply(start), rtol=0, atol=enough, maxiter=MAX_STEPS, M=scaling)[0]
         # An outlier's links are too weak to count in that tolerance, so it follows its neighbours now.
         return values + inverse * (pull - apply(values))
 

@@ -26,7 +26,7 @@ from granum.tables.targets import CLUSTER, Target
 
 GRID = (0.8, 0.7, 0.6, 0.55, 0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
 TRIAL_ROWS = 1000
-MOST_LEAVES = 10_000  # Of the tree, which needs a table of all their pairs.
+MAX_LEAVES = 10_000  # Of the tree, which needs a table of all their pairs.
 ROWS_A_CLUSTER = 4  # On average, at the least, under "auto".
 LOWERING = 0.9
 CENTRE_SWITCH = 0.6
@@ -108,7 +108,7 @@ class MinMaxClustering(BoxClusterer):
         for turn in count():
             boxes, winners = self._grow(start, samples, theta)
             n_used = len(np.unique(winners))
-            if self.n_clusters and n_used > MOST_LEAVES and self.theta == "auto" and turn < 30:
+            if self.n_clusters and n_used > MAX_LEAVES and self.theta == "auto" and turn < 30:
                 theta /= LOWERING**2
             elif n_used >= (self.n_clusters or 1) or not theta:
                 break
@@ -234,8 +234,8 @@ class SCFMN(MinMaxClustering):
     def _refine(self, boxes: BoxSet, winners: Codes, samples: Samples) -> tuple[BoxSet, Codes]:
         distances = np.square(samples.corners[:, 0] - boxes.middles[winners]).sum(axis=1)
         _, groups, sizes = np.unique(winners, return_inverse=True, return_counts=True)
-        if len(sizes) > MOST_LEAVES:
-            raise TableError(f"theta gives {len(sizes):,} clusters, and SCFMN's limit is {MOST_LEAVES:,}. Raise it.")
+        if len(sizes) > MAX_LEAVES:
+            raise TableError(f"theta gives {len(sizes):,} clusters, and SCFMN's limit is {MAX_LEAVES:,}. Raise it.")
         order, labels = np.lexsort((distances, groups)), np.zeros(len(groups), np.int64)
         central = order[
             2 * (np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)) < np.repeat(sizes, sizes)
@@ -266,6 +266,6 @@ def _number_clusters(boxes: BoxSet, winners: Codes, n_clusters: int | None) -> B
 
 
 def _tree_over(points: Values) -> Values:
-    if len(points) > MOST_LEAVES:
-        raise TableError(f"A tree over {len(points):,} boxes is past the limit of {MOST_LEAVES:,}. Raise theta.")
+    if len(points) > MAX_LEAVES:
+        raise TableError(f"A tree over {len(points):,} boxes is past the limit of {MAX_LEAVES:,}. Raise theta.")
     return linkage(points, "average") if len(points) > 1 else np.empty((0, 4))

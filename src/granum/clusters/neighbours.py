@@ -10,9 +10,9 @@ from granum.clusters.kernels.tree import FAR, LEAF, Ints, Singles, Tree
 from granum.models.conditions import Values
 from granum.runtime import map_threads, row_blocks
 
-ALL_LEAVES, FEWEST_LEAVES = 1_000_000, 32  # That all points together may open, and that each may.
+ALL_LEAVES, MIN_LEAVES = 1_000_000, 32  # That all points together may open, and that each may.
 BLOCK_ROWS = 1024
-TURNING_ROWS, MOST_TURNED = 2000, 300
+TURNING_ROWS, MAX_TURNED = 2000, 300
 NO_LABEL = -2
 
 
@@ -28,7 +28,7 @@ class Finder:
 
     def __init__(self, points: Values, n_threads: int) -> None:
         self.n_threads, self.centre, self.axes = n_threads, points[0], None
-        if 3 < points.shape[1] <= MOST_TURNED and len(points) > TURNING_ROWS:  # Along its own axes a cloud splits best.
+        if 3 < points.shape[1] <= MAX_TURNED and len(points) > TURNING_ROWS:  # Along its own axes a cloud splits best.
             self.axes = np.linalg.eigh(np.cov(points[:: len(points) // TURNING_ROWS].T))[1]
         self.points = self._convert(points)
         (n_points, width), n_leaves = self.points.shape, -(-len(points) // LEAF)
@@ -59,7 +59,7 @@ class Finder:
 
     def _search(self, labels: Ints, queries: Singles, shunned: Ints, k: int, turns: Ints) -> Neighbours:
         """`turns` is an order of the queries in which near ones follow each other, which suits the cache."""
-        tree, most_leaves = self.tree, max(ALL_LEAVES // len(queries), FEWEST_LEAVES)
+        tree, most_leaves = self.tree, max(ALL_LEAVES // len(queries), MIN_LEAVES)
         labels, node_labels = labels[tree.order], np.empty(len(tree.leaves), np.int64)
         kernels.label_nodes(tree.leaves, labels, node_labels)
         found = Neighbours(np.empty((len(queries), k), np.int32), np.empty((len(queries), k), np.float32))

@@ -12,11 +12,11 @@ from granum.tables.copies import find_copies
 from granum.tables.encoder import Encoded
 
 MISMATCH = 0.35  # The distance between two categories, where a number's whole range is 1.
-MOST_INDICATORS = 24  # Per column; rarer categories look alike.
+MAX_INDICATORS = 24  # Per column; rarer categories look alike.
 TAIL, FENCE = 0.01, 2  # A value is held within this many times the range of all but the tails.
 FEW_VALUES = 10
 SAMPLE_ROWS = 20_000
-FILLING_ROUNDS, MOST_FILLED_FEATURES = 3, 300
+FILLING_ROUNDS, MAX_FILLED_FEATURES = 3, 300
 
 
 class Part(NamedTuple):
@@ -127,7 +127,7 @@ def _scaled(values: Values) -> tuple[Values, tuple[float, float]]:
 
 def _indicators(codes: Values) -> tuple[Values, tuple[float, float, Ints]]:
     gaps = np.isnan(codes)
-    common = np.argsort(-np.bincount(codes[~gaps].astype(np.intp), minlength=1), kind="stable")[:MOST_INDICATORS]
+    common = np.argsort(-np.bincount(codes[~gaps].astype(np.intp), minlength=1), kind="stable")[:MAX_INDICATORS]
     return np.where(gaps[:, None], np.nan, (codes[:, None] == common) * (MISMATCH / np.sqrt(2))), (0.0, 1.0, common)
 
 
@@ -136,7 +136,7 @@ def _fill(points: Values) -> None:
     gaps = np.isnan(points)
     means = np.nansum(points, axis=0) / np.maximum((~gaps).sum(axis=0), 1)
     points[gaps] = np.broadcast_to(means, points.shape)[gaps]
-    if points.shape[1] > MOST_FILLED_FEATURES:
+    if points.shape[1] > MAX_FILLED_FEATURES:
         return
     lowest, highest = points.min(axis=0), points.max(axis=0)
     for _ in range(FILLING_ROUNDS):

@@ -13,7 +13,7 @@ from granum.clusters.spreading import Spreading
 from granum.models.conditions import Values
 
 N_VOTERS = 5
-MOST_LABELS = 1000
+MAX_LABELS = 1000
 CLEAR = 2  # Standard errors by which a weighing must win, since the few labels say less than the rows' own shape.
 
 
@@ -29,7 +29,7 @@ def spread_over(nodes: Nodes, codes: Ints, n_classes: int, n_threads: int) -> tu
 def _find_weights(nodes: Nodes, labels: Ints, n_threads: int) -> Values | None:
     """Those that clearly bring a held-out label nearer to others of its class, if any do."""
     rng = np.random.default_rng(0)
-    known = rng.permutation(np.flatnonzero(labels >= 0))[:MOST_LABELS]
+    known = rng.permutation(np.flatnonzero(labels >= 0))[:MAX_LABELS]
     some, labels = nodes.take(known), labels[known]
     # In place of weights, the samples carry their positions through the trials.
     samples = place_nodes(some, labels + 1)[1]._replace(weights=np.arange(len(known), dtype=np.float64))

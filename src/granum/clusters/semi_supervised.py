@@ -23,7 +23,7 @@ from granum.runtime import progress_listener
 from granum.tables.copies import find_copies
 
 BETA, PHI = 0.99, 0.99
-LEAST_BETA = 1e-3  # Rows outside the given range can be further off than any positive β allows.
+MIN_BETA = 1e-3  # Rows outside the given range can be further off than any positive β allows.
 QUERIED_ROWS, QUERIED_CELLS = 1000, 2**28
 
 
@@ -138,7 +138,7 @@ def adopt_labels(
     engine.learn(variant._replace(second_thought=AdoptLabels(0.0)), samples.take(codes > 0), limits[0])
     rows, n_passes = np.flatnonzero(codes == 0), 0
     while len(rows):
-        waiting, n_passes, beta = samples.take(rows), n_passes + 1, float(beta) if beta > LEAST_BETA else -np.inf
+        waiting, n_passes, beta = samples.take(rows), n_passes + 1, float(beta) if beta > MIN_BETA else -np.inf
         engine.learn(
             variant._replace(least_membership=beta, second_thought=AdoptLabels(beta)), waiting, limits[1], False
         )

@@ -21,7 +21,7 @@ SHRINKAGE = 0.1
 LARGE = 5000  # Nodes, from which learning the metric a second time gains nothing.
 BELL_SHARE, BELL_DISAGREEMENT = 0.5, 0.03  # The most, and what halves it.
 N_FOLDS, SLACK = 5, 10  # Scores that only calibrate need not be as exact.
-STEP_NEIGHBOUR, LONGEST_STEP = 5, 3  # A step towards a label is at most so many times the way to that neighbour.
+STEP_NEIGHBOUR, MAX_STEP = 5, 3  # A step towards a label is at most so many times the way to that neighbour.
 LOCAL = 10  # Neighbours that a row worth labelling must beat.
 
 
@@ -51,7 +51,7 @@ class Spreading:
     def reached(self) -> NDArray[np.bool_]:
         """Whether short steps lead from a node to a label. An outlier takes long ones, so it follows its neighbours."""
         squares = self.graph.squares[:, min(STEP_NEIGHBOUR, len(self.graph) - 1) - 1]
-        longest = LONGEST_STEP**2 * np.maximum(squares, np.median(squares))
+        longest = MAX_STEP**2 * np.maximum(squares, np.median(squares))
         short, reached = self.graph.squares <= longest[:, None], self.given >= 0
         neighbours, rest = self.graph.neighbours, np.flatnonzero(~reached)
         for _ in range(3):  # That settles nearly all nodes, and leaves the search little to do.

@@ -26,9 +26,9 @@ from granum.runtime import progress_listener, row_blocks
 from granum.tables.encoder import Encoded
 from granum.tables.messages import notice
 
-SAMPLE_ROWS, FEWEST_OF_A_CLASS = 20_000, 20  # That choose θ and the like.
-MOST_CELLS, FEWEST_ROWS = 2**22, 10_000  # Of a shuffled partition.
-MOST_BOX_CELLS, ALLOWANCE = 2**22, 4  # A branch of the tree may have so many times its share of those.
+SAMPLE_ROWS, MIN_OF_A_CLASS = 20_000, 20  # That choose θ and the like.
+MAX_CELLS, MIN_ROWS = 2**22, 10_000  # Of a shuffled partition.
+MAX_BOX_CELLS, ALLOWANCE = 2**22, 4  # A branch of the tree may have so many times its share of those.
 MEMBERS_A_TASK = 5
 
 
@@ -57,7 +57,7 @@ def _fit_boxes(model: Any, corpus: Corpus) -> None:
     if len(data) == len(corpus):
         return
     start = model.boxes_[:0]
-    n_parts = max(_parts_needed(corpus), min(len(corpus.parts), len(corpus) // FEWEST_ROWS))
+    n_parts = max(_parts_needed(corpus), min(len(corpus.parts), len(corpus) // MIN_ROWS))
     grown = corpus.cluster.map(partial(_grow, model, start, 1 / n_parts), corpus.shuffled(n_parts))
     boxes = corpus.cluster.reduce(partial(_merge, model), grown).boxes
     if boxes.counts.sum() < len(corpus) - 0.5:
@@ -70,7 +70,7 @@ def _fit_boxes(model: Any, corpus: Corpus) -> None:
 
 def _draw_sample(corpus: Corpus) -> tuple[Part, NDArray[np.intp]]:
     """Return a sample with extra rows of rare classes, and the positions of the others, on which alone to measure."""
-    sample = corpus.draw(rates := sampling_rates(corpus.counts, SAMPLE_ROWS, FEWEST_OF_A_CLASS))
+    sample = corpus.draw(rates := sampling_rates(corpus.counts, SAMPLE_ROWS, MIN_OF_A_CLASS))
     return sample, np.flatnonzero(sample.keys < rates[corpus.counts.argmax()])
 
 
@@ -96,11 +96,11 @@ def _limit(boxes: BoxSet, share: float) -> Grown:
     On noisy data, boxes would otherwise grow with the rows until memory ran out.
     """
     width = len(boxes.slopes) + (int(boxes.space.starts[-1]) if boxes.mixed else 0) + 4
-    most = int(MOST_BOX_CELLS // width * min(ALLOWANCE * share, 1))
+    most = int(MAX_BOX_CELLS // width * min(ALLOWANCE * share, 1))
     if len(boxes) > most:
         order = np.lexsort((np.random.default_rng(0).random(len(boxes)), -boxes.counts))
         codes = boxes.codes[order]
-        places = (rank_within(codes) - FEWEST_OF_A_CLASS) / np.bincount(codes)[codes]
+        places = (rank_within(codes) - MIN_OF_A_CLASS) / np.bincount(codes)[codes]
         boxes = boxes[np.sort(order[np.argsort(places, kind="stable")[:most]])]
     return Grown(boxes, share)
 
@@ -136,7 +136,7 @@ def _train(trainer: Trainer, draw: Any, count: int, tested: Part, part: Part, se
 
 
 def _parts_needed(corpus: Corpus) -> int:
-    return len(corpus) * (len(corpus.encoder.columns) + 2) // MOST_CELLS + 1
+    return len(corpus) * (len(corpus.encoder.columns) + 2) // MAX_CELLS + 1
 
 
 def _place(space: Space, matrix: Any, y: Any) -> Samples:

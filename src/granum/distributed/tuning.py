@@ -10,7 +10,7 @@ import numpy as np
 from granum.base import weigh_classes
 from granum.distributed.corpus import Corpus, Part
 from granum.models.rules import Count, RuleSet
-from granum.rules.learner import FEWEST_OF_A_CLASS, SEARCH_ROWS, WholeTable, sampling_rates
+from granum.rules.learner import MIN_OF_A_CLASS, SEARCH_ROWS, WholeTable, sampling_rates
 from granum.rules.tuning import Block, Layout, Objective, Quadratic, Vector, add_up
 from granum.runtime import serial_blas
 from granum.tables.encoder import Encoded, Encoder
@@ -34,7 +34,7 @@ class SpreadObjective(Objective):
 
 def fit_rules(model: Any, corpus: Corpus) -> None:
     cluster, counts = corpus.cluster, corpus.counts
-    data, labels = corpus.sample(sampling_rates(counts, SEARCH_ROWS, FEWEST_OF_A_CLASS))
+    data, labels = corpus.sample(sampling_rates(counts, SEARCH_ROWS, MIN_OF_A_CLASS))
 
     def spread(local: Objective, make_blocks: Callable[[Any, Any], list[Block]]) -> Objective:
         kept = cluster.keep(cluster.map(partial(_make_blocks, make_blocks), corpus.parts))

@@ -32,8 +32,8 @@ if TYPE_CHECKING:
 
     from granum.models.explanation import Explanation
 
-FEWEST_ROWS = 2000  # Of a sample that stands in for the table.
-MOST_CENTRES, MOST_M = 10_000, 100
+MIN_ROWS = 2000  # Of a sample that stands in for the table.
+MAX_CENTRES, MAX_M = 10_000, 100
 MERGED = 0.05
 
 
@@ -160,7 +160,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
 
     def _fit_rows(self, encoder: Encoder, rows: Rows) -> None:
         if self.m != "auto":
-            check_scalar(self.m, "m", Real, min_val=1, max_val=MOST_M, include_boundaries="right")
+            check_scalar(self.m, "m", Real, min_val=1, max_val=MAX_M, include_boundaries="right")
         check_scalar(self.tol, "tol", Real, min_val=0)
         count, rng = self._count_centres(len(rows)), self._generator()
         sample = rows.draw(self._sample_size(count), rng)
@@ -170,7 +170,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         self.rules_: RuleSet | None = None  # The command line keeps extracted rules here.
 
     def _sample_size(self, n_centres: int) -> int:
-        return max(FEWEST_ROWS, self._rows_a_centre * n_centres)
+        return max(MIN_ROWS, self._rows_a_centre * n_centres)
 
     def _given_start(self, features: Features, count: int) -> Values:
         if np.ndim(self.init) != 2 or len(self.init) != count:

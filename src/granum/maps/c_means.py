@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 
-from granum.maps.base import MOST_CENTRES, CentreModel, count_merged, warn_of_collapse
+from granum.maps.base import MAX_CENTRES, CentreModel, count_merged, warn_of_collapse
 from granum.maps.iteration import Run, iterate
 from granum.maps.passes import Centres, LocalRows, Rows, Survey
 from granum.maps.starts import collapse_margin, filled, spread_out, swap_centres
@@ -18,7 +18,7 @@ from granum.tables.encoder import Cells
 from granum.tables.messages import TableError, counted, quote
 
 SHARPEST = 30  # The highest 1 / (m - 1) that "auto" tries.
-MOST_MEMBERSHIPS = 20  # That the command line writes a column for.
+MAX_MEMBERSHIPS = 20  # That the command line writes a column for.
 
 
 @dataclass(repr=False, eq=False)
@@ -93,14 +93,14 @@ class FuzzyCMeans(CentreModel):
         return len(self._centres.points)
 
     def _answer(self, cells: Cells) -> dict[str, NDArray[Any]]:
-        shown: Any = self.membership(cells).T if self._n_features_out <= MOST_MEMBERSHIPS else []
+        shown: Any = self.membership(cells).T if self._n_features_out <= MAX_MEMBERSHIPS else []
         return {"cluster": self.predict(cells)} | {f"membership_{at}": own for at, own in enumerate(shown)}
 
     def _count_centres(self, n_rows: int) -> int:
         check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
         if isinstance(self.init, str) and self.init != "k-means++":
             raise ValueError(f"init is 'k-means++' or the centres, not {quote(self.init)}.")
-        if check_scalar(self.n_clusters, "n_clusters", Integral, min_val=1, max_val=MOST_CENTRES) > n_rows:
+        if check_scalar(self.n_clusters, "n_clusters", Integral, min_val=1, max_val=MAX_CENTRES) > n_rows:
             raise TableError(
                 f"n_clusters={self.n_clusters}, but there are only {counted(n_rows, 'row')} (n_samples={n_rows})."
             )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from granum.models.conditions import Values
 from granum.tables.encoder import Encoder
 
-MOST_CATEGORIES = 30  # Of one column, that get a coordinate.
+MAX_CATEGORIES = 30  # Of one column, that get a coordinate.
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +76,7 @@ def unscaled_features(encoder: Encoder, matrix: Values, weights: Values) -> Feat
     for column, codes in zip(encoder.columns, matrix.T, strict=True):
         if column.kind == "category":
             totals = np.bincount(codes[codes >= 0].astype(np.intp), weights[codes >= 0], len(column.categories))
-            levels[column.name] = np.sort(np.argsort(-totals, kind="stable")[:MOST_CATEGORIES])
+            levels[column.name] = np.sort(np.argsort(-totals, kind="stable")[:MAX_CATEGORIES])
     width = len(_sources(encoder, levels))
     return Features(encoder, levels, np.zeros(width), np.ones(width))
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from granum.models.conditions import Values
 from granum.runtime import kernel
 
-TILE_CELLS, FEWEST_ROWS, MOST_ROWS = 32_768, 32, 256
+TILE_CELLS, MIN_ROWS, MAX_ROWS = 32_768, 32, 256
 FARTHEST = 1e100  # So that squares stay finite.
 NEGLIGIBLE = 1e-100  # A membership. Smaller ones would lead to subnormal floats, which are slow.
 CANCELLED = 1e-6  # A distance under this share of |x|² has lost too many digits to the product.
@@ -107,7 +107,7 @@ def _weigh(distances: Values, least: Values, m: float, raised: bool, totals: Val
 
 @_inline
 def _room(centres: Values, n_rows: int) -> tuple[Values, Values, Values, Values]:
-    size = min(max(TILE_CELLS // len(centres) // 32 * 32, FEWEST_ROWS), MOST_ROWS, max(n_rows, 1))
+    size = min(max(TILE_CELLS // len(centres) // 32 * 32, MIN_ROWS), MAX_ROWS, max(n_rows, 1))
     return np.zeros((size, centres.shape[1])), np.empty((len(centres), size)), np.empty(size), np.empty(size)
 
 

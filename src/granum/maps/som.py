@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
-from granum.maps.base import MERGED, MOST_CENTRES, CentreModel, warn_of_collapse
+from granum.maps.base import MAX_CENTRES, MERGED, CentreModel, warn_of_collapse
 from granum.maps.grid import Grid
 from granum.maps.iteration import Run, Smoothing, iterate
 from granum.maps.passes import Centres, LocalRows, Rows, Survey
@@ -154,8 +154,8 @@ class FuzzySOM(CentreModel):
         sides = np.ravel(self.shape)
         if sides.dtype.kind not in "iu" or len(sides) not in (1, 2) or sides.min() < 1:
             raise ValueError(f"shape is one or two positive whole numbers, or 'auto'; not {quote(self.shape)}.")
-        if sides.astype(float).prod() > MOST_CENTRES:
-            raise ValueError(f"A map can have at most {MOST_CENTRES:,} units, unlike one of shape {self.shape}.")
+        if sides.astype(float).prod() > MAX_CENTRES:
+            raise ValueError(f"A map can have at most {MAX_CENTRES:,} units, unlike one of shape {self.shape}.")
         return Grid((int(sides[0]), int(sides[1:].prod())))
 
     def _learn(self, rows: Rows, sample: LocalRows, survey: Survey, rng: np.random.Generator) -> Run:

@@ -22,7 +22,7 @@ from granum.models.conditions import Values
 EXACT_FEATURES = 200  # Up to so many, principal axes come from the covariance matrix.
 TIED, GRAPH_ROWS, LINKS, BLUR = 0.87, 1000, 10, 0.3
 TRIAL_ITERATIONS, TRIAL_TOL = 15, 1e-3
-PATIENCE, LEAST_GAIN = 4, 1e-3  # Failed swaps in a row, and the share of the cost that one must save.
+PATIENCE, MIN_GAIN = 4, 1e-3  # Failed swaps in a row, and the share of the cost that one must save.
 
 
 def filled(features: Features, sample: LocalRows) -> Values:
@@ -106,7 +106,7 @@ def swap_centres(centres: Centres, sample: LocalRows, survey: Survey, rng: np.ra
         # Halfway, since a centre on a row keeps that row's whole weight and is slow to leave it.
         moved[spare] = (moved[worst] + points[rng.choice(len(points), p=chances / chances.sum())]) / 2
         trial = settle(replace(centres, points=moved))
-        best, failures = (trial, 0) if trial.costs[-1] < (1 - LEAST_GAIN) * best.costs[-1] else (best, failures + 1)
+        best, failures = (trial, 0) if trial.costs[-1] < (1 - MIN_GAIN) * best.costs[-1] else (best, failures + 1)
     return best.centres
 
 

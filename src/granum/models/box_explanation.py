@@ -16,7 +16,7 @@ from granum.tables.messages import counted
 if TYPE_CHECKING:
     import polars as pl
 
-MOST_BOXES, MOST_COLUMNS = 4, 3  # In the text for one row.
+MAX_BOXES, MAX_COLUMNS = 4, 3  # In the text for one row.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -74,7 +74,7 @@ class BoxExplanation(Explanation):
         sureness = "" if np.isnan(self.probabilities[row]) else f" ({show_probability(self.probabilities[row])})"
         yield from fill(f"Row {self.rows[row]}: {self._name(self.answers[row])}{sureness}.")
         places = [place for place in np.argsort(-self.shares[row], kind="stable") if self.reasons[row, place] >= 0]
-        for place in places[:MOST_BOXES]:
+        for place in places[:MAX_BOXES]:
             box = self.reasons[row, place]
             size = float(self.boxes.counts[box])
             rows = counted(int(size), "row") if size.is_integer() else f"weight {size:.3g}"
@@ -84,13 +84,11 @@ class BoxExplanation(Explanation):
                 *justify(left, f"membership {self.memberships[row, place]:.3f}, share {self.shares[row, place]:.0%}"),
             ]
             misfits = self._misfits(row, box)
-            for text in [self._tell_misfit(row, box, name) for name in misfits[:MOST_COLUMNS]] or [
-                "The row is inside."
-            ]:
+            for text in [self._tell_misfit(row, box, name) for name in misfits[:MAX_COLUMNS]] or ["The row is inside."]:
                 yield from fill(text, "  ")
-            if len(misfits) > MOST_COLUMNS:
-                yield f"  and {counted(len(misfits) - MOST_COLUMNS, 'more column')}"
-        if rest := places[MOST_BOXES:]:
+            if len(misfits) > MAX_COLUMNS:
+                yield f"  and {counted(len(misfits) - MAX_COLUMNS, 'more column')}"
+        if rest := places[MAX_BOXES:]:
             yield from ["", f"Other boxes: {len(rest)}, with a share of {self.shares[row, rest].sum():.0%} together."]
 
     def _misfits(self, row: int, box: int) -> list[str]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from granum.models.conditions import Values
 
-MOST_ROWS = 512
+MAX_ROWS = 512
 OFFSETS, POWERS, PRIOR_SHARES = (0.1, 0.4, 2.0), np.geomspace(0.3, 60, 24), (0.0, 0.5, 1.0)
 FLOORS, VOTE_POWERS = np.array([0.01, 0.03, 0.1, 0.3]), np.geomspace(0.5, 5, 11)
 
@@ -71,7 +71,7 @@ class Calibration:
         self.n_fresh += len(labels)
         memberships, labels = np.concatenate([self.memberships, memberships]), np.concatenate([self.labels, labels])
         shares = self.totals[labels] / self.totals[np.unique(labels)].sum()
-        ranks, n_rows = rank_within(labels[::-1])[::-1], min(len(labels), MOST_ROWS)
+        ranks, n_rows = rank_within(labels[::-1])[::-1], min(len(labels), MAX_ROWS)
         kept = ranks < shares * np.sum(ranks < shares * n_rows).clip(max=n_rows)
         self.memberships, self.labels = memberships[kept], labels[kept]
         if 4 * self.n_fresh > len(self.labels):

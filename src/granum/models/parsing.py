@@ -19,7 +19,7 @@ from granum.tables.encoder import Encoder
 from granum.tables.messages import quote, quote_some
 from granum.tables.targets import Target
 
-MOST_CHARACTERS, LONGEST_PHRASE, MOST_COLUMNS = 20_000_000, 400, 1_000_000
+MAX_CHARACTERS, MAX_PHRASE_LENGTH, MAX_COLUMNS = 20_000_000, 400, 1_000_000
 # A comment, or a name in quotes. The printer quotes every name that holds a word or a mark of the grammar.
 ASIDE = re.compile(r"""(?<!\S)(?:#.*|'(?:[^'\\]|\\.){0,2000}'|"(?:[^"\\]|\\.){0,2000}")""")
 RULE_START = re.compile(r"(?i)(?:\d+[.:)]? ?)?IF ")
@@ -44,8 +44,8 @@ BOUNDS = _form(r"(?:([\w ]+) \()?(?:at most V|at least V|from V to V|V)(?(1)\))"
 
 
 def parse_rules(text: str) -> RuleSet:
-    if not isinstance(text, str) or len(text) > MOST_CHARACTERS:
-        raise ValueError(f"Rules are read from text of up to {MOST_CHARACTERS:,} characters.")
+    if not isinstance(text, str) or len(text) > MAX_CHARACTERS:
+        raise ValueError(f"Rules are read from text of up to {MAX_CHARACTERS:,} characters.")
     reader, written = _Reader(), []
     for line, statement in reader.statements(text):
         if start := RULE_START.match(statement):
@@ -211,7 +211,7 @@ class _Reader:
 
     def _declare(self, listed: str, named: bool) -> None:
         self.named = named
-        if not named and (run := re.fullmatch(r"x0 to x(\d+)", listed)) and int(run[1]) < MOST_COLUMNS:
+        if not named and (run := re.fullmatch(r"x0 to x(\d+)", listed)) and int(run[1]) < MAX_COLUMNS:
             listed = "; ".join(f"x{at}" for at in range(int(run[1]) + 1))
         for item in listed.split("; "):
             name, _, kind = item.partition(" is ")
@@ -302,7 +302,7 @@ class _Reader:
             return read
 
         conditions: list[Condition]
-        if len(says) > LONGEST_PHRASE:
+        if len(says) > MAX_PHRASE_LENGTH:
             return []
         if found := RAMP.fullmatch(says):
             conditions = [ramp := Ramp(name, value(found[2]), value(found[3]))]

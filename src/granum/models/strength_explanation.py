@@ -14,7 +14,7 @@ from granum.models.text import fill, show_class, show_probability
 if TYPE_CHECKING:
     import polars as pl
 
-MOST_REASONS = 6  # In the text for one row.
+MAX_REASONS = 6  # In the text for one row.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,9 +59,9 @@ class StrengthExplanation(Explanation):
             answer = f"{show_class(target, int(output.argmax()))} ({show_probability(output.max())})"
         yield from [*fill(f"Row {self.rows[row]}: {answer}."), ""]
         places = np.argsort(-np.abs(strengths), kind="stable")[: np.count_nonzero(strengths)]
-        for place in places[:MOST_REASONS]:
+        for place in places[:MAX_REASONS]:
             yield from fill(self.reasons[place], f"{strengths[place]:8.3g}  ")
-        if len(places) > MOST_REASONS:
-            yield f"{'':10}and {len(places) - MOST_REASONS} weaker"
+        if len(places) > MAX_REASONS:
+            yield f"{'':10}and {len(places) - MAX_REASONS} weaker"
         for remark in self.remark(row):
             yield from fill(remark)

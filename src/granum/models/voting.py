@@ -10,7 +10,7 @@ from granum.models.conditions import Values
 N_VOTERS = 24
 COUNT_POWER = 0.35  # A box's say grows much more slowly than its rows, most of which are far from the row in question.
 # The logarithms of the four settings, where they are expected, and how firmly.
-USUAL, FIRMNESS = np.array([1.5, 0.0, -2.0, 0.1]), np.array([0.5, 0.5, 0.5, 4.0])
+DEFAULTS, FIRMNESS = np.array([1.5, 0.0, -2.0, 0.1]), np.array([0.5, 0.5, 0.5, 4.0])
 
 
 class Voters(NamedTuple):
@@ -49,7 +49,7 @@ class Voting(NamedTuple):
 
 
 def usual_voting() -> Voting:
-    return Voting(*(np.exp(USUAL) * [1, 0.02, 1, 1]).tolist())
+    return Voting(*(np.exp(DEFAULTS) * [1, 0.02, 1, 1]).tolist())
 
 
 def fit_voting(
@@ -66,8 +66,8 @@ def fit_voting(
 
     def cost(logarithms: Values) -> float:
         loss = -np.log(voting(logarithms).probabilities(voters, totals)[own].clip(1e-9)) @ weights
-        return float(loss + FIRMNESS @ (logarithms - USUAL) ** 2)
+        return float(loss + FIRMNESS @ (logarithms - DEFAULTS) ** 2)
 
-    bounds = USUAL[:, None] + np.array([[-5, 3], [-5, 3], [-5, 3], [-2, 1.5]])
-    found = minimize(cost, USUAL, method="L-BFGS-B", bounds=bounds, options={"maxiter": 8, "ftol": 1e-3})
+    bounds = DEFAULTS[:, None] + np.array([[-5, 3], [-5, 3], [-5, 3], [-2, 1.5]])
+    found = minimize(cost, DEFAULTS, method="L-BFGS-B", bounds=bounds, options={"maxiter": 8, "ftol": 1e-3})
     return voting(found.x), float(found.fun) / len(labels)

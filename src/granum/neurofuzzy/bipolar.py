@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 INITS = ("quartile", "kmeans", "mean-sd")
 FROZEN_SHARE = 0.2  # Of the epochs, at the end.
-MOST_UPDATES, BLOCK_ROWS, SAMPLE_ROWS = 2_000_000, 16_384, 50_000
+MAX_UPDATES, BLOCK_ROWS, SAMPLE_ROWS = 2_000_000, 16_384, 50_000
 POINTS = 10  # That a class gets for all its conditions.
 
 
@@ -92,7 +92,7 @@ class BipolarNeuroFuzzy(ClassifierMixin, Standardising):
         some = np.sort(rng.permutation(len(inputs))[:SAMPLE_ROWS])
         terms = np.stack([self._first_terms(column) for column in inputs[some].T], axis=1)
         weights, self.biases_ = np.zeros((n_classes, terms[0].size)), np.zeros(n_classes)
-        n_epochs = int(np.clip(MOST_UPDATES // len(inputs), 5, 50) if self.n_epochs == "auto" else self.n_epochs)
+        n_epochs = int(np.clip(MAX_UPDATES // len(inputs), 5, 50) if self.n_epochs == "auto" else self.n_epochs)
         data = inputs, training.y.astype(np.int64), training.weights / training.weights.mean()
         for epoch in range(n_epochs):
             order, moving = (

@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 COUNTED_ROWS = 50_000
 RULE_ROWS, RULES_A_CLASS = 6, (2, 4)
-MOST_PAIRS = 40_000  # Of a rule and an output term.
+MAX_PAIRS = 40_000  # Of a rule and an output term.
 
 
 @dataclass(repr=False, eq=False)
@@ -159,8 +159,8 @@ class _NeuroFuzzy(Standardising):
                 raise ValueError(f"{name} is one of {', '.join(choices)}; not {getattr(self, name)!r}.")
         if not isinstance(self.init, FuzzySystem | None):
             raise TypeError("init is a FuzzySystem, or None.")
-        if check_scalar(n_rules, "n_rules", Integral, min_val=1) * n_terms > MOST_PAIRS:
-            raise ValueError(f"{n_rules} rules times {n_terms} output terms is past the limit of {MOST_PAIRS:,}.")
+        if check_scalar(n_rules, "n_rules", Integral, min_val=1) * n_terms > MAX_PAIRS:
+            raise ValueError(f"{n_rules} rules times {n_terms} output terms is past the limit of {MAX_PAIRS:,}.")
         if self.max_steps != "auto":
             check_scalar(self.max_steps, "max_steps", Integral, min_val=0)
         check_scalar(self.batch_size, "batch_size", Integral, min_val=1)
@@ -228,7 +228,7 @@ class NeuroFuzzyClassifier(ClassifierMixin, _NeuroFuzzy):
             raise ValueError("A plain RBF network gives a number. Use 'normalised-rbf', or coding='0/1'.")
         each = int(np.clip(np.sqrt(len(training.y) / n_classes) / RULE_ROWS, *RULES_A_CLASS))
         n_rules: Any = (
-            n_classes * min(each, max(MOST_PAIRS // n_classes**2, 1)) if self.n_rules == "auto" else self.n_rules
+            n_classes * min(each, max(MAX_PAIRS // n_classes**2, 1)) if self.n_rules == "auto" else self.n_rules
         )
         check_scalar(n_rules, "n_rules", Integral, min_val=n_classes)
         return self._learn(training, n_rules, self.coding == "classes", None)

@@ -40,7 +40,7 @@ if TYPE_CHECKING:
 
     from granum.models.explanation import Explanation
 
-USUAL_ACCURACIES = np.array([0.9, 0.75, 0.6])  # Decided at the first stage, at a later one, and outside.
+DEFAULT_ACCURACIES = np.array([0.9, 0.75, 0.6])  # Decided at the first stage, at a later one, and outside.
 N_FOLDS, TESTED_ROWS = 3, 5000
 
 
@@ -91,7 +91,7 @@ class PerceptionClassifier(ClassifierMixin, TableEstimator):
         self.stages_ = learn_stages(cells, codes, data.encoder, target, self.max_stages)
         # How often each kind of answer is right shows only on rows that the stages have not seen.
         some = np.random.default_rng(0).permutation(len(codes))[:TESTED_ROWS]
-        right, seen = 2 * USUAL_ACCURACIES, np.full(3, 2.0)
+        right, seen = 2 * DEFAULT_ACCURACIES, np.full(3, 2.0)
         for fold in range(N_FOLDS if len(some) >= N_FOLDS else 0):
             known, tested = np.delete(some, slice(fold, None, N_FOLDS)), some[fold::N_FOLDS]
             stages = learn_stages(cells.take(known), codes[known], data.encoder, target, self.max_stages)
@@ -132,7 +132,7 @@ class PerceptionClassifier(ClassifierMixin, TableEstimator):
         sizes = np.ones(len(codes), np.int64)
         sizes[codes] = [(counts or {}).get(label, 1) for label in ranges]
         model, rules = cls(), state_rules(cells, codes.repeat(2), encoder, target, None)
-        model.stages_, model._accuracies = [Stage(rules, sizes, np.zeros_like(sizes))], USUAL_ACCURACIES
+        model.stages_, model._accuracies = [Stage(rules, sizes, np.zeros_like(sizes))], DEFAULT_ACCURACIES
         model.rules_ = model._all_rules()
         return model
 

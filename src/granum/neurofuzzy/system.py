@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from granum.models.explanation import Explanation
 
 BLOCK_ROWS, BLOCK_CELLS = 5000, 2**16
-MOST_POINTS = 100_000
+MAX_POINTS = 100_000
 CONJUNCTIVE = ("mamdani", "larsen")
 FAINTEST = 1e-9  # A rule that fires less says nothing, as far out on a Gaussian.
 
@@ -88,8 +88,8 @@ class FuzzySystem:
             if len({tidy(name).casefold() for name in names}) < len(names):
                 raise ValueError(f"Some of the names {', '.join(map(quote, names))} differ only by case or spacing.")
         operators.conjunction(self.t_norm, self.p), operators.implier(self.implication)
-        if not (isinstance(self.resolution, int) and 2 <= self.resolution <= MOST_POINTS):
-            raise ValueError(f"resolution is a whole number from 2 to {MOST_POINTS:,}.")
+        if not (isinstance(self.resolution, int) and 2 <= self.resolution <= MAX_POINTS):
+            raise ValueError(f"resolution is a whole number from 2 to {MAX_POINTS:,}.")
         if not self.parsed:
             raise ValueError("There are no rules.")
         if empty := [name for name, degrees in self._samples.degrees.items() if not degrees.any()]:

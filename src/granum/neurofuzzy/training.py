@@ -21,10 +21,10 @@ SYSTEMS: dict[str, tuple[list[tuple[float, float]], tuple[int, int]]] = {
     "rbf": ([(0, 0)], (0, 0)),
 }
 SURE = 0.95  # A first degree in the relation.
-EPOCHS, FEWEST_STEPS, MOST_STEPS = 60, 300, 5000
-MOST_WORK = 1.2e7  # Steps times pairs of a rule and a class. A pair with an input costs a third as much.
+EPOCHS, MIN_STEPS, MAX_STEPS = 60, 300, 5000
+MAX_WORK = 1.2e7  # Steps times pairs of a rule and a class. A pair with an input costs a third as much.
 N_CHECKS, PATIENCE, SLACK = 30, 8, 0.5
-FEWEST_HELD, MOST_HELD = 10, 2000
+MIN_HELD, MAX_HELD = 10, 2000
 LAST_RATE = 0.1  # Next to the first.
 
 
@@ -40,12 +40,10 @@ def train(start: Start, rows: Rows, plan: Plan, rng: np.random.Generator) -> tup
     n_steps = settings.max_steps
     if n_steps == "auto":
         pairs = len(start.outcomes) * (plan.n_classes + rows.X.shape[1] / 3)
-        n_steps = int(
-            np.clip(min(EPOCHS * len(rows.y) // settings.batch_size, MOST_WORK / pairs), FEWEST_STEPS, MOST_STEPS)
-        )
+        n_steps = int(np.clip(min(EPOCHS * len(rows.y) // settings.batch_size, MAX_WORK / pairs), MIN_STEPS, MAX_STEPS))
     order = rng.permutation(len(rows.y))
     order = order[np.argsort(rows.y[order], kind="stable")]
-    n_held = min(int((settings.validation_fraction or 0) * len(order)), MOST_HELD)
+    n_held = min(int((settings.validation_fraction or 0) * len(order)), MAX_HELD)
     held = order[((np.arange(n_held) + 0.5) * len(order) / max(n_held, 1)).astype(np.intp)]
     report = progress_listener.get()
 
@@ -59,7 +57,7 @@ def train(start: Start, rows: Rows, plan: Plan, rng: np.random.Generator) -> tup
             return enumerate(descend(first, some, free, rates, settings.batch_size, np.random.default_rng(seed)), 1)
 
         chosen, network = n_steps, first
-        if n_held >= FEWEST_HELD and n_steps:
+        if n_held >= MIN_HELD and n_steps:
             chosen = _when_to_stop(
                 steps(rows.take(np.setdiff1d(order, held)), n_steps), rows.take(held), n_steps, report
             )

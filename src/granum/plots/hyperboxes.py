@@ -22,8 +22,8 @@ from granum.tables.encoder import Cells
 from granum.tables.fences import find_extremes
 from granum.tables.targets import Labels, Target, read_labels
 
-MOST_BOXES, MOST_LEAVES, SHOWN_LEAVES = 2000, 5000, 30
-MOST_AXES, MOST_RIVALS = 12, 7
+MAX_BOXES, MAX_LEAVES, SHOWN_LEAVES = 2000, 5000, 30
+MAX_AXES, MAX_RIVALS = 12, 7
 GRID_STEPS = {2: (200, 200), 3: (50, 50, 4)}
 
 
@@ -168,15 +168,15 @@ def row_against_boxes(model: Any, X: Any, row: int = 0, *, ax: Any = None) -> An
     cells = style.one_row(found.encoder.read(X, found.columns), row)
     samples = place(found.space, cells)
     memberships, best = (own[0] for own in Engine(found).class_bests(samples, 1))
-    rivals = [code for code in np.argsort(-memberships, kind="stable") if best[code] >= 0][:MOST_RIVALS]
+    rivals = [code for code in np.argsort(-memberships, kind="stable") if best[code] >= 0][:MAX_RIVALS]
     point, corners = samples.corners[0, 0], found.corners[best[rivals]]
     gaps = np.nan_to_num(np.fmax(corners[:, 0] - point, point - corners[:, 1]).clip(0)).sum(axis=0)
-    shown = np.sort(np.argsort(-gaps, kind="stable")[:MOST_AXES])
+    shown = np.sort(np.argsort(-gaps, kind="stable")[:MAX_AXES])
     ax, places = style.axes_for(ax, (max(1.15 * len(shown), 4) + 2.5, 4.6)), np.arange(len(shown))
     for rank, (code, (lower, upper)) in enumerate(zip(rivals, corners[:, :, shown], strict=True)):
         name, colour = (
             f"{style.class_label(found.target, code - 1)}: {memberships[code]:.2f}",
-            style.colour(code - 1 if len(found.target.labels) <= MOST_RIVALS else rank),
+            style.colour(code - 1 if len(found.target.labels) <= MAX_RIVALS else rank),
         )
         ax.fill_between(places, lower, upper, color=colour, alpha=0.18, linewidth=0)
         beside = places + 0.05 * (rank - (len(rivals) - 1) / 2)
@@ -207,8 +207,8 @@ def cluster_tree(model: Any, *, ax: Any = None) -> Any:
     >>> cluster_tree(MFMM(0.3, n_clusters=3).fit(load_iris().data)).figure.savefig("tree.png")
     """
     found = _box_set(model)
-    if not 2 <= len(found) <= MOST_LEAVES:
-        raise ValueError(f"A tree is drawn over 2 to {MOST_LEAVES:,} boxes, not {len(found):,}.")
+    if not 2 <= len(found) <= MAX_LEAVES:
+        raise ValueError(f"A tree is drawn over 2 to {MAX_LEAVES:,} boxes, not {len(found):,}.")
     tree, members = linkage(np.nan_to_num(found.middles, nan=0.5), "average"), [[box] for box in range(len(found))]
     members += [[] for _ in tree]
     for at, (one, other) in enumerate(tree[:, :2].astype(int), len(found)):
@@ -282,7 +282,7 @@ def _scatter(ax: Any, rows: Values, target: Target, y: Any) -> None:
 
 
 def _draw_boxes(ax: Any, found: BoxSet, names: list[str]) -> None:
-    at, found = [found.features.index(name) for name in names], found[np.argsort(-found.counts)[:MOST_BOXES]]
+    at, found = [found.features.index(name) for name in names], found[np.argsort(-found.counts)[:MAX_BOXES]]
     ends = np.stack([found.lower[:, at], found.upper[:, at]], axis=1)
     sides = [(0, 0), (0, 1), (1, 1), (1, 0)] if len(at) == 2 else list(product((0, 1), repeat=3))
     corners, taken = ends[:, np.array(sides), np.arange(len(at))], set(ax.get_legend_handles_labels()[1])

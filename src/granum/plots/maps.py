@@ -10,7 +10,7 @@ from granum.models.conditions import Values
 from granum.plots import style
 from granum.tables.targets import read_labels
 
-MOST_PLANES, PLANES_A_COLUMN = 48, 4
+MAX_PLANES, PLANES_A_COLUMN = 48, 4
 
 
 def u_matrix(model: Any, *, ax: Any = None) -> Any:
@@ -49,7 +49,7 @@ def component_planes(model: Any, columns: Any = None, *, axes: Any = None) -> ND
             title = style.label(f"share of {name} = {column.categories[features.levels[name][at]]}")
             planes.append((title, column, own[at].clip(0, 1)))
     axes = style.panels_for(
-        axes, min(len(planes), MOST_PLANES), max(int(np.ceil(min(len(planes), 36) ** 0.5)), 2), (3, 2.5)
+        axes, min(len(planes), MAX_PLANES), max(int(np.ceil(min(len(planes), 36) ** 0.5)), 2), (3, 2.5)
     )
     for ax, (title, column, own) in zip(axes, planes, strict=False):
         bar = ax.figure.colorbar(_paint(ax, own.reshape(model.shape_), "viridis"), ax=ax, shrink=0.9)

@@ -8,7 +8,7 @@ import numpy as np
 from granum.models.conditions import Values
 from granum.plots import style
 
-BINS, FEWEST_IN_BIN = 10, 15
+BINS, MIN_IN_BIN = 10, 15
 
 
 def accuracy_against_size(
@@ -48,7 +48,7 @@ def calibration(predicted: Values, observed: Values, *, what: str = "probability
     'predicted probability'
     """
     ax, predicted, observed = style.axes_for(ax, (4.2, 3.8)), np.asarray(predicted, float), np.asarray(observed, float)
-    groups = np.array_split(np.argsort(predicted, kind="stable"), np.clip(len(predicted) // FEWEST_IN_BIN, 1, BINS))
+    groups = np.array_split(np.argsort(predicted, kind="stable"), np.clip(len(predicted) // MIN_IN_BIN, 1, BINS))
     said, seen = (np.array([own[rows].mean() for rows in groups]) for own in (predicted, observed))
     errors = [2 * observed[rows].std() / np.sqrt(len(rows)) for rows in groups]
     ax.errorbar(said, seen, errors, color=style.colour(0), marker="o", elinewidth=0.8)

@@ -27,7 +27,7 @@ COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#0
 MARKERS = "os^DvPX<>*"
 LINES = ("-", "--", ":", "-.")
 GREY = "#8c8c8c"
-MOST_POINTS, MOST_IN_LEGEND, MOST_TICKS = 3000, 30, 12
+MAX_POINTS, MAX_IN_LEGEND, MAX_TICKS = 3000, 30, 12
 _hidden = ContextVar("hidden", default=False)
 
 
@@ -135,7 +135,7 @@ def show_ticks(axis: Any, column: Column, positions: Values | None = None) -> No
         axis.set_major_formatter(FuncFormatter(lambda days, _: column.show(days)))
     elif column.kind == "category":
         places = np.arange(len(column.categories)) if positions is None else positions
-        shown = np.argsort(places)[:: len(places) // (MOST_TICKS + 1) + 1]
+        shown = np.argsort(places)[:: len(places) // (MAX_TICKS + 1) + 1]
         axis.set_ticks(places[shown], [label(column.categories[at], 14) for at in shown], fontsize="small")
 
 
@@ -149,7 +149,7 @@ def name_axes(ax: Any, columns: list[Column], positions: Any = None) -> None:
         show_ticks(axis, column, (positions or {}).get(column.name))
 
 
-def add_legend(ax: Any, most: int = MOST_IN_LEGEND) -> None:
+def add_legend(ax: Any, most: int = MAX_IN_LEGEND) -> None:
     handles, names = ax.get_legend_handles_labels()
     unique = dict(zip(names, handles, strict=True))
     if unique:
@@ -169,7 +169,7 @@ def scatter_rows(ax: Any, points: Values, target: Target | None = None, codes: A
     """Up to 3,000 of the rows, by class if there are any."""
     if codes is not None:
         check_lengths(len(points), len(codes))
-    rows = np.sort(np.random.default_rng(0).permutation(len(points))[:MOST_POINTS])
+    rows = np.sort(np.random.default_rng(0).permutation(len(points))[:MAX_POINTS])
     size = 16 if len(rows) < 500 else 7
     if target is None or codes is None:
         ax.scatter(*points[rows].T, s=size, color=GREY, alpha=0.6, linewidths=0)

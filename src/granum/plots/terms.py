@@ -12,7 +12,7 @@ from granum.models.conditions import Bell, Between, Ramp, Values
 from granum.plots import style
 from granum.tables.columns import Column
 
-MOST_PANELS, MOST_INPUTS = 12, 40
+MAX_PANELS, MAX_INPUTS = 12, 40
 Curves = dict[str, tuple[Callable[[Values], Values], list[float]]]  # By name: the degrees, and values to include.
 
 
@@ -32,7 +32,7 @@ def fuzzy_terms(model: Any, columns: Any = None, *, axes: Any = None) -> NDArray
         if strangers := set(wanted) - {own.name for own in variables}:
             raise ValueError(f"There are no terms of {sorted(strangers)}.")
         variables = {column: curves for column, curves in variables.items() if column.name in wanted}
-    axes = style.panels_for(axes, min(len(variables), MOST_PANELS), 2, (4.8, 2.1))
+    axes = style.panels_for(axes, min(len(variables), MAX_PANELS), 2, (4.8, 2.1))
     for ax, (column, curves) in zip(axes, variables.items(), strict=False):
         marks = [mark for _, own in curves.values() for mark in own] or [0.0]
         margin = 0.08 * (np.ptp(marks) or 1)
@@ -59,7 +59,7 @@ def weight_map(model: Any, *, ax: Any = None) -> Any:
     """
     if not getattr(model, "weighted", False):
         raise ValueError("This picture needs a neuro-fuzzy classifier or regressor with weighted=True.")
-    inputs = np.sort(np.argsort(-model.input_weights_.mean(axis=0), kind="stable")[:MOST_INPUTS])
+    inputs = np.sort(np.argsort(-model.input_weights_.mean(axis=0), kind="stable")[:MAX_INPUTS])
     weights = np.vstack(
         [model.input_weights_.T[inputs], np.full(len(model.rule_weights_), np.nan), model.rule_weights_]
     )

@@ -1,3 +1,3 @@
 """Reports: single pages that work offline and hold no training rows."""
 
-FEWEST_ROWS = 5  # Behind any rule, bar or category that a page shows.
+MIN_ROWS = 5  # Behind any rule, bar or category that a page shows.

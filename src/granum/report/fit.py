@@ -14,13 +14,13 @@ from granum.models.rules import RuleSet
 from granum.models.text import show_class, show_outcome
 from granum.models.thresholds import Thresholds
 from granum.plots import calibration, style
-from granum.report import FEWEST_ROWS
+from granum.report import MIN_ROWS
 from granum.report.page import embed, lay_out_rules, write_page
 from granum.tables.encoder import Cells, Encoded
 from granum.tables.positive import find_positive
 from granum.tables.targets import Target
 
-MOST_CONFUSED = 30  # Classes in the matrix.
+MAX_CONFUSED = 30  # Classes in the matrix.
 
 
 class Findings(NamedTuple):
@@ -60,7 +60,7 @@ def write_fit_report(findings: Findings, path: Path) -> None:
 def _confuse(target: Target, truth: NDArray[Any], probabilities: NDArray[Any]) -> dict[str, Any]:
     counts = np.zeros((len(target.labels),) * 2, np.int64)
     np.add.at(counts, (truth, probabilities.argmax(axis=1)), 1)
-    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MOST_CONFUSED])
+    shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MAX_CONFUSED])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     lines = [list(zip(counts[at, shown].tolist(), shares[at, shown].round(2).tolist(), strict=True)) for at in shown]
     return {"names": [target.labels[at] for at in shown], "lines": lines, "partial": len(shown) < len(counts)}
@@ -113,8 +113,8 @@ def _describe_form(rules: RuleSet, cells: Cells, thresholds: Thresholds | None) 
 def _is_whole(rules: RuleSet, cells: Cells) -> bool:
     """Whether the rules are the model, and the page may hold all of them."""
     rare, conditions = (
-        find_rare_categories(rules.encoder, cells, rules.columns, FEWEST_ROWS),
+        find_rare_categories(rules.encoder, cells, rules.columns, MIN_ROWS),
         [own for rule in rules for own in rule.conditions],
     )
     named = any(set(own.categories) & rare.get(own.column, set()) for own in conditions if isinstance(own, OneOf))
-    return bool(rules.agreement is None and rules.columns and not named and not rules.covering_under(FEWEST_ROWS))
+    return bool(rules.agreement is None and rules.columns and not named and not rules.covering_under(MIN_ROWS))

@@ -14,12 +14,12 @@ from granum.models.rules import RuleSet
 from granum.models.text import annotated_phrases, consequence, headline, notes, support
 from granum.plots import style
 from granum.plots.rules import PANEL, draw_conditions
-from granum.report import FEWEST_ROWS
+from granum.report import MIN_ROWS
 from granum.storage.atomic import replacing
 from granum.storage.endings import check_ending
 from granum.tables.encoder import Cells
 
-MOST_RULES, MOST_PICTURES, PICTURES_A_RULE = 300, 48, 4
+MAX_RULES, MAX_PICTURES, PICTURES_A_RULE = 300, 48, 4
 
 
 def write_page(template: str, path: Path, **content: Any) -> None:
@@ -34,7 +34,7 @@ def write_page(template: str, path: Path, **content: Any) -> None:
     script = environment.get_template("form.js").render()
     digest = b64encode(sha256(script.encode()).digest()).decode()
     page = environment.get_template(template).render(
-        content, script=script, digest=digest, version=granum.__version__, fewest=FEWEST_ROWS
+        content, script=script, digest=digest, version=granum.__version__, fewest=MIN_ROWS
     )
     check_ending(path, "html")
     with replacing(path) as file:
@@ -48,18 +48,18 @@ def embed(ax: Any) -> str:
 @style.off_screen()
 def lay_out_rules(rules: RuleSet, cells: Cells, codes: Any, fold_rules: Sequence[RuleSet] = ()) -> dict[str, Any]:
     """For the macro `rule_list`. Rules keep their numbers, though those of a few rows are left out."""
-    rules = disguise_rare_categories(rules, cells, FEWEST_ROWS)
-    rare, n_pictures = set(rules.covering_under(FEWEST_ROWS)), 0
+    rules = disguise_rare_categories(rules, cells, MIN_ROWS)
+    rare, n_pictures = set(rules.covering_under(MIN_ROWS)), 0
     listed: list[dict[str, Any]] = []
     in_folds = [{frozenset(own.column for own in rule.conditions) for rule in other} for other in fold_rules]
     used = [set(other.columns) for other in fold_rules]
     for number, (rule, phrases) in enumerate(zip(rules, annotated_phrases(rules), strict=True), 1):
-        if number in rare or len(listed) == MOST_RULES:
+        if number in rare or len(listed) == MAX_RULES:
             continue
         names, pictures = list(dict.fromkeys(own.column for own in rule.conditions)), {}
-        for name in names[: PICTURES_A_RULE * (n_pictures < MOST_PICTURES)]:
+        for name in names[: PICTURES_A_RULE * (n_pictures < MAX_PICTURES)]:
             ax = style.axes_for(None, PANEL)
-            draw_conditions(ax, rules, number, name, cells.columns[name], codes, FEWEST_ROWS)
+            draw_conditions(ax, rules, number, name, cells.columns[name], codes, MIN_ROWS)
             pictures[name], n_pictures = embed(ax), n_pictures + 1
         listed.append(
             {

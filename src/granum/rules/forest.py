@@ -8,7 +8,7 @@ from granum.runtime import kernel
 
 N_TREES = 60
 N_FOLDS = 4
-SMALLEST_SPLIT = 4
+MIN_SPLIT_ROWS = 4
 
 
 def ask_trees(features: Floats, loss: Loss, rng: np.random.Generator) -> Floats:
@@ -68,7 +68,7 @@ def _grow_tree(
             mixed |= (outputs[row] != outputs[taught[0]]) | (amounts[row] != amounts[taught[0]])
 
         best_merit, best_feature, best_cut, tried = -1.0, -1, np.float32(0), 0
-        for _ in range(4 * n_tries if mixed and len(taught) >= SMALLEST_SPLIT else 0):
+        for _ in range(4 * n_tries if mixed and len(taught) >= MIN_SPLIT_ROWS else 0):
             state = state * 48271 % 2147483647
             feature = state % len(features)
             lowest = highest = features[feature, taught[0]]

@@ -10,7 +10,7 @@ from granum.rules.priors import LOG_WIDTH, prior_cost
 MAX_CATEGORIES = 254  # A bin is one byte, and "rare" and "missing" need one each.
 N_KNOTS = 32
 N_CANDIDATES = 96
-FEWEST_IN_TAIL = 6
+MIN_IN_TAIL = 6
 OUTLYING = 20  # Times the median deviation.
 FAR = 1e6  # Standardised values are cut off here, so that single precision can square them.
 
@@ -106,7 +106,7 @@ def _pick_knots(values: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArra
     even = np.linspace(0, 1, N_KNOTS)
     quantiles = 0.3 * even + 0.7 * (1 - np.cos(np.pi * even)) / 2
     # In a long column, the outer knots reach down to the last few rows.
-    outer = np.minimum(quantiles[1:5], np.geomspace(FEWEST_IN_TAIL / mass.sum(), quantiles[4], 4))
+    outer = np.minimum(quantiles[1:5], np.geomspace(MIN_IN_TAIL / mass.sum(), quantiles[4], 4))
     quantiles[1:5], quantiles[-5:-1] = outer, 1 - outer[::-1]
     picked = np.interp(position[0] + quantiles * (position[-1] - position[0]), position, np.arange(len(values)))
     return values[np.unique(np.rint(picked).astype(np.intp))]

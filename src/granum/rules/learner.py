@@ -15,7 +15,7 @@ from granum.rules.finishing import Finisher
 from granum.rules.grid import Grid
 from granum.rules.losses import Logistic, Loss, Softmax, Squares
 from granum.rules.search import Search
-from granum.rules.teacher import MOST_EXTRA, MOST_ROWS, Unlabelled, add_teacher_rows
+from granum.rules.teacher import MAX_EXTRA, MAX_ROWS, Unlabelled, add_teacher_rows
 from granum.rules.tuning import BLOCK_ROWS, Block, Objective
 from granum.runtime import row_blocks, serial_blas
 from granum.tables.encoder import Encoded
@@ -23,7 +23,7 @@ from granum.tables.encoder import Encoded
 CHARGE = 0.3  # For a condition, times the logarithm of the rows.
 WIDE, WIDE_CHARGE = 60, 2  # Among more columns, the best of the useless ones looks ever better by luck.
 SEARCH_ROWS, SPREADING_ROWS = 40_000, 10_000
-FEWEST_OF_A_CLASS = 500  # In the search's sample, so that a rare class still earns its rules.
+MIN_OF_A_CLASS = 500  # In the search's sample, so that a rare class still earns its rules.
 
 
 class WholeTable(NamedTuple):
@@ -65,7 +65,7 @@ def learn_rules(
     rows = _draw_sample(strata, rng)
     sample = np.asfortranarray(data.matrix[rows])
     with serial_blas():
-        if unlabelled is None or len(y) > MOST_ROWS:
+        if unlabelled is None or len(y) > MAX_ROWS:
             grid, more = Grid(sample, data.categorical, weights[rows]), None
         else:
             unlabelled, answers = _spread(data, strata, unlabelled, n_classes, rng, n_threads)
@@ -108,7 +108,7 @@ def _spread(
     unlabelled = unlabelled[rng.permutation(len(unlabelled))[:SPREADING_ROWS]]
     nodes = make_nodes(Encoded(data.encoder, np.vstack([data.matrix, unlabelled])))
     spreading = spread_over(nodes, np.append(y, np.full(len(unlabelled), -1)), n_classes, n_threads)[0]
-    kept = np.flatnonzero(spreading.reached[nodes.of_rows])[: len(y) + MOST_EXTRA]
+    kept = np.flatnonzero(spreading.reached[nodes.of_rows])[: len(y) + MAX_EXTRA]
     answers = spreading.chances(len(y))[1][nodes.of_rows[kept], int(n_classes == 2) :]
     return unlabelled[kept[len(y) :] - len(y)], answers.T.astype(np.float32)
 
@@ -128,7 +128,7 @@ def sampling_rates(counts: NDArray[Any], n_rows: int, fewest: int) -> NDArray[np
 def _draw_sample(strata: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp]:
     if len(strata) <= SEARCH_ROWS:
         return np.arange(len(strata))
-    rates = sampling_rates(np.bincount(strata), SEARCH_ROWS, FEWEST_OF_A_CLASS)
+    rates = sampling_rates(np.bincount(strata), SEARCH_ROWS, MIN_OF_A_CLASS)
     return np.flatnonzero(rng.random(len(strata)) < rates[strata])
 
 

@@ -12,12 +12,12 @@ from granum.rules.losses import Floats, Logistic, Loss, Softmax, Squares
 from granum.rules.tuning import Block
 from granum.runtime import kernel
 
-FEWEST_ROWS, MOST_ROWS = 12, 5000  # With fewer there is nothing to teach, and with more the rows speak for themselves.
-MOST_EXTRA = 2000
-WEIGHT_PER_ROW, WEIGHT_PER_UNLABELLED, MOST_WEIGHT = 4, 0.5, 1800  # Of all extra rows together, in real rows.
+MIN_ROWS, MAX_ROWS = 12, 5000  # With fewer there is nothing to teach, and with more the rows speak for themselves.
+MAX_EXTRA = 2000
+WEIGHT_PER_ROW, WEIGHT_PER_UNLABELLED, MAX_WEIGHT = 4, 0.5, 1800  # Of all extra rows together, in real rows.
 N_NEIGHBOURS = 20
-MOST_INDICATORS = 24  # Per column; rarer categories look alike to the teacher.
-USUAL_SHARES = {2: (0.6, 0.4), 3: (0.4, 0.25, 0.35)}  # Trees, line and spreading, to begin with,
+MAX_INDICATORS = 24  # Per column; rarer categories look alike to the teacher.
+DEFAULT_SHARES = {2: (0.6, 0.4), 3: (0.4, 0.25, 0.35)}  # Trees, line and spreading, to begin with,
 SHARE_PRIOR = 5  # and how firmly that is held.
 
 
@@ -31,7 +31,7 @@ class Unlabelled(NamedTuple):
 def add_teacher_rows(block: Block, grid: Grid, rng: np.random.Generator, unlabelled: Unlabelled | None) -> Block:
     placed, loss = block
     n_rows = placed.shape[1]
-    if not (FEWEST_ROWS <= n_rows <= MOST_ROWS or unlabelled):
+    if not (MIN_ROWS <= n_rows <= MAX_ROWS or unlabelled):
         return block
     # Columns draw their random numbers in an order of their own, so that moving one or adding a blank changes nothing.
     columns = sorted(np.flatnonzero(grid.n_levels).tolist(), key=lambda column: placed[column].tobytes())
@@ -39,20 +39,20 @@ def add_teacher_rows(block: Block, grid: Grid, rng: np.random.Generator, unlabel
         return block
     pool = np.hstack([placed, unlabelled.placed]) if unlabelled else placed
     features, origins = _flatten(pool, grid, columns)
-    sources = np.zeros((len(pool), min(20 * pool.shape[1], MOST_EXTRA)), np.intp)
+    sources = np.zeros((len(pool), min(20 * pool.shape[1], MAX_EXTRA)), np.intp)
     sources[columns] = _mix_neighbours(features, len(columns), sources.shape[1], rng)
     as_they_are = np.arange(n_rows, pool.shape[1])
     sources[:, : len(as_they_are)] = as_they_are
     features = np.concatenate([features[:, :n_rows], np.take_along_axis(features, sources[origins], axis=1)], axis=1)
     members = [ask_trees(features, loss, rng), _ask_linear(np.clip(features, -5, 5), loss, rng)]
     if unlabelled:
-        spread = np.mean([unlabelled.answers[:, own] for own in sources[columns[:MOST_INDICATORS]]], axis=0)
+        spread = np.mean([unlabelled.answers[:, own] for own in sources[columns[:MAX_INDICATORS]]], axis=0)
         members.append(np.hstack([unlabelled.answers[:, :n_rows], spread]))
     answers = _blend(members, loss)
 
     # An extra row weighs as its sources do, or else as its classes, so that class and sample weights carry over.
     weights = _class_weights(loss, answers[:, n_rows:]) if unlabelled else loss.weights[sources[columns]].mean(axis=0)
-    weights *= min(WEIGHT_PER_ROW * n_rows + WEIGHT_PER_UNLABELLED * len(as_they_are), MOST_WEIGHT) / weights.sum()
+    weights *= min(WEIGHT_PER_ROW * n_rows + WEIGHT_PER_UNLABELLED * len(as_they_are), MAX_WEIGHT) / weights.sum()
     taught = type(loss)(np.hstack([loss.targets, answers[:, n_rows:]]), np.concatenate([loss.weights, weights]))
     if isinstance(taught, Squares):
         taught.hidden = loss.derive(answers[:, :n_rows]).total * float(weights.sum() / loss.weights.sum())
@@ -75,7 +75,7 @@ def _flatten(placed: Floats, grid: Grid, columns: list[int]) -> tuple[Floats, ND
             gaps = np.isnan(cells)
             made = [np.where(gaps, 0, cells)] + [gaps] * int(grid.has_gaps[column])
         else:
-            common = np.argsort(-grid.shares[column, : grid.n_levels[column]], kind="stable")[:MOST_INDICATORS]
+            common = np.argsort(-grid.shares[column, : grid.n_levels[column]], kind="stable")[:MAX_INDICATORS]
             made = [cells == level for level in [*common, *[grid.missing_bin] * int(grid.has_gaps[column])]]
         features += made
         origins += [column] * len(made)
@@ -123,7 +123,7 @@ def _blend(answers: list[Floats], loss: Loss) -> Floats:
     guess = _as_scores((loss.targets @ loss.weights / loss.weights.sum())[:, None], loss)
     members -= guess
     held_out = np.ascontiguousarray(members[:, :, :n_real])
-    usual = np.array(USUAL_SHARES[len(answers)])
+    usual = np.array(DEFAULT_SHARES[len(answers)])
 
     def cost(shares: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         total, residual, *_ = loss.derive(guess + np.tensordot(shares.astype(np.float32), held_out, 1))

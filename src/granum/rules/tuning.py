@@ -18,8 +18,8 @@ from granum.rules.priors import MIDDLE, prior_cost, prior_stiffness
 from granum.runtime import map_threads, row_blocks
 
 Vector = NDArray[np.float64]
-LONGEST_STEP = np.array([8.0, 8.0, 1.0, 1.0])  # By role; for a middle, in ramp widths.
-MOST_COUPLED = 200  # With more parameters, the curvature between outputs costs more than it is worth.
+MAX_STEP = np.array([8.0, 8.0, 1.0, 1.0])  # By role; for a middle, in ramp widths.
+MAX_COUPLED = 200  # With more parameters, the curvature between outputs costs more than it is worth.
 BLOCK_ROWS = 8192
 
 
@@ -64,7 +64,7 @@ class Layout:
         self.programs = programs
         self.spans = [slice(*pair) for pair in pairwise([0, *accumulate(len(own.roles) for own in programs)])]
         self.roles = np.concatenate([program.roles for program in programs])
-        self.coupled = len(programs) > 1 and len(self.roles) <= MOST_COUPLED
+        self.coupled = len(programs) > 1 and len(self.roles) <= MAX_COUPLED
         self.groups = [slice(None)] if self.coupled else self.spans
 
     def expand(self, block: Block, parameters: Vector, differentiate: bool) -> Quadratic:
@@ -129,7 +129,7 @@ class Objective:
         floor = np.array([-np.inf, -np.inf if self.signed else 0, -np.inf, -12])[roles]
         here, damping = self._expand(layout, parameters, steps > 0), 0.03
         for remaining in reversed(range(steps)):
-            reach = LONGEST_STEP[roles]
+            reach = MAX_STEP[roles]
             reach[middles] = np.exp(parameters[middles + 1])
             step = layout.solve(here, damping, prior_stiffness(parameters, roles) + 30 * damping / reach**2 + held)
             if step is not None:

@@ -21,7 +21,7 @@ from granum.tables.encoder import Cells
 
 FORMAT = 1
 INDEX = "model.json"
-MOST_JSON, MOST_BYTES = 2**27, 2**32  # Unpacked.
+MAX_JSON, MAX_BYTES = 2**27, 2**32  # Unpacked.
 DAMAGE = (
     BadZipFile,
     EOFError,
@@ -137,5 +137,5 @@ def _is_model(record: Any) -> bool:
 
 
 def _check_size(sizes: dict[str, int], name: str) -> None:
-    if sizes.get(INDEX, 0) > MOST_JSON or sum(sizes.values()) > MOST_BYTES:
+    if sizes.get(INDEX, 0) > MAX_JSON or sum(sizes.values()) > MAX_BYTES:
         raise ModelFileError(f"{name} unpacks to more than a model file may: 128 MiB of JSON, and 4 GiB in all.")

@@ -63,7 +63,7 @@ def _read_bytes(path: Path, zipped: bool) -> bytes:
             return file.read()
         whole = io.BytesIO()
         while whole.write(file.read(BATCH_BYTES)):
-            if whole.tell() > limits.MOST_GZIP_BYTES:
+            if whole.tell() > limits.MAX_GZIP_BYTES:
                 raise TableError("it unpacks to more than 2 GiB, which is the limit. Unpack it, or save it as Parquet.")
         return whole.getvalue()
 
@@ -90,9 +90,13 @@ def _read_text(path: Path, zipped: bool, in_batches: bool) -> Iterator[str]:
         file.seek(0)
         text = io.TextIOWrapper(file, encoding)
         try:
-            while block := text.read(BATCH_BYTES if in_batches else -1) + (rest := text.readline(limits.LONGEST_LINE)):
-                if len(rest) == limits.LONGEST_LINE:
-                    raise TableError(f"it has a line of over {limits.LONGEST_LINE:,} characters, which is the limit.")
+            while block := text.read(BATCH_BYTES if in_batches else -1) + (
+                rest := text.readline(limits.MAX_LINE_LENGTH)
+            ):
+                if len(rest) == limits.MAX_LINE_LENGTH:
+                    raise TableError(
+                        f"it has a line of over {limits.MAX_LINE_LENGTH:,} characters, which is the limit."
+                    )
                 yield block.replace("\0", "")
         except UnicodeError as error:
             raise TableError(f"its text is damaged ({error}).") from error
@@ -151,8 +155,8 @@ def _split_rows(text: str, separator: str, first_line: int) -> tuple[pl.Series, 
 def _read_arff(text: str) -> pl.DataFrame:
     import arff
 
-    if len(re.findall(r"(?im)^@attribute", text)) * text.count("\n{") > limits.MOST_CELLS:
-        raise TableError(f"its sparse rows stand for more than {limits.MOST_CELLS:,} cells, which is the limit.")
+    if len(re.findall(r"(?im)^@attribute", text)) * text.count("\n{") > limits.MAX_CELLS:
+        raise TableError(f"its sparse rows stand for more than {limits.MAX_CELLS:,} cells, which is the limit.")
     try:
         # liac-arff has no date type; as strings, dates are typed like those of any file.
         content = arff.loads(re.sub(r"(?im)^(@attribute\s+(?:'.*?'|\".*?\"|\S+)\s+)date\b.*$", r"\1string", text))

@@ -12,7 +12,7 @@ from granum.tables.files import Sheet
 from granum.tables.messages import TableError, counted, notice
 
 TOP = 200  # Rows looked at.
-LONGEST_TITLE = 30
+MAX_TITLE_LINES = 30
 DASHES = re.compile(r"[(\[]?[-=\N{EN DASH}]*[)\]]?")  # Under a header: an underline, or "no unit".
 
 
@@ -100,7 +100,7 @@ def _find_start(top: list[list[str]], header: bool | None, expected: list[str]) 
     full = max(fills[len(top) // 2 :])
     candidates = [
         index
-        for index, row in enumerate(top[:LONGEST_TITLE])
+        for index, row in enumerate(top[:MAX_TITLE_LINES])
         if not (row[0].startswith("# ") and len(row) != usual_length)
     ] or [0]
     if header is not False:

@@ -8,16 +8,16 @@ from numpy.typing import NDArray
 from granum.tables.encoder import Encoded
 from granum.tables.messages import notice, quote
 
-FEWEST_ROWS, FIRST_LOOK, MOST_ROWS = 30, 400, 5000
+MIN_ROWS, FIRST_LOOK, MAX_ROWS = 30, 400, 5000
 TOLERATED = {False: 0.03, True: 0.004}  # For classes and for numbers, as a share of the changes due by chance.
 
 
 def point_out_leaks(encoded: Encoded, target: NDArray[Any], numeric: bool) -> None:
     rows = np.arange(len(target)) if numeric else np.flatnonzero(target >= 0)
-    if len(rows) < FEWEST_ROWS:
+    if len(rows) < MIN_ROWS:
         return
     # Shuffled, since files are often sorted.
-    rows = np.random.default_rng(0).choice(rows, min(len(rows), MOST_ROWS), replace=False)
+    rows = np.random.default_rng(0).choice(rows, min(len(rows), MAX_ROWS), replace=False)
     codes = np.unique(target[rows], return_inverse=True)[1]
     for column, values in zip(encoded.encoder.columns, encoded.matrix.T, strict=True):
         categorical = column.kind == "category"

@@ -4,16 +4,16 @@ from typing import Any
 
 from granum.tables.messages import TableError
 
-MOST_COLUMNS = 100_000
-LONGEST_CELL = 131_072  # Characters, which is also the limit of Python's csv module.
-LONGEST_LINE = 2**25
-MOST_WORKBOOK_BYTES, MOST_CELLS = 2**30, 50_000_000  # Unpacked; and in a sheet's rectangle or sparse ARFF.
-MOST_GZIP_BYTES = 2**31  # Of a file that is read whole.
+MAX_COLUMNS = 100_000
+MAX_CELL_LENGTH = 131_072  # Characters, which is also the limit of Python's csv module.
+MAX_LINE_LENGTH = 2**25
+MAX_WORKBOOK_BYTES, MAX_CELLS = 2**30, 50_000_000  # Unpacked; and in a sheet's rectangle or sparse ARFF.
+MAX_GZIP_BYTES = 2**31  # Of a file that is read whole.
 
 
 def check_width(n_columns: int, subject: str = "it") -> None:
-    if n_columns > MOST_COLUMNS:
-        raise TableError(f"{subject} has {n_columns:,} columns, and the limit is {MOST_COLUMNS:,}.")
+    if n_columns > MAX_COLUMNS:
+        raise TableError(f"{subject} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}.")
 
 
 def check_rows(rows: Any, lines: Any) -> None:
@@ -22,5 +22,5 @@ def check_rows(rows: Any, lines: Any) -> None:
         return
     lengths = rows.list.len()
     check_width(lengths.max(), f"line {lines[lengths.arg_max()]}")
-    if (longest := rows.explode().str.len_chars().max() or 0) > LONGEST_CELL:
-        raise TableError(f"it has a cell of {longest:,} characters, and the limit is {LONGEST_CELL:,}.")
+    if (longest := rows.explode().str.len_chars().max() or 0) > MAX_CELL_LENGTH:
+        raise TableError(f"it has a cell of {longest:,} characters, and the limit is {MAX_CELL_LENGTH:,}.")

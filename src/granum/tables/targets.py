@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from granum.tables.messages import TableError, counted, quote, quote_some
 from granum.tables.table import as_word, unmask
 
-MOST_CLASSES = 1000
+MAX_CLASSES = 1000
 CLUSTER = "cluster"  # The name of a clusterer's target.
 
 
@@ -121,7 +121,7 @@ def _find_classes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]
             raise TableError("y mixes text with other labels. Make them all text, or all numbers.")
         classes, order = np.unique(np.array(distinct, object if words else None), return_inverse=True)
         codes = order[codes]
-    elif labels.dtype.kind in "iu" and len(labels) > 100 and 0 <= labels.min() <= labels.max() < MOST_CLASSES:
+    elif labels.dtype.kind in "iu" and len(labels) > 100 and 0 <= labels.min() <= labels.max() < MAX_CLASSES:
         present = np.bincount(labels.astype(np.intp)) > 0  # Counting is several times faster than sorting.
         classes, codes = np.flatnonzero(present).astype(labels.dtype), (np.cumsum(present) - 1)[labels]
     else:
@@ -132,9 +132,9 @@ def _find_classes(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]
             f"Unknown label type: y is continuous, with values such as {odd[0]}. To predict a number, use a "
             "regressor such as FuzzyRuleRegressor. If these are classes, give them as text."
         )
-    if len(classes) > MOST_CLASSES:
+    if len(classes) > MAX_CLASSES:
         raise TableError(
-            f"The target has {len(classes):,} classes, and the limit is {MOST_CLASSES:,}. "
+            f"The target has {len(classes):,} classes, and the limit is {MAX_CLASSES:,}. "
             "Is it a number or an identifier?"
         )
     return classes, codes

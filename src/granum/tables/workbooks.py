@@ -6,7 +6,7 @@ import zlib
 from contextlib import suppress
 from zipfile import BadZipFile, ZipFile
 
-from granum.tables.limits import MOST_CELLS, MOST_WORKBOOK_BYTES
+from granum.tables.limits import MAX_CELLS, MAX_WORKBOOK_BYTES
 from granum.tables.messages import TableError, notice, quote, quote_some
 from granum.tables.table import as_word
 
@@ -53,7 +53,7 @@ def read_workbook(content: bytes, name: str | None, expected: list[str], source:
 def _check_size(content: bytes) -> None:
     """Calamine lays a sheet out as one rectangle, and ends the process if there is no memory for that."""
     with suppress(BadZipFile, zlib.error, EOFError, RuntimeError), ZipFile(io.BytesIO(content)) as archive:
-        if sum(member.file_size for member in archive.infolist()) > MOST_WORKBOOK_BYTES:
+        if sum(member.file_size for member in archive.infolist()) > MAX_WORKBOOK_BYTES:
             raise TableError("it unpacks to more than 1 GiB, which is the limit for a workbook. Save it as CSV.")
         for member in archive.namelist():
             if re.fullmatch(r"xl/worksheets/[^/]+\.xml", member):
@@ -67,8 +67,8 @@ def _check_corner(sheet: bytes) -> None:
         height = cell[2]  # Rows are written in order.
     widest = max(columns, key=lambda letters: (len(letters), letters), default=b"")
     width = sum((letter - ord("@")) * 26**place for place, letter in enumerate(reversed(widest)))
-    if width * int(height) > MOST_CELLS:
+    if width * int(height) > MAX_CELLS:
         raise TableError(
             f"a sheet reaches to column {widest.decode()} and row {int(height):,}, and the limit is "
-            f"{MOST_CELLS:,} cells. Delete any stray cell out there, or save it as CSV."
+            f"{MAX_CELLS:,} cells. Delete any stray cell out there, or save it as CSV."
         )

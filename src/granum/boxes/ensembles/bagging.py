@@ -23,8 +23,8 @@ from granum.boxes.relevance import choose_slopes
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 
-USUAL_THETA = 0.02
-USUAL_FEATURES = 1, 2  # The fewest and the most, times the root of their number.
+DEFAULT_THETA = 0.02
+DEFAULT_FEATURES = 1, 2  # The fewest and the most, times the root of their number.
 
 
 @dataclass(repr=False, eq=False)
@@ -196,7 +196,7 @@ class RandomHyperboxes(Ensemble):
 
     @property
     def _template(self) -> BoxClassifier:
-        return ImprovedOnlineGFMM(USUAL_THETA) if self.estimator is None else self.estimator
+        return ImprovedOnlineGFMM(DEFAULT_THETA) if self.estimator is None else self.estimator
 
     def _way_to_draw(self) -> str:
         return "balanced" if self.class_balanced else "stratified"
@@ -216,7 +216,7 @@ class RandomHyperboxes(Ensemble):
     def _count_features(self, n_features: int, n_useful: float) -> tuple[int, int]:
         wanted = self.max_features
         if wanted is None:
-            fewest, most = (int(np.ceil(times * np.sqrt(n_useful) - 1e-9)) for times in USUAL_FEATURES)
+            fewest, most = (int(np.ceil(times * np.sqrt(n_useful) - 1e-9)) for times in DEFAULT_FEATURES)
             return fewest, most
         if wanted in ("sqrt", "log2"):
             return 1, max(int(np.sqrt(n_features) if wanted == "sqrt" else np.log2(n_features)), 1)

@@ -20,7 +20,7 @@ from granum.tables.messages import notice, quote_some
 
 METHODS = ("frequency", "two-fold", "leave-one-out")
 QUIET_ROUNDS = 5
-MOST_LEFT_OUT = 2000  # Rows, each of which costs a fit in every round.
+MAX_LEFT_OUT = 2000  # Rows, each of which costs a fit in every round.
 
 
 def edit_samples(
@@ -60,8 +60,8 @@ def edit_samples(
     check_scalar(max_rounds, "max_rounds", Integral, min_val=1)
     learner = clone(check_learner(estimator or OnlineGFMM())).set_params(random_state=random_state)
     start, samples = learner._set_out(X, y, None, None, None)
-    if method == "leave-one-out" and len(samples.labels) > MOST_LEFT_OUT:
-        raise ValueError(f"Leave-one-out editing takes up to {MOST_LEFT_OUT:,} rows. Use method='frequency'.")
+    if method == "leave-one-out" and len(samples.labels) > MAX_LEFT_OUT:
+        raise ValueError(f"Leave-one-out editing takes up to {MAX_LEFT_OUT:,} rows. Use method='frequency'.")
     theta, rng, n_threads = learner._choose_theta(start, samples), learner._generator(), count_threads(learner.n_jobs)
     learner.n_jobs = 1
 

@@ -25,7 +25,7 @@ from granum.runtime import count_threads, map_threads, progress_listener, row_bl
 from granum.tables.copies import find_copies
 from granum.tables.targets import Labels
 
-USUAL_SEARCH = {"theta": [0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7], "gamma": [0.5, 1, 2, 4]}
+DEFAULT_SEARCH = {"theta": [0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7], "gamma": [0.5, 1, 2, 4]}
 BLOCK_ROWS, BLOCK_MEMBERS = 4096, 5  # A thread's task. They are fixed, so sums do not depend on the threads.
 THREADED_ROWS, GLANCE = 500, 200
 WEIGHING_MEMBERS = 40  # That are asked for the features' importance.
@@ -176,7 +176,7 @@ class Ensemble(GeneralClassifier):
         search = None
         if self.search:
             search = Search(
-                USUAL_SEARCH if self.search is True else self.search, self.search_settings, self.search_folds
+                DEFAULT_SEARCH if self.search is True else self.search, self.search_settings, self.search_folds
             )
         if template.theta == "auto" and not (search and "theta" in search.choices):
             template.theta = template._choose_theta(kind, samples)

@@ -6,7 +6,7 @@ from numpy.typing import NDArray
 from granum.neurofuzzy.kernels.node import Floats
 from granum.runtime import kernel
 
-TERM_RATE, LONGEST_STEP, NARROWEST = 0.1, 0.1, 0.05
+TERM_RATE, MAX_STEP, NARROWEST = 0.1, 0.1, 0.05
 
 
 @kernel
@@ -55,6 +55,6 @@ def learn_rows(
             total, expected = (total, expected / total) if normalised else (1.0, 0.0)
             for j in range(n_terms):
                 pull = TERM_RATE * fading * 2 * degrees[j] / total * (pulls[i * n_terms + j] - expected) * away[i, j]
-                centres[i, j] -= min(max(pull / deviations[i, j], -LONGEST_STEP), LONGEST_STEP)
-                shrunk = deviations[i, j] * (1 - min(max(pull * away[i, j], -LONGEST_STEP), LONGEST_STEP))
+                centres[i, j] -= min(max(pull / deviations[i, j], -MAX_STEP), MAX_STEP)
+                shrunk = deviations[i, j] * (1 - min(max(pull * away[i, j], -MAX_STEP), MAX_STEP))
                 deviations[i, j] = max(shrunk, NARROWEST)
