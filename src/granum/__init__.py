@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from granum.liver.cds import LiverCDS
     from granum.maps.c_means import FuzzyCMeans
     from granum.maps.som import FuzzySOM
+    from granum.messages import TableError, TableNotice
     from granum.metrics import LabelledKFold
     from granum.models.boxes import BoxSet
     from granum.models.explanation import Explanation
@@ -33,7 +34,6 @@ if TYPE_CHECKING:
     from granum.neurofuzzy.terms import Gaussian, Trapezoid, Triangle
     from granum.rules.estimators import FuzzyRuleClassifier, FuzzyRuleRegressor
     from granum.storage.model_file import ModelFileError, load, save
-    from granum.tables.messages import TableError, TableNotice
     from granum.tables.reading import read_table
 
 __version__ = "0.1.0"

@@ -15,12 +15,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from granum.answers import fitted_part
 from granum.base import TableEstimator, check_weights
+from granum.messages import TableError, check_lengths, counted, quote, quote_some
 from granum.models.conditions import Values
 from granum.models.rules import RuleSet, softmax
 from granum.models.thresholds import Promise, Thresholds, find_thresholds
-from granum.tables.copies import deal_folds, find_originals
+from granum.tables.duplicates import find_originals, stratified_group_folds
 from granum.tables.encoder import Cells, Encoded
-from granum.tables.messages import TableError, check_lengths, counted, quote, quote_some
 from granum.tables.positive import find_positive
 from granum.tables.targets import Labels, Target, read_labels
 
@@ -193,14 +193,14 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return self.estimator_
 
     @property
-    def _kind(self) -> Any:
+    def schema_(self) -> Any:
         return fitted_part(self._fitted)
 
     def _name(self, codes: NDArray[Any]) -> NDArray[np.object_]:
         return np.array([*self.classes_.tolist(), None], object)[codes]
 
     def _answer(self, cells: Cells) -> dict[str, NDArray[Any]]:
-        probabilities, labels = self.predict_proba(cells), self._kind.target.labels
+        probabilities, labels = self.predict_proba(cells), self.schema_.target.labels
         codes = self.thresholds_.decide(probabilities)
         answers = {"prediction": self._name(codes), "abstained": codes < 0}
         if self.coverage is not None or (self.max_error is None and self.sensitivity is None):
@@ -215,7 +215,7 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             return [(train, np.intersect1d(test, usable)) for train, test in splits]
         originals = find_originals(X.matrix[usable]) if isinstance(X, Encoded) else np.arange(len(usable))
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
-        if not (folds := deal_folds(originals, codes[usable], int(self.cv), rng)):
+        if not (folds := stratified_group_folds(originals, codes[usable], int(self.cv), rng)):
             raise TableError(f"{self.cv} folds need as many different labelled rows (n_samples={len(usable)}).")
         return [(np.delete(np.arange(len(codes)), usable[fold]), usable[fold]) for fold in folds]
 

@@ -8,12 +8,12 @@ from numpy.typing import NDArray
 from granum.models.conditions import Values
 from granum.models.rules import RuleSet
 from granum.tables.encoder import Cells, Encoder
-from granum.tables.fences import draw_fences, find_extremes
+from granum.tables.range_limits import find_extremes, find_range_limits
 
 
 def fitted_part(model: Any) -> Any:
     """Something that knows the model's columns and target."""
-    return model if hasattr(model, "encoder") else model._kind if hasattr(model, "_kind") else model.rules_
+    return model if hasattr(model, "encoder") else model.schema_ if hasattr(model, "schema_") else model.rules_
 
 
 def rules_of(model: Any) -> RuleSet:
@@ -47,7 +47,7 @@ def answer(model: Any, cells: Cells) -> dict[str, NDArray[Any]]:
 def answer_and_mark(model: Any, cells: Cells) -> dict[str, NDArray[Any]]:
     """Also `far_outside`: the columns in which a row is far from all training rows, or has a new category."""
     encoder, answers = fitted_part(model).encoder, answer(model, cells)
-    if encoder.fences is None or np.isnan(encoder.fences).all():
+    if encoder.range_limits is None or np.isnan(encoder.range_limits).all():
         return answers
     fences, marks = _widen(encoder, getattr(model, "estimator_", model)), np.full(cells.n_rows, None, object)
     for name, values in cells.columns.items():
@@ -59,12 +59,12 @@ def answer_and_mark(model: Any, cells: Cells) -> dict[str, NDArray[Any]]:
 
 def _widen(encoder: Encoder, model: Any) -> Values:
     """A model that went on learning has seen more than its first table, and its boxes show how much."""
-    fences = np.array(encoder.fences)
+    fences = np.array(encoder.range_limits)
     if hasattr(model, "partial_fit"):
         boxes = model.boxes_
         at, own = (
             [encoder.positions[name] for name in boxes.features],
-            draw_fences(find_extremes(np.vstack([boxes.lower, boxes.upper]))),
+            find_range_limits(find_extremes(np.vstack([boxes.lower, boxes.upper]))),
         )
         fences[:, at] = np.fmin(fences[0, at], own[0]), np.fmax(fences[1, at], own[1])
     return fences

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_random_state
 
+from granum.messages import check_lengths, quote, quote_some
 from granum.tables.encoder import Encoded, Encoder, encode
 from granum.tables.leaks import point_out_leaks
-from granum.tables.messages import check_lengths, quote, quote_some
 from granum.tables.table import as_table
 from granum.tables.targets import Labels, Target
 

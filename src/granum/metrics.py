@@ -14,8 +14,8 @@ from sklearn.metrics.cluster import contingency_matrix, pair_confusion_matrix
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
+from granum.messages import counted, quote, quote_some
 from granum.models.boxes import BoxSet
-from granum.tables.messages import counted, quote, quote_some
 from granum.tables.targets import read_few_labels
 
 __all__ = [

@@ -79,7 +79,7 @@ def winner(boxes, x, gamma=1, centres=False):
 def ssfmm(X, y, theta, limit, beta=0.99, phi=0.99):
     boxes, labels, y = [], [], y.copy()
 
-    def place(row):
+    def transform(row):
         x = X[row]
         able = [at for at, box in enumerate(boxes) if membership(box, x) == 1 or fits(box, x, theta, limit)]
         able = [at for at in able if labels[at] == y[row] or (y[row] < 0 and membership(boxes[at], x) >= beta)]
@@ -98,10 +98,10 @@ def ssfmm(X, y, theta, limit, beta=0.99, phi=0.99):
             labels.append(y[row])
 
     for row in np.flatnonzero(y >= 0):
-        place(row)
+        transform(row)
     while len(waiting := np.flatnonzero(y < 0)):
         for row in waiting:
-            place(row)
+            transform(row)
         beta *= phi if (y[waiting] < 0).all() else 1
     return np.array(boxes), y
 

@@ -19,7 +19,7 @@ def table():
     X = np.c_[rng.integers(0, 20, (700, 2)), rng.integers(0, 6, 700)].astype(float)
     X[rng.random(X.shape) < 0.1] = np.nan
     grid = Grid(X, np.array([False, False, True]), np.ones(700))
-    return X, grid, grid.place(X)
+    return X, grid, grid.transform(X)
 
 
 def plain_degree(term, X, grid):

@@ -13,14 +13,14 @@ from granum.boxes import pruning
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import BoxModel, Codes
-from granum.boxes.placing import choose_space, place, place_matrices
+from granum.boxes.scaling import choose_space, transform, transform_matrices
 from granum.boxes.starting import read_boxes
 from granum.boxes.theta import choose_theta
+from granum.messages import TableError, check_lengths
 from granum.models.boxes import BoxSet
 from granum.models.calibration import Calibration, favour
 from granum.models.conditions import Values
 from granum.models.rules import RuleSet
-from granum.tables.messages import TableError, check_lengths
 from granum.tables.targets import Labels, read_labels
 
 if TYPE_CHECKING:
@@ -59,25 +59,25 @@ class BoxClassifier(ClassifierMixin, BoxModel):
 
     def predict(self, X: Any, *, upper: Any = None) -> NDArray[Any]:
         """The class of the box of highest membership, under the learner's tie rule."""
-        samples = self._place(X, upper)
+        samples = self._transform(X, upper)
         if self.class_weight is None:
-            return self._kind.name_codes(self._decide(self._engines, samples))
+            return self.schema_.name_codes(self._decide(self._engines, samples))
         return self.classes_[self._weighted_probabilities(samples).argmax(axis=1)]
 
     def predict_proba(self, X: Any, *, upper: Any = None) -> Values:
         """Calibrated probabilities for `classes_`, the highest of which is the prediction."""
-        return self._weighted_probabilities(self._place(X, upper))
+        return self._weighted_probabilities(self._transform(X, upper))
 
     def membership(self, X: Any, *, upper: Any = None) -> Values:
         """The published degree of membership in each of `classes_`."""
-        return self._memberships(self._place(X, upper))[:, self._first_label :]
+        return self._memberships(self._transform(X, upper))[:, self._first_label :]
 
     def explain(self, X: Any, *, upper: Any = None) -> "Explanation":
         """For each row and class: the membership, the box that gives it, and the column that limits it."""
         from granum.models.box_explanation import BoxExplanation
 
-        samples = self._place(X, upper)
-        cells, probabilities = self._encoder.read(X, self._kind.columns), self._weighted_probabilities(samples)
+        samples = self._transform(X, upper)
+        cells, probabilities = self._encoder.read(X, self.schema_.columns), self._weighted_probabilities(samples)
         answers, sureness = probabilities.argmax(axis=1) + self._first_label, probabilities.max(axis=1)
         reasons, memberships, shares = self._reasons(samples)
         numbers = np.unique(reasons[reasons >= 0])
@@ -99,8 +99,8 @@ class BoxClassifier(ClassifierMixin, BoxModel):
         """
         from granum.boxes.extraction import extract_rules
 
-        samples = self._place_labelled(X, y, keep_unlabelled=True)
-        cells = self._encoder.read(X, self._kind.columns)
+        samples = self._transform_labelled(X, y, keep_unlabelled=True)
+        cells = self._encoder.read(X, self.schema_.columns)
         decided = self._weighted_probabilities(samples)[:, 1 - self._first_label :].argmax(axis=1) + 1
         return extract_rules(self._engines[0], cells, samples, decided, levels, simplify, self.n_jobs)
 
@@ -123,7 +123,7 @@ class BoxClassifier(ClassifierMixin, BoxModel):
         keep_unused : bool
             Keep the boxes that win no row. By accuracy, they otherwise go unless that costs accuracy.
         """
-        samples = self._place_labelled(X, y, upper)
+        samples = self._transform_labelled(X, y, upper)
         self.boxes_ = pruning.prune(
             self._engines[0], samples, threshold, by, keep_unused, not self._first_label, self.n_jobs
         )
@@ -133,7 +133,7 @@ class BoxClassifier(ClassifierMixin, BoxModel):
 
     @property
     def classes_(self) -> NDArray[Any]:
-        return self._kind.name_codes(np.arange(self._first_label, len(self._kind.target.labels) + 1))
+        return self.schema_.name_codes(np.arange(self._first_label, len(self.schema_.target.labels) + 1))
 
     # What a learner defines.
 
@@ -197,7 +197,7 @@ class BoxClassifier(ClassifierMixin, BoxModel):
         if given:
             target, codes = given.join(target, codes)
         if isinstance(boxes, BoxSet):
-            space, samples = boxes.space, place(boxes.space, X, upper).take(kept)
+            space, samples = boxes.space, transform(boxes.space, X, upper).take(kept)
         else:
             further = [] if upper is None else [data.encoder.read_all(upper, data.encoder.used)[kept]]
             space = choose_space(
@@ -208,7 +208,7 @@ class BoxClassifier(ClassifierMixin, BoxModel):
                 self.general,
                 self.holds_categories,
             )
-            samples = place_matrices(
+            samples = transform_matrices(
                 space, [data.encoder.select(matrix, space.columns) for matrix in (data.matrix, *further)]
             )
         samples = samples._replace(labels=codes + 1, weights=np.array(weights))
@@ -234,10 +234,10 @@ class BoxClassifier(ClassifierMixin, BoxModel):
     def _read_training_labels(self, y: Any) -> Labels:
         return self._read_labels(y)
 
-    def _place_labelled(self, X: Any, y: Any, upper: Any = None, keep_unlabelled: bool = False) -> Samples:
+    def _transform_labelled(self, X: Any, y: Any, upper: Any = None, keep_unlabelled: bool = False) -> Samples:
         """A label that the model does not know counts as none."""
-        samples = self._place(X, upper)
-        labels = self._kind.target.read(self._read_labels(y)) + 1
+        samples = self._transform(X, upper)
+        labels = self.schema_.target.read(self._read_labels(y)) + 1
         check_lengths(len(samples.corners), len(labels))
         if not labels.any():
             raise TableError("None of the labels in y is a class of the model.")
@@ -253,7 +253,7 @@ class BoxClassifier(ClassifierMixin, BoxModel):
         probabilities = self._probabilities(samples)
         if self.class_weight is None:
             return probabilities
-        weights = weigh_classes(self.class_weight, self._kind.target, self._calibration.totals[1:])
+        weights = weigh_classes(self.class_weight, self.schema_.target, self._calibration.totals[1:])
         probabilities = (probabilities + 1e-300) * np.append(weights.mean(), weights)[self._first_label :]
         return probabilities / probabilities.sum(axis=1, keepdims=True)
 

@@ -13,9 +13,9 @@ from granum.boxes.kernels.store import Samples
 from granum.boxes.pruning import confidence_factors, count_wins
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Between, Condition, OneOf, Values, level_names, shorter_set
-from granum.models.points import sharpen
-from granum.models.rarity import forget_rare_categories
+from granum.models.points import fit_temperature
 from granum.models.rules import Rule, RuleSet
+from granum.models.small_cells import forget_rare_categories
 from granum.tables.encoder import Cells
 
 Codes = NDArray[np.int64]
@@ -53,7 +53,7 @@ def extract_rules(
         Rule(own, int(boxes.codes[box]) - 1, 1.0, round(float(confidences[box]), 2)) for own, box in found if own
     )
     rules = RuleSet(listed, (0.0,) * len(boxes.target.labels), boxes.target, boxes.encoder, decision="best")
-    rules = forget_rare_categories(sharpen(rules, cells.take(some), samples.labels[some] - 1), cells)
+    rules = forget_rare_categories(fit_temperature(rules, cells.take(some), samples.labels[some] - 1), cells)
     agreement = float(np.mean(rules.predict(cells, n_jobs=n_jobs) == boxes.name_codes(decided)))
     labelled = np.flatnonzero(samples.labels)
     rules = rules.count_encoded(cells.take(labelled), samples.labels[labelled] - 1, n_jobs)

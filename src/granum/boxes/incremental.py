@@ -12,13 +12,13 @@ from granum.boxes.engine import Engine
 from granum.boxes.kernels.contraction import FOUR_CASE, GFMM_RULE, NINE_CASE
 from granum.boxes.kernels.store import Samples
 from granum.boxes.kernels.variant import Variant
-from granum.boxes.streaming import Continuing, Weighing
+from granum.boxes.streaming import PartialFitMixin, SampleWeightMixin
 from granum.boxes.theta import GRID, for_all_rows
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 
 
-class Incremental(Continuing):
+class Incremental(PartialFitMixin):
     """Presents each row once to the shared loop, with the switches of `_variant`."""
 
     def _variant(self) -> Variant:
@@ -47,7 +47,7 @@ class Contracting(Incremental):
 
 
 @dataclass(repr=False, eq=False)
-class Counting(Weighing, GeneralClassifier):
+class Counting(SampleWeightMixin, GeneralClassifier):
     _: KW_ONLY
     tie_rule: str = "cardinality"
 

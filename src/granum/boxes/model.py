@@ -12,7 +12,7 @@ from sklearn.exceptions import NotFittedError
 from granum.base import TableEstimator
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
-from granum.boxes.placing import place
+from granum.boxes.scaling import transform
 from granum.models.boxes import BoxSet, MixedPart
 from granum.models.conditions import Values
 from granum.models.space import Space
@@ -41,7 +41,7 @@ class BoxModel(TableEstimator):
 
     def apply(self, X: Any, *, upper: Any = None) -> Codes:
         """The position in `boxes_` of the box that wins each row, labelled or not."""
-        samples = self._place(X, upper)
+        samples = self._transform(X, upper)
         return self._engines[0].winners(samples, True, self.n_jobs)
 
     @property
@@ -82,19 +82,19 @@ class BoxModel(TableEstimator):
         return None
 
     @property
-    def _kind(self) -> BoxSet:
+    def schema_(self) -> BoxSet:
         if not hasattr(self, "_engines"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._engines[0].kind
 
     @property
     def _encoder(self) -> Encoder:
-        return self._kind.encoder
+        return self.schema_.encoder
 
     def _refuse_intervals(self, upper: Any) -> None:
         if upper is not None and not self.general:
             raise ValueError(f"{type(self).__name__} knows points only. For intervals, use a GFMM learner.")
 
-    def _place(self, X: Any, upper: Any = None) -> Samples:
+    def _transform(self, X: Any, upper: Any = None) -> Samples:
         self._refuse_intervals(upper)
-        return place(self._kind.space, X, upper, type(self).__name__)
+        return transform(self.schema_.space, X, upper, type(self).__name__)

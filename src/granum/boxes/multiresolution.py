@@ -16,7 +16,7 @@ from granum.boxes.kernels.incremental import absorb_nested
 from granum.boxes.kernels.store import Samples
 from granum.boxes.kernels.variant import Variant
 from granum.boxes.model import Codes
-from granum.boxes.placing import as_samples
+from granum.boxes.scaling import as_samples
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.runtime import count_threads, map_threads

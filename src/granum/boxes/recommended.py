@@ -12,15 +12,15 @@ from granum.boxes.kernels.deciding import find_voters
 from granum.boxes.kernels.store import Samples, Store
 from granum.boxes.kernels.variant import Variant
 from granum.boxes.model import Codes
-from granum.boxes.placing import narrow
 from granum.boxes.relevance import WEIGHINGS, choose_slopes
-from granum.boxes.streaming import Weighing
+from granum.boxes.scaling import narrow
+from granum.boxes.streaming import SampleWeightMixin
 from granum.boxes.theta import draw_trials, for_all_rows
+from granum.messages import TableError
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.models.space import Space
 from granum.models.voting import COUNT_POWER, N_VOTERS, Voters, Voting, fit_voting, usual_voting
-from granum.tables.messages import TableError
 
 THETAS = (0.45, 0.25, 0.12, 0.04)
 DEFAULT_THETA = 0.12
@@ -28,7 +28,7 @@ TOLERANCE = 0.02  # Of the log loss, which is given up for fewer boxes.
 
 
 @dataclass(repr=False, eq=False)
-class HyperboxClassifier(Weighing, Incremental, GeneralClassifier):
+class HyperboxClassifier(SampleWeightMixin, Incremental, GeneralClassifier):
     """Boxes with nothing to tune, for any table. It can go on learning with `partial_fit`.
 
     Boxes grow as in `ImprovedOnlineGFMM`, on shuffled rows. Each column's slope follows its spread and its relevance,

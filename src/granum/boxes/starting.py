@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.boxes.placing import place_matrices
+from granum.boxes.scaling import transform_matrices
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.tables.encoder import Encoder
@@ -34,7 +34,7 @@ class GivenBoxes:
             raise ValueError("Boxes with categories pass only between fits of the same mixed-data learner.")
         if fitted is None:
             ends = [empty.encoder.select(end, empty.columns) for end in self.ends]
-            corners, counts = place_matrices(empty.space, ends).corners, np.ones(len(codes))
+            corners, counts = transform_matrices(empty.space, ends).corners, np.ones(len(codes))
         else:
             corners, counts = fitted.corners, fitted.counts
         cores = np.stack([corners.mean(axis=1), counts[:, None] * ~np.isnan(corners[:, 0])], axis=1)

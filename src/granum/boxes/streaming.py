@@ -11,11 +11,11 @@ from granum.base import check_weights
 from granum.boxes.base import BoxClassifier, some_labelled
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
-from granum.boxes.placing import place, with_new_categories
 from granum.boxes.recalling import recall_rows
+from granum.boxes.scaling import transform, with_new_categories
 from granum.boxes.updating import UNNAMED, check_target
+from granum.messages import TableNotice, check_lengths
 from granum.models.rules import RuleSet
-from granum.tables.messages import TableNotice, check_lengths
 from granum.tables.table import Table, as_table, stack_tables
 from granum.tables.targets import Labels, Target
 
@@ -32,7 +32,7 @@ class Batch(NamedTuple):
     refitted: bool
 
 
-class Continuing(BoxClassifier):
+class PartialFitMixin(BoxClassifier):
     """A learner that can take more rows."""
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, *, upper: Any = None) -> Self:
@@ -60,7 +60,7 @@ class Continuing(BoxClassifier):
         """
         if X is not None or y is not None:
             return super().extract_rules(X, y, levels=levels, simplify=simplify)
-        target, rng = self._kind.target, np.random.default_rng(0)
+        target, rng = self.schema_.target, np.random.default_rng(0)
         # More rows than were learned would make a rare category seem common.
         n_rows = min(max(int(self.boxes_.counts.sum()), len(self.boxes_)), RECALLED_ROWS)
         cells = recall_rows(self.boxes_, n_rows, rng)
@@ -79,8 +79,8 @@ class Continuing(BoxClassifier):
         if classes is not None:
             joint = labels.target.including(self._read_labels(classes).target)
             labels = Labels(joint, joint.read(labels))
-        if fitted and (name := labels.target.name) not in (UNNAMED, self._kind.target.name):
-            check_target(self._kind, name, renamed=True)
+        if fitted and (name := labels.target.name) not in (UNNAMED, self.schema_.target.name):
+            check_target(self.schema_, name, renamed=True)
         weights = check_weights(sample_weight, len(labels.values))
         if fitted and not getattr(self, "_waiting", None):
             return self._add(X, upper, labels, weights)
@@ -116,16 +116,16 @@ class Continuing(BoxClassifier):
 
     def _add(self, X: Any, upper: Any, labels: Labels, weights: NDArray[np.float64]) -> Self:
         self._refuse_intervals(upper)
-        encoder = self._encoder.admitting(X, self._kind.columns)
+        encoder = self._encoder.admitting(X, self.schema_.columns)
         widened = None if encoder is self._encoder else with_new_categories(self.boxes_, encoder)
-        samples = place((self._kind if widened is None else widened).space, X, upper, type(self).__name__)
+        samples = transform((self.schema_ if widened is None else widened).space, X, upper, type(self).__name__)
         check_lengths(len(samples.corners), len(weights))
-        target = self._kind.target.including(labels.target)
+        target = self.schema_.target.including(labels.target)
         # Nothing has changed up to here, so a bad batch leaves the model as it was.
         if widened is not None:
             self.boxes_ = widened
         self._admit_classes(target)
-        samples = samples._replace(labels=self._kind.target.read(labels) + 1, weights=np.array(weights))
+        samples = samples._replace(labels=self.schema_.target.read(labels) + 1, weights=np.array(weights))
         samples = samples if weights.all() else samples.take(weights > 0)
         # Rows that are judged before they are learned keep the probabilities honest.
         some = samples.take(some_labelled(samples.labels))
@@ -140,14 +140,14 @@ class Continuing(BoxClassifier):
         return self
 
     def _admit_classes(self, joint: Target) -> None:
-        known = self._kind.target
+        known = self.schema_.target
         if joint is not known:
             moved = np.append(0, joint.read(Labels(known, np.arange(len(known.labels)))) + 1)
             self.boxes_ = replace(self.boxes_, target=joint, codes=moved[self.boxes_.codes])
             self._calibration = self._calibration.among(moved, len(joint.labels) + 1)
 
 
-class Weighing(Continuing):
+class SampleWeightMixin(PartialFitMixin):
     """A learner whose boxes count their rows, so that a row's weight has a meaning."""
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, upper: Any = None, boxes: Any = None) -> Self:

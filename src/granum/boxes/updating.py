@@ -6,9 +6,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.boxes.base import BoxClassifier
+from granum.messages import TableError, quote, quote_some
 from granum.models.boxes import BoxSet
 from granum.tables import words
-from granum.tables.messages import TableError, quote, quote_some
 from granum.tables.table import Table
 from granum.tables.targets import Labels
 
@@ -29,7 +29,7 @@ class LabelCheck:
     """Compares the labels of further rows with what the model said of those rows before it learned any of them."""
 
     def __init__(self, model: BoxClassifier) -> None:
-        self.model, self.target = deepcopy(model), model._kind.target
+        self.model, self.target = deepcopy(model), model.schema_.target
         # By label: for each known class, the rows that are taken for it, and those that are typical of it too.
         self.tallies: dict[str, NDArray[np.int64]] = {}
         memberships, codes = model._calibration.memberships[:, 1:], model._calibration.labels - 1
@@ -41,7 +41,7 @@ class LabelCheck:
 
     def add(self, rows: Table, labels: Labels) -> None:
         """Tally some labelled rows."""
-        n_classes, cells = len(self.target.labels), self.model._encoder.read(rows, self.model._kind.columns)
+        n_classes, cells = len(self.target.labels), self.model._encoder.read(rows, self.model.schema_.columns)
         answers = self.model.predict_proba(cells)[:, -n_classes:].argmax(axis=1)
         memberships = self.model.membership(cells)[:, -n_classes:][np.arange(len(answers)), answers]
         for code in np.unique(labels.values):

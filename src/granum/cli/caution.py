@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import clone
 
 from granum.abstaining import Abstaining
-from granum.cli.outcome import Outcome
+from granum.cli.outcome import FitResult
 from granum.cli.settings import find_class
 from granum.cli.task import Task
 from granum.models.text import show_class
@@ -43,7 +43,7 @@ class Caution(NamedTuple):
                 raise ValueError("Abstaining is for classes, but the target is taken as numbers. See --task.")
             self._wrap(None, task.target)._promise(task.target, task.y)
 
-    def apply(self, outcome: Outcome) -> Outcome:
+    def apply(self, outcome: FitResult) -> FitResult:
         """The thresholds come from the held-out answers that gave the scores."""
         if not self.wanted:
             return outcome

@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import counted, quote
 from granum.models.conditions import show_name
 from granum.tables.columns import show_number
 from granum.tables.encoder import Encoder
-from granum.tables.messages import counted, quote
 from granum.tables.targets import Labels, Target
 
 

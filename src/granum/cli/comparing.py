@@ -10,13 +10,13 @@ import numpy as np
 
 from granum.cli import scoring
 from granum.cli.console import check_output, print_json, progress, say
-from granum.cli.settings import Learning, make_model
+from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import Task, set_task
+from granum.messages import TableError
 from granum.models.text import fill, paragraphs
 from granum.registry import find_model
 from granum.storage.atomic import replacing
-from granum.tables.messages import TableError
 
 FOR_CLASSES = ["rules", "boxes", "random-hyperboxes", "neuro-fuzzy", "bipolar"]
 FOR_NUMBERS = ["rules", "neuro-fuzzy"]
@@ -30,7 +30,7 @@ def run_compare(
     target: str,
     wanted: str | None,
     models: list[str] | None,
-    learning: Learning,
+    learning: ModelOptions,
     picture: Path | None,
     as_json: bool,
 ) -> None:

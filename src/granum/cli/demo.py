@@ -7,13 +7,13 @@ from sklearn.datasets import load_breast_cancer
 
 from granum.cli.console import say
 from granum.cli.fit import fit_and_score
-from granum.cli.outcome import Delivery
+from granum.cli.outcome import OutputOptions
 from granum.cli.scoring import align
-from granum.cli.settings import Learning, make_model
+from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import set_task
 from granum.cli.writing import as_series
-from granum.tables.messages import quote
+from granum.messages import quote
 from granum.tables.table import as_table
 
 ILPD = (
@@ -29,14 +29,14 @@ INVENTED = {
 }
 
 
-def run_demo(topic: str, delivery: Delivery) -> None:
+def run_demo(topic: str, delivery: OutputOptions) -> None:
     delivery.check()
     if topic.lower() not in ("tumours", "liver"):
         raise ValueError(f"There is no demo {quote(topic)}. Try 'granum demo' or 'granum demo liver'.")
     (_show_liver if topic.lower() == "liver" else _show_tumours)(delivery)
 
 
-def _show_liver(delivery: Delivery) -> None:
+def _show_liver(delivery: OutputOptions) -> None:
     from granum.cli.liver import Files, Laboratory, study_table
     from granum.liver.panel import score_patients
 
@@ -55,14 +55,14 @@ def _show_liver(delivery: Delivery) -> None:
         "The table has no platelets, so here are both scores for INVENTED patients:",
         *align([lines.columns, *(list(map(str, row)) for row in lines.rows())], 2),
     ]
-    learning, kept = Learning("liver-cds", None, None, None), Files(None, delivery.output, delivery.report, False)
+    learning, kept = ModelOptions("liver-cds", None, None, None), Files(None, delivery.output, delivery.report, False)
     study_table(
         table, Laboratory({}, None, 40), "diagnosis", ["patient"], learning, kept, delivery.as_json, [ILPD], further
     )
     say("On your own table: granum liver labs.csv --output scores.csv")
 
 
-def _show_tumours(delivery: Delivery) -> None:
+def _show_tumours(delivery: OutputOptions) -> None:
     say("Breast Cancer Wisconsin (Diagnostic), by Wolberg, Street and Mangasarian.")
     tumours = load_breast_cancer()
     frame = pl.DataFrame(tumours.data, schema=tumours.feature_names.tolist())

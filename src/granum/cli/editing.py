@@ -9,13 +9,13 @@ from granum.cli.inspect import open_model, summarise_rules
 from granum.cli.source import Source
 from granum.cli.task import read_classes
 from granum.export.recipe import warn_of_approximation
+from granum.messages import quote
 from granum.storage.atomic import replacing
 from granum.storage.endings import check_ending
 from granum.storage.model_file import save
 from granum.tables import words
 from granum.tables.columns import Column
 from granum.tables.encoder import find_columns
-from granum.tables.messages import quote
 
 
 def run_refit(path: Path, source: Source, target: str | None, output: Path | None, as_json: bool) -> None:

@@ -10,8 +10,8 @@ from sklearn.base import clone
 from granum.cli import large, scoring
 from granum.cli.caution import Caution
 from granum.cli.console import progress, reporting_to
-from granum.cli.outcome import Delivery, Outcome
-from granum.cli.settings import Learning, make_model
+from granum.cli.outcome import FitResult, OutputOptions
+from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import Task, set_task
 from granum.registry import SEMI_SUPERVISED, estimator_class, find_model
@@ -24,9 +24,9 @@ def run_fit(
     source: Source,
     target: str | None,
     wanted_task: str | None,
-    learning: Learning,
+    learning: ModelOptions,
     caution: Caution,
-    delivery: Delivery,
+    delivery: OutputOptions,
     scheduler: str | None,
 ) -> None:
     delivery.check(source.path)
@@ -55,7 +55,7 @@ def run_fit(
     delivery.deliver(caution.apply(outcome))
 
 
-def run_update(path: Path, source: Source, target: str | None, delivery: Delivery) -> None:
+def run_update(path: Path, source: Source, target: str | None, delivery: OutputOptions) -> None:
     delivery = delivery._replace(output=delivery.output or path)
     delivery.check(source.path)
     model = load(path)
@@ -63,10 +63,10 @@ def run_update(path: Path, source: Source, target: str | None, delivery: Deliver
         raise ValueError(f"{path.name} holds a {type(model).__name__}, which cannot go on learning. Fit it anew.")
     census, accuracy = large.update_model(model, source, target and words.tidy(target))
     scores = scoring.Scores("each batch, before it was learned", {"this_model": {"accuracy": accuracy}})
-    delivery.deliver(Outcome(model, census, scores, None))
+    delivery.deliver(FitResult(model, census, scores, None))
 
 
-def fit_and_score(task: Task, model: Any, every_fold: bool, with_fold_rules: bool) -> Outcome:
+def fit_and_score(task: Task, model: Any, every_fold: bool, with_fold_rules: bool) -> FitResult:
     folds, own, boosted, fold_rules = scoring.draw_folds(task, every_fold), [], [], []
     with progress() as update:
 
@@ -88,9 +88,9 @@ def fit_and_score(task: Task, model: Any, every_fold: bool, with_fold_rules: boo
             if with_fold_rules:
                 fold_rules.append(task.extract_rules(fitted) if fitted.rules_ is None else fitted.rules_)
     if not folds:
-        return Outcome(model, task.census, None, task)
+        return FitResult(model, task.census, None, task)
     predictions = {"this_model": np.concatenate(own), "gradient_boosting": np.concatenate(boosted)}
-    return Outcome(model, task.census, scoring.score(task, np.concatenate(folds), predictions), task, fold_rules)
+    return FitResult(model, task.census, scoring.score(task, np.concatenate(folds), predictions), task, fold_rules)
 
 
 def _fit_in_batches(

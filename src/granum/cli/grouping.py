@@ -9,23 +9,23 @@ import polars as pl
 
 from granum.cli.console import check_outputs, print_json, progress, reporting_to, say
 from granum.cli.inspect import summarise_rules
-from granum.cli.settings import Learning, make_model
+from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import EXTRACTION_ROWS, Task, set_task
 from granum.cli.writing import as_series, choose_format, echo, write_table
+from granum.messages import TableError, counted, quote
 from granum.models.conditions import show_name
 from granum.models.text import fill, paragraphs, show_class, show_rules
 from granum.registry import find_model
 from granum.storage.model_file import save
 from granum.tables.encoder import encode
-from granum.tables.messages import TableError, counted, quote
 from granum.tables.table import Table
 
 SHOWN_RULES = 60
 
 
 def run_label(
-    source: Source, target: str, learning: Learning, output: Path | None, keep: Path | None, as_json: bool
+    source: Source, target: str, learning: ModelOptions, output: Path | None, keep: Path | None, as_json: bool
 ) -> None:
     form = _check_outputs(source, output, keep, as_json)
     column_types = learning.column_types()
@@ -72,7 +72,12 @@ def run_label(
 
 
 def run_cluster(
-    source: Source, n_clusters: int | None, learning: Learning, output: Path | None, keep: Path | None, as_json: bool
+    source: Source,
+    n_clusters: int | None,
+    learning: ModelOptions,
+    output: Path | None,
+    keep: Path | None,
+    as_json: bool,
 ) -> None:
     form = _check_outputs(source, output, keep, as_json)
     column_types, count = learning.column_types(), {} if n_clusters is None else {"n_clusters": n_clusters}

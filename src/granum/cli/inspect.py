@@ -11,6 +11,7 @@ import numpy as np
 from granum.answers import answer_and_mark, class_probabilities, fitted_part, rules_of
 from granum.cli.console import print_json
 from granum.cli.source import Source
+from granum.messages import printable
 from granum.models.rules import RuleSet
 from granum.models.text import outcome_name
 from granum.neurofuzzy.system import FuzzySystem
@@ -18,7 +19,6 @@ from granum.storage.model_file import load
 from granum.storage.records import write_condition
 from granum.tables.encoder import Cells
 from granum.tables.files import read_text
-from granum.tables.messages import printable
 from granum.tables.table import Table
 
 MARKS = ("prediction", "abstained", "prediction_set", "far_outside")

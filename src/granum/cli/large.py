@@ -16,11 +16,11 @@ from granum.boxes.updating import UNNAMED, LabelCheck, check_target
 from granum.cli import scoring
 from granum.cli.census import Census
 from granum.cli.console import progress
-from granum.cli.outcome import Outcome
+from granum.cli.outcome import FitResult
 from granum.cli.source import Source
 from granum.cli.task import Task, read_classes
+from granum.messages import TableError
 from granum.tables.encoder import find_columns
-from granum.tables.messages import TableError
 from granum.tables.parquet import is_parquet
 from granum.tables.sampling import draw_keys, smallest
 from granum.tables.table import Table
@@ -58,7 +58,7 @@ def draw_sample(batches: Iterator[Table], target: str) -> tuple[Table, Table, in
     return sample, head, n_rows
 
 
-def fit_in_batches(model: Any, task: Task, sample: Table, batches: Iterator[Table], n_rows: int) -> Outcome:
+def fit_in_batches(model: Any, task: Task, sample: Table, batches: Iterator[Table], n_rows: int) -> FitResult:
     """The sample comes first, so that the scale and θ suit the whole file however it is sorted.
 
     A fifth of it is held out, and learned last.
@@ -79,7 +79,7 @@ def fit_in_batches(model: Any, task: Task, sample: Table, batches: Iterator[Tabl
         if len(test):
             model.partial_fit(task.data.take(test), Labels(task.target, task.y[test]))
         model.rules_ = task.extract_rules(model)
-    return Outcome(model, census, scores, task)
+    return FitResult(model, census, scores, task)
 
 
 def update_model(model: Any, source: Source, target: str | None) -> tuple[Census, float | None]:

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from granum.cli.console import check_outputs, print_json, say
-from granum.cli.settings import Learning
+from granum.cli.settings import ModelOptions
 from granum.cli.source import Source
 from granum.cli.writing import as_series, choose_format, echo, write_table
 from granum.liver.panel import CAUTION, LIMITS, Panel, score_patients
 from granum.liver.scores import SCHEMES
+from granum.messages import TableError
 from granum.models.text import paragraphs
 from granum.tables.encoder import Encoder
-from granum.tables.messages import TableError
 from granum.tables.table import Table
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ def run_liver(
     laboratory: Laboratory,
     target: str | None,
     positive: list[str],
-    learning: Learning,
+    learning: ModelOptions,
     files: Files,
     as_json: bool,
 ) -> None:
@@ -59,7 +59,7 @@ def study_table(
     laboratory: Laboratory,
     target: str | None,
     positive: list[str],
-    learning: Learning,
+    learning: ModelOptions,
     files: Files,
     as_json: bool,
     before: Sequence[str] = (),

@@ -22,7 +22,7 @@ from granum.cli.options import (
     Types,
     as_command,
 )
-from granum.cli.settings import Learning
+from granum.cli.settings import ModelOptions
 from granum.cli.source import Source
 from granum.registry import list_models
 
@@ -54,9 +54,9 @@ def demo(
 ) -> None:
     """Learn rules from a built-in table of breast tumours, or of liver patients."""
     from granum.cli.demo import run_demo
-    from granum.cli.outcome import Delivery
+    from granum.cli.outcome import OutputOptions
 
-    run_demo(topic, Delivery(output, report, json))
+    run_demo(topic, OutputOptions(output, report, json))
 
 
 @app.command()
@@ -92,14 +92,14 @@ def fit(
     """Learn a model, and score it on rows that it has not seen."""
     from granum.cli.caution import Caution
     from granum.cli.fit import run_fit, run_update
-    from granum.cli.outcome import Delivery
+    from granum.cli.outcome import OutputOptions
 
     caution, delivery = (
         Caution(max_error, sensitivity, positive, coverage, per_class),
-        Delivery(output, report, json),
+        OutputOptions(output, report, json),
     )
     if update is None:
-        run_fit(source, target, task, Learning(model, settings, drop, types), caution, delivery, scheduler)
+        run_fit(source, target, task, ModelOptions(model, settings, drop, types), caution, delivery, scheduler)
     elif task or drop or types or settings or scheduler or report or any(caution) or model != "rules":
         raise ValueError("--update keeps the model's own columns and settings, so it takes no option for those.")
     else:
@@ -196,7 +196,7 @@ def compare(
     """Score the families side by side, with a decision tree and gradient boosting."""
     from granum.cli.comparing import run_compare
 
-    run_compare(source, target, task, models, Learning("", None, drop, types), picture, json)
+    run_compare(source, target, task, models, ModelOptions("", None, drop, types), picture, json)
 
 
 @app.command()
@@ -216,7 +216,7 @@ def label(
     """
     from granum.cli.grouping import run_label
 
-    run_label(source, target, Learning("spreading", None, drop, types), output, save, json)
+    run_label(source, target, ModelOptions("spreading", None, drop, types), output, save, json)
 
 
 @app.command()
@@ -235,7 +235,7 @@ def cluster(
     """Find clusters, and describe them by short rules."""
     from granum.cli.grouping import run_cluster
 
-    run_cluster(source, clusters, Learning(model, settings, drop, types), output, save, json)
+    run_cluster(source, clusters, ModelOptions(model, settings, drop, types), output, save, json)
 
 
 @app.command("map")
@@ -260,7 +260,7 @@ def map_command(
     """Lay the rows out on a fuzzy map, and draw it."""
     from granum.cli.mapping import run_map
 
-    run_map(source, target, shape, Learning("fuzzy-som", settings, drop, types), output, save, json)
+    run_map(source, target, shape, ModelOptions("fuzzy-som", settings, drop, types), output, save, json)
 
 
 @app.command()
@@ -294,7 +294,7 @@ def liver(
     laboratory = Laboratory(
         {"age": age, "AST": ast, "ALT": alt, "platelets": platelets}, platelet_unit, uln, enzyme_unit
     )
-    learning = Learning("liver-cds", settings, drop, types)
+    learning = ModelOptions("liver-cds", settings, drop, types)
     run_liver(source, laboratory, target, positive or [], learning, Files(output, save, report, patients), json)
 
 

@@ -9,15 +9,15 @@ import numpy as np
 from granum import plots
 from granum.answers import answer
 from granum.cli.console import check_output, check_outputs, print_json, progress, reporting_to, say
-from granum.cli.settings import Learning, make_model
+from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import set_task
 from granum.cli.writing import as_series, choose_format, echo, write_table
+from granum.messages import counted, quote
 from granum.plots.style import off_screen, render
 from granum.storage.atomic import replacing
 from granum.storage.model_file import save
 from granum.tables.encoder import encode
-from granum.tables.messages import counted, quote
 
 PICTURES = ("u-matrix", "planes", "rows", "grid")
 DRAWN_ROWS = 3000
@@ -27,7 +27,7 @@ def run_map(
     source: Source,
     target: str | None,
     shape: str | None,
-    learning: Learning,
+    learning: ModelOptions,
     output: Path | None,
     keep: Path | None,
     as_json: bool,

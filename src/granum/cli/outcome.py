@@ -19,7 +19,7 @@ LONG = 100  # Conditions.
 SHOWN_RULES = 8  # Of a box model's, which may have hundreds.
 
 
-class Outcome(NamedTuple):
+class FitResult(NamedTuple):
     model: Any
     census: Census
     scores: Scores | None
@@ -35,7 +35,7 @@ class Outcome(NamedTuple):
         return [f"{named}: {boxes}"] if boxes else []
 
 
-class Delivery(NamedTuple):
+class OutputOptions(NamedTuple):
     output: Path | None
     report: Path | None
     as_json: bool
@@ -48,7 +48,7 @@ class Delivery(NamedTuple):
         """The report's form must hold the whole model, and may hold no rule of a few rows."""
         return {"min_rule_rows": MIN_ROWS} if self.report and estimator.startswith("FuzzyRule") else {}
 
-    def deliver(self, outcome: Outcome) -> None:
+    def deliver(self, outcome: FitResult) -> None:
         if self.output:
             save(outcome.wrapper or outcome.model, self.output)
         if self.as_json:
@@ -61,7 +61,7 @@ class Delivery(NamedTuple):
             say(f"Saved the report as {self.report}.")
 
 
-def _summarise(outcome: Outcome) -> dict[str, Any]:
+def _summarise(outcome: FitResult) -> dict[str, Any]:
     model, scores = outcome.model, outcome.scores
     boxes = getattr(model, "boxes_", None)
     size = {"n_boxes": len(boxes), "theta": getattr(model, "theta_", None)} if boxes else {}
@@ -70,7 +70,7 @@ def _summarise(outcome: Outcome) -> dict[str, Any]:
     return {**outcome.census.summarise(), "model": size | summarise_rules(model.rules_), "held_out": held_out} | further
 
 
-def _describe(outcome: Outcome) -> list[str]:
+def _describe(outcome: FitResult) -> list[str]:
     model, rules = outcome.model, outcome.model.rules_
     told = [*outcome.census.describe(), *outcome.describe_model(), *getattr(model, "summarise", list)()]
     lengthy = rules.decision == "best" or (rules.agreement and rules.n_conditions > LONG)
@@ -82,7 +82,7 @@ def _describe(outcome: Outcome) -> list[str]:
     ]
 
 
-def _write_report(outcome: Outcome, path: Path) -> None:
+def _write_report(outcome: FitResult, path: Path) -> None:
     from granum.report.fit import Findings, write_fit_report
 
     scores, task, wrapper = outcome.scores, outcome.task, outcome.wrapper

@@ -12,7 +12,7 @@ import numpy as np
 from granum.cli import scoring
 from granum.cli.census import Census
 from granum.cli.console import progress, reporting_to, say
-from granum.cli.outcome import Outcome
+from granum.cli.outcome import FitResult
 from granum.cli.source import Source
 from granum.cli.task import Task, set_task
 from granum.distributed.cluster import Client, Cluster
@@ -48,7 +48,7 @@ def guess_task(cluster: Cluster, frame: Any, source: Source, target: str, wanted
 
 def fit_on_cluster(
     model: Any, cluster: Cluster, frame: Any, source: Source, target: str, column_types: Mapping[str, str]
-) -> Outcome:
+) -> FitResult:
     """Up to 10,000 rows, and 2% of all, are held out and never learned."""
     run = choose_fit(model)
     with progress() as update:
@@ -72,7 +72,7 @@ def fit_on_cluster(
     census = Census(
         corpus.target, corpus.encoder, corpus.counts, corpus.n_unlabelled, False, tuple(corpus.extremes[:, -1])
     )
-    return Outcome(model, census, scores, task)
+    return FitResult(model, census, scores, task)
 
 
 def predict_on_cluster(model: Any, address: str, source: Source, output: Path | None) -> None:

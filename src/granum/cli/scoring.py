@@ -12,7 +12,7 @@ from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from granum.cli.task import Task
 from granum.maps.features import unscaled_features
 from granum.runtime import limit_threads
-from granum.tables.copies import deal_folds, find_originals
+from granum.tables.duplicates import find_originals, stratified_group_folds
 from granum.tables.targets import read_labels
 
 N_FOLDS = 5
@@ -63,7 +63,7 @@ def draw_folds(task: Task, every: bool = False) -> list[Rows]:
     """The test rows of each fold or, of a large table, of only one unless `every` is wanted."""
     if len(task.y) < MIN_ROWS:
         return []
-    folds = deal_folds(
+    folds = stratified_group_folds(
         find_originals(task.data.matrix), None if task.numeric else task.y, N_FOLDS, np.random.default_rng(0)
     )
     return folds if every or len(task.y) < MANY_ROWS else folds[:1]

@@ -12,15 +12,15 @@ from granum.answers import answer
 from granum.cli import scoring
 from granum.cli.console import progress
 from granum.cli.inspect import summarise_rules
-from granum.cli.settings import Learning, find_class, make_model
+from granum.cli.settings import ModelOptions, find_class, make_model
 from granum.cli.task import Task, set_task
 from granum.liver.panel import Panel
+from granum.messages import TableError, quote_some
 from granum.metrics import Estimate, screening_scores
 from granum.models.conditions import show_name
 from granum.models.text import fill, paragraphs, show_rules
 from granum.report.liver import Screening
 from granum.storage.model_file import save
-from granum.tables.messages import TableError, quote_some
 from granum.tables.positive import certain_positives
 from granum.tables.table import Table
 from granum.tables.targets import Target
@@ -59,7 +59,7 @@ class Study(NamedTuple):
 
 
 def run_study(
-    table: Table, panel: Panel, target: str, positive: list[str], learning: Learning, keep: Path | None
+    table: Table, panel: Panel, target: str, positive: list[str], learning: ModelOptions, keep: Path | None
 ) -> Study:
     task, ill, told = _split_in_two(
         set_task(table, target, "classes", learning.column_types(), few_labels=True), positive

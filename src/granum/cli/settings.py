@@ -4,15 +4,15 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+from granum.messages import quote, quote_some
 from granum.registry import estimator_class, find_model
-from granum.tables.messages import quote, quote_some
 from granum.tables.words import find, tidy
 
 if TYPE_CHECKING:
     from granum.tables.targets import Target
 
 
-class Learning(NamedTuple):
+class ModelOptions(NamedTuple):
     model: str
     settings: list[str] | None
     drop: list[str] | None

@@ -9,12 +9,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.cli.census import Census
+from granum.messages import TableError, notice, quote
 from granum.models.rules import RuleSet
 from granum.tables import numbers, words
 from granum.tables.columns import Column, show_number, type_column
 from granum.tables.encoder import Encoded, encode, find_columns
 from granum.tables.leaks import point_out_leaks
-from granum.tables.messages import TableError, notice, quote
 from granum.tables.table import Table
 from granum.tables.targets import MAX_CLASSES, Labels, Target, read_labels
 

@@ -12,13 +12,13 @@ from typing import Any
 import polars as pl
 from numpy.typing import NDArray
 
+from granum.messages import TableError, notice, quote
 from granum.runtime import row_blocks
 from granum.storage.atomic import replacing
 from granum.storage.endings import check_ending
 from granum.tables import words
 from granum.tables.encoder import Encoder
 from granum.tables.files import WORKBOOKS
-from granum.tables.messages import TableError, notice, quote
 from granum.tables.table import Table
 
 FORMULA = r"^[-+=@\t\r]"

@@ -11,10 +11,10 @@ from sklearn.utils import check_scalar
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import BoxModel, Codes
+from granum.messages import TableError, counted
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.models.rules import RuleSet
-from granum.tables.messages import TableError, counted
 from granum.tables.targets import CLUSTER, Target
 
 if TYPE_CHECKING:
@@ -41,19 +41,19 @@ class BoxClusterer(ClusterMixin, BoxModel):
 
     def apply(self, X: Any) -> Codes:  # type: ignore[override]
         """The position in `boxes_` of the box that wins each row."""
-        samples = self._place(X)
+        samples = self._transform(X)
         return self._winners(self._engines[1], samples)
 
     def membership(self, X: Any) -> Values:
         """The degree of membership in each cluster, which is the highest in any of its boxes."""
-        samples = self._place(X)
+        samples = self._transform(X)
         return self._engines[0].class_bests(samples, self.n_jobs)[0][:, 1:]
 
     def explain(self, X: Any) -> "Explanation":
         """For each row: the box that wins it, its membership there, and the columns in which it lies outside."""
         from granum.models.box_explanation import BoxExplanation
 
-        samples, boxes = self._place(X), self.boxes_
+        samples, boxes = self._transform(X), self.boxes_
         winners = self._winners(self._engines[1], samples)
         cells, rows = self._encoder.read(X, boxes.columns), np.arange(len(winners))
         memberships = self._engines[0].memberships_in(winners, samples)

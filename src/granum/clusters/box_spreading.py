@@ -12,10 +12,10 @@ from granum.clusters.boxing import draw_boxes
 from granum.clusters.few_labels import FewLabelsClassifier
 from granum.clusters.nodes import make_nodes
 from granum.clusters.relevance import spread_over
+from granum.messages import counted, notice
 from granum.models.calibration import Calibration
 from granum.models.conditions import Values
 from granum.runtime import count_threads, serial_blas
-from granum.tables.messages import counted, notice
 
 HELD_OUT = 200
 MAX_SUGGESTED = 10

@@ -8,7 +8,7 @@ import numpy as np
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.linking import Merged, merge_deep, merge_linked
 from granum.boxes.kernels.store import Samples
-from granum.boxes.placing import choose_space, narrow, place_matrices
+from granum.boxes.scaling import choose_space, narrow, transform_matrices
 from granum.clusters.graph import Graph
 from granum.clusters.kernels.tree import Ints
 from granum.clusters.neighbours import Finder
@@ -25,7 +25,7 @@ CHUNK_LINKS = 2**17
 def place_nodes(nodes: Nodes, codes: Ints) -> tuple[Space, Samples]:
     """Codes are as in a `BoxSet`. They give the categories their order."""
     space = choose_space(nodes.data, codes, [], None, True, False)
-    samples = place_matrices(space, [nodes.data.encoder.select(nodes.data.matrix, space.columns)])
+    samples = transform_matrices(space, [nodes.data.encoder.select(nodes.data.matrix, space.columns)])
     return space, samples._replace(labels=codes, weights=nodes.sizes)
 
 

@@ -9,9 +9,9 @@ from sklearn.utils import check_scalar
 
 from granum.boxes.model import Codes
 from granum.models.conditions import Between, Condition, Values, shorter_set
-from granum.models.points import sharpen
-from granum.models.rarity import forget_rare_categories
+from granum.models.points import fit_temperature
 from granum.models.rules import Rule, RuleSet
+from granum.models.small_cells import forget_rare_categories
 from granum.runtime import serial_blas
 from granum.tables.columns import Column
 from granum.tables.encoder import Cells, Encoder
@@ -47,7 +47,7 @@ def describe_groups(
     codes = np.where(np.isin(groups, described), np.searchsorted(described, groups), -1)
     few = tuple(replace(rule, outcome=int(np.searchsorted(described, rule.outcome))) for rule in rules)
     trial = RuleSet(few, (0.0,) * len(described), Target(target.name, described), encoder, decision="best")
-    trial = forget_rare_categories(sharpen(trial, cells.take(order[:MAX_ROWS]), codes[order[:MAX_ROWS]]), cells)
+    trial = forget_rare_categories(fit_temperature(trial, cells.take(order[:MAX_ROWS]), codes[order[:MAX_ROWS]]), cells)
     pointed = tuple(replace(rule, outcome=int(described[rule.outcome])) for rule in trial)
     agreement = float(np.mean(trial.predict(cells) == groups))
     found = RuleSet(pointed, (0.0,) * len(target.labels), target, trial.encoder, {}, "best", agreement)

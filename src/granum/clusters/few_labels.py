@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from granum.boxes.base import BoxClassifier, GeneralClassifier
-from granum.tables.messages import TableError
+from granum.messages import TableError
 from granum.tables.targets import Labels, read_few_labels, read_labels
 
 
@@ -33,4 +33,4 @@ class FewLabelsClassifier(GeneralClassifier):
         """After the fit, a gap has no label, and nor has a -1 that is no class."""
         if not (isinstance(self.unlabelled, str) and self.unlabelled == "auto"):
             return read_labels(y, self.unlabelled)
-        return read_labels(y, np.nan, None if "-1" in self._kind.target.labels else -1)
+        return read_labels(y, np.nan, None if "-1" in self.schema_.target.labels else -1)

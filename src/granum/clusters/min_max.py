@@ -10,18 +10,18 @@ from sklearn.metrics import pairwise_distances, silhouette_score
 
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.contraction import SIX_RULE, TEN_RULE
-from granum.boxes.kernels.second_thoughts import KeepCentroids, PreferCentres
+from granum.boxes.kernels.expansion_hooks import KeepCentroids, PreferCentres
 from granum.boxes.kernels.store import Samples
 from granum.boxes.kernels.variant import Variant
 from granum.boxes.model import Codes
-from granum.boxes.placing import choose_space, place_matrices
+from granum.boxes.scaling import choose_space, transform_matrices
 from granum.boxes.theta import for_all_rows, limits_mean
 from granum.clusters.base import NO_CLUSTERS, BoxClusterer, without_labels
 from granum.clusters.semi_supervised import BETA, PHI, adopt_labels, third_neighbour_distance
+from granum.messages import TableError, notice
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
-from granum.tables.copies import find_copies
-from granum.tables.messages import TableError, notice
+from granum.tables.duplicates import find_duplicates
 from granum.tables.targets import CLUSTER, Target
 
 GRID = (0.8, 0.7, 0.6, 0.55, 0.5, 0.45, 0.4, 0.35, 0.3, 0.25, 0.2, 0.15, 0.1, 0.05)
@@ -73,10 +73,10 @@ class MinMaxClustering(BoxClusterer):
         data = self._encode(X)
         nothing = np.zeros(len(data), np.int64)
         space = choose_space(data, nothing, [], self.feature_range, False, False)
-        samples = place_matrices(space, [data.encoder.select(data.matrix, space.columns)])
+        samples = transform_matrices(space, [data.encoder.select(data.matrix, space.columns)])
         samples = samples._replace(labels=nothing, weights=np.ones(len(data)))
         if self.n_clusters is not None:
-            self._check_count(len(find_copies(samples.corners[:, 0])[0]))
+            self._check_count(len(find_duplicates(samples.corners[:, 0])[0]))
         start = self._no_boxes(space, NO_CLUSTERS, samples)
         theta = self._choose_theta(start, samples) if self.theta == "auto" else float(self.theta)
         boxes, winners, self.theta_ = self._grow_enough(start, samples, theta)

@@ -8,7 +8,7 @@ import numpy as np
 from granum.clusters.kernels.tree import Ints
 from granum.clusters.neighbours import Finder
 from granum.models.conditions import Values
-from granum.tables.copies import find_copies
+from granum.tables.duplicates import find_duplicates
 from granum.tables.encoder import Encoded
 
 MISMATCH = 0.35  # The distance between two categories, where a number's whole range is 1.
@@ -75,7 +75,7 @@ class Nodes:
                 steps[at] = np.median(np.diff(common))
         if not steps.any() or not np.ptp(smooth := self.weighed((steps == 0) * 1.0), axis=0).any():
             return np.ones(len(steps))
-        smooth = smooth[find_copies(smooth)[0]]
+        smooth = smooth[find_duplicates(smooth)[0]]
         squares = Finder(smooth, 1).nearest_to(smooth[:500], min(FEW_VALUES + 1, len(smooth))).squares[:, -1]
         reach = np.sqrt(np.median(squares))
         return reach / np.maximum(steps, reach) if reach else np.ones(len(steps))
@@ -87,7 +87,7 @@ class Nodes:
 
 
 def make_nodes(data: Encoded) -> Nodes:
-    first, of_rows = find_copies(data.matrix)
+    first, of_rows = find_duplicates(data.matrix)
     cells, blocks = data.matrix[first], []
     parts: list[Part] = []
     for position, column in enumerate(data.encoder.columns):

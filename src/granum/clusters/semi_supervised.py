@@ -10,8 +10,8 @@ from sklearn.utils import check_scalar
 
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.contraction import TEN_RULE
+from granum.boxes.kernels.expansion_hooks import AdoptLabels
 from granum.boxes.kernels.linking import find_agreed_labels
-from granum.boxes.kernels.second_thoughts import AdoptLabels
 from granum.boxes.kernels.store import Samples
 from granum.boxes.kernels.variant import Variant
 from granum.boxes.model import Codes
@@ -20,7 +20,7 @@ from granum.boxes.theta import limits_mean
 from granum.clusters.few_labels import FewLabelsClassifier
 from granum.models.boxes import BoxSet
 from granum.runtime import progress_listener
-from granum.tables.copies import find_copies
+from granum.tables.duplicates import find_duplicates
 
 BETA, PHI = 0.99, 0.99
 MIN_BETA = 1e-3  # Rows outside the given range can be further off than any positive β allows.
@@ -150,7 +150,7 @@ def adopt_labels(
 
 def third_neighbour_distance(samples: Samples, rng: np.random.Generator) -> float:
     """The median mean absolute difference, among different rows. On a large table it is that of a sample."""
-    points = samples.corners[find_copies(samples.corners[:, 0])[0], 0]
+    points = samples.corners[find_duplicates(samples.corners[:, 0])[0], 0]
     queried = rng.permutation(len(points))[: np.clip(QUERIED_CELLS // points.size, 30, QUERIED_ROWS)]
     distances = KDTree(points, metric="manhattan").query(points[queried], min(4, len(points)))[0]
     return float(np.median(distances[:, -1])) / points.shape[1]

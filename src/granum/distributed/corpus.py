@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_clusterer
 
 from granum.distributed.cluster import Cluster, dask, dd
+from granum.messages import TableError, counted, notice
 from granum.models.conditions import Values
 from granum.tables import words
 from granum.tables.encoder import Encoded, Encoder, encode, find_columns
-from granum.tables.fences import draw_fences, find_extremes
 from granum.tables.leaks import point_out_leaks
-from granum.tables.messages import TableError, counted, notice
 from granum.tables.parquet import Piece, plan_pieces, read_pieces
+from granum.tables.range_limits import find_extremes, find_range_limits
 from granum.tables.sampling import draw_keys, smallest, spot_row_numbers
 from granum.tables.table import Conventions, Table, as_table
 from granum.tables.targets import CLUSTER, Labels, Target, read_labels
@@ -200,7 +200,7 @@ def survey(
     encoder, extremes = _join_categories(data.encoder, tallies), np.array([tally.extremes for tally in tallies])
     parts = cluster.map(partial(reader.encode, encoder, joint), [frames[at] for at in positions], positions)
     extremes = find_extremes(extremes.reshape(-1, extremes.shape[2]))
-    encoder = replace(encoder, fences=draw_fences(extremes[:, :-1]))
+    encoder = replace(encoder, range_limits=find_range_limits(extremes[:, :-1]))
     return Corpus(
         cluster, parts, encoder, joint, counts, np.where(np.isfinite(extremes), extremes, 0), n_rows - int(counts.sum())
     )

@@ -12,11 +12,12 @@ from granum.boxes.base import BoxClassifier
 from granum.boxes.ensembles.members import Trained, Trainer, rows_to_test
 from granum.boxes.ensembles.voting import Ensemble, draw_member
 from granum.boxes.kernels.store import Samples
-from granum.boxes.placing import as_samples, place
+from granum.boxes.scaling import as_samples, transform
 from granum.distributed.centres import fit_centres
 from granum.distributed.corpus import Corpus, Part
 from granum.distributed.tuning import fit_rules
 from granum.maps.base import CentreModel
+from granum.messages import notice
 from granum.models.boxes import BoxSet
 from granum.models.calibration import rank_within
 from granum.models.space import Space
@@ -24,7 +25,6 @@ from granum.rules.estimators import FuzzyRuleClassifier, FuzzyRuleRegressor
 from granum.rules.learner import sampling_rates
 from granum.runtime import progress_listener, row_blocks
 from granum.tables.encoder import Encoded
-from granum.tables.messages import notice
 
 SAMPLE_ROWS, MIN_OF_A_CLASS = 20_000, 20  # That choose θ and the like.
 MAX_CELLS, MIN_ROWS = 2**22, 10_000  # Of a shuffled partition.
@@ -64,7 +64,7 @@ def _fit_boxes(model: Any, corpus: Corpus) -> None:
         notice(f"Only the {len(boxes):,} boxes with most rows are kept. A larger theta gives fewer.")
     model._take_over(boxes)
     model._calibration = model._calibrate(
-        _place(start.space, data.matrix[fair], labels.values[fair]), np.append(0.0, corpus.counts)
+        _transform(start.space, data.matrix[fair], labels.values[fair]), np.append(0.0, corpus.counts)
     )
 
 
@@ -80,7 +80,7 @@ class Grown(NamedTuple):
 
 
 def _grow(model: Any, start: BoxSet, share: float, part: Part) -> Grown:
-    return _limit(model._grow(start, _place(start.space, part.matrix, part.y), model.theta_)[0][0].boxes, share)
+    return _limit(model._grow(start, _transform(start.space, part.matrix, part.y), model.theta_)[0][0].boxes, share)
 
 
 def _merge(model: Any, one: Grown, other: Grown) -> Grown:
@@ -129,7 +129,7 @@ def _train(trainer: Trainer, draw: Any, count: int, tested: Part, part: Part, se
     """Tested rows that the partition lacks come after its own, where none is drawn."""
     n_rows, places = len(part.y), np.searchsorted(part.keys, tested.keys).clip(max=len(part.y) - 1)
     places = np.where(part.keys[places] == tested.keys, places, n_rows + np.arange(len(places)))
-    samples = _place(trainer.start.space, np.vstack([part.matrix, tested.matrix]), np.append(part.y, tested.y))
+    samples = _transform(trainer.start.space, np.vstack([part.matrix, tested.matrix]), np.append(part.y, tested.y))
     draws = [draw(samples.labels[:n_rows], min(count, n_rows), seed=seed) for seed in seeds]
     members = [trainer.train(own, samples, places, True) for own in draws]
     return [own._replace(draw=own.draw._replace(rows=own.draw.rows[:0].copy())) for own in members]
@@ -139,8 +139,8 @@ def _parts_needed(corpus: Corpus) -> int:
     return len(corpus) * (len(corpus.encoder.columns) + 2) // MAX_CELLS + 1
 
 
-def _place(space: Space, matrix: Any, y: Any) -> Samples:
-    return place(space, Encoded(space.encoder, matrix))._replace(labels=y + 1, weights=np.ones(len(y)))
+def _transform(space: Space, matrix: Any, y: Any) -> Samples:
+    return transform(space, Encoded(space.encoder, matrix))._replace(labels=y + 1, weights=np.ones(len(y)))
 
 
 @contextmanager

@@ -11,7 +11,7 @@ from granum.base import weigh_classes
 from granum.distributed.corpus import Corpus, Part
 from granum.models.rules import Count, RuleSet
 from granum.rules.learner import MIN_OF_A_CLASS, SEARCH_ROWS, WholeTable, sampling_rates
-from granum.rules.tuning import Block, Layout, Objective, Quadratic, Vector, add_up
+from granum.rules.optimizer import Block, Layout, Objective, Quadratic, Vector, add_up
 from granum.runtime import serial_blas
 from granum.tables.encoder import Encoded, Encoder
 

@@ -126,7 +126,7 @@ def _describe_input(rules: RuleSet, name: str) -> Input:
     column, missing = rules.encoder[name], rules.encoder.missing
     tests_missing = any(isinstance(part, Missing) and part.column == name for rule in rules for part in rule.conditions)
     codes = [code for code in numbers.parse(missing, ".").tolist() if isfinite(code) and column.kind == "number"]
-    fences = rules.encoder.fences
+    fences = rules.encoder.range_limits
     highest = nan if fences is None else float(fences[1, rules.encoder.positions[name]])
     max_fraction = (highest if isfinite(highest) else MAX_PERCENT) / 100 if column.unit == "%" else 0.0
     return Input(column, missing, codes, max_fraction, tests_missing)

@@ -16,20 +16,20 @@ from sklearn.utils.validation import check_is_fitted
 from granum.base import Inputs, TableEstimator
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
-from granum.boxes.placing import place
 from granum.boxes.pruning import confidence_factors, count_wins, prune
+from granum.boxes.scaling import transform
 from granum.clusters.base import without_labels
 from granum.clusters.min_max import SCFMN, MinMaxClustering
 from granum.clusters.semi_supervised import SSFMM
 from granum.liver.levels import Scale, never_clearing, state_rules
 from granum.liver.withholding import Regions, possible_range
+from granum.messages import TableError, check_lengths, quote
 from granum.models.boxes import BoxSet
 from granum.models.calibration import favour
 from granum.models.conditions import Values
-from granum.models.points import count_rules, sharpen
+from granum.models.points import count_rules, fit_temperature
 from granum.models.rules import RuleSet
 from granum.tables.encoder import Cells, Encoded, Encoder
-from granum.tables.messages import TableError, check_lengths, quote
 from granum.tables.positive import certain_positives, find_positive
 from granum.tables.targets import Labels, read_few_labels
 
@@ -190,7 +190,7 @@ class LiverCDS(ClassifierMixin, TableEstimator):
         return StrengthExplanation(
             cells,
             np.arange(cells.n_rows),
-            self._kind,
+            self.schema_,
             self._shares(winners),
             reasons,
             strengths,
@@ -204,11 +204,11 @@ class LiverCDS(ClassifierMixin, TableEstimator):
         check_lengths(cells.n_rows, len(codes))
         cells, labels = cells.take(known := np.flatnonzero(codes >= 0)), Labels(self.rules_.target, codes[known])
         rules = replace(self.rules_, rules=tuple(replace(rule, points=1.0) for rule in self.rules_))
-        return count_rules(sharpen(rules, cells, labels.values), cells, labels, self.predict(cells))
+        return count_rules(fit_temperature(rules, cells, labels.values), cells, labels, self.predict(cells))
 
     @property
     def classes_(self) -> NDArray[Any]:
-        return np.asarray(self._kind.target.classes)
+        return np.asarray(self.schema_.target.classes)
 
     @property
     def features_(self) -> list[str]:
@@ -220,13 +220,13 @@ class LiverCDS(ClassifierMixin, TableEstimator):
         return tags
 
     @property
-    def _kind(self) -> Inputs:
+    def schema_(self) -> Inputs:
         check_is_fitted(self)
         return Inputs(self._scale.encoder, self.features_, self._boxes.target)
 
     @property
     def _encoder(self) -> Encoder:
-        return self._kind.encoder
+        return self.schema_.encoder
 
     def _read_labels(self, y: Any) -> Labels:
         return read_few_labels(y, self.unlabelled)[0]
@@ -236,7 +236,7 @@ class LiverCDS(ClassifierMixin, TableEstimator):
 
     def _answer(self, cells: Cells) -> dict[str, NDArray[Any]]:
         winners, notes = self._judge(cells)
-        shares = zip(self._kind.target.labels, self._shares(winners).T, strict=True)
+        shares = zip(self.schema_.target.labels, self._shares(winners).T, strict=True)
         predictions = np.array([*self._boxes.labels.tolist(), None], object)[winners]
         return {"prediction": predictions, "note": notes} | {f"probability_{label}": values for label, values in shares}
 
@@ -266,13 +266,13 @@ class LiverCDS(ClassifierMixin, TableEstimator):
     def _fits(self, boxes: BoxSet, rules: RuleSet, cells: Cells) -> Values:
         """As (rules, rows)."""
         if self.published:
-            samples, engine = place(boxes.space, self._scale.apply(cells)), Engine(boxes)
+            samples, engine = transform(boxes.space, self._scale.apply(cells)), Engine(boxes)
             return np.array([engine.memberships_in(np.full(cells.n_rows, box), samples) for box in range(len(boxes))])
         return np.array([rules.firing(rule, cells) for rule in rules])
 
     def _winners(self, boxes: BoxSet, rules: RuleSet, cells: Cells) -> NDArray[np.int64]:
         if self.published:
-            return Engine(boxes).winners(place(boxes.space, self._scale.apply(cells)), True, 1)
+            return Engine(boxes).winners(transform(boxes.space, self._scale.apply(cells)), True, 1)
         return self._fits(boxes, rules, cells).round(12).argmax(axis=0)
 
     def _check_parameters(self) -> None:
@@ -295,7 +295,7 @@ class LiverCDS(ClassifierMixin, TableEstimator):
             judging = labelled[: round(HELD_BACK * len(labelled))]
             growing = order[~np.isin(order, judging)]
         grown = self._grow(points[growing], labels.take(growing))
-        samples = place(grown.space, points)._replace(labels=labels.values + 1, weights=weights)
+        samples = transform(grown.space, points)._replace(labels=labels.values + 1, weights=weights)
         judged, steps, n_classes = samples.take(judging), self.levels - 1, len(labels.target.labels)
         threshold = (0.5 if self.published else 0.3) if self.threshold == "auto" else float(self.threshold)
         boxes = prune(

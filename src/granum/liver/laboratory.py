@@ -18,11 +18,11 @@ from granum.liver.quantities import (
     require_unit,
     unit_text,
 )
+from granum.messages import TableError, quote, quote_some
 from granum.models.conditions import Values
 from granum.tables import words
 from granum.tables.cells import clean_numbers, read_numbers
 from granum.tables.encoder import find_columns
-from granum.tables.messages import TableError, quote, quote_some
 from granum.tables.table import Table
 
 MIN_MEDIAN_PER_MICROLITRE = 10_000

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from granum.liver.laboratory import Measure, read_measures
 from granum.liver.quantities import POSSIBLE_ULN, convert_uln, require_unit
 from granum.liver.scores import SCHEMES, compute_apri, compute_fib4, list_faults
-from granum.tables.messages import notice, quote
+from granum.messages import notice, quote
 from granum.tables.table import Table
 
 NEEDS = {"APRI": ("AST", "platelets"), "FIB-4": ("age", "AST", "ALT", "platelets")}

@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from granum.messages import TableError, quote
 from granum.models.conditions import Values
 from granum.tables.columns import show_number
-from granum.tables.messages import TableError, quote
 
 MIN_COHORT_ROWS = 10  # From so many patients on, their median says something about the unit.
 MAX_MICROKATAL = 20  # Values from here on are usual in U/L, and rare in µkat/L.

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.liver.quantities import Unit, convert_uln, doubt_unit, find_faults, require_unit
+from granum.messages import notice
 from granum.models.conditions import Values
 from granum.tables.columns import show_number
-from granum.tables.messages import notice
 
 OLD_AGE = 65
 DECIMALS = 10  # A score that is on a cut-off on paper must not be put beside it by a float's last bit.

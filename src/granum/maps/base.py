@@ -20,8 +20,8 @@ from granum.maps.features import Features
 from granum.maps.iteration import Run
 from granum.maps.passes import UNWEIGHTED, Centres, LocalRows, Rows, Survey, survey
 from granum.models.conditions import Values
-from granum.models.rarity import hide_rare_categories
 from granum.models.rules import RuleSet
+from granum.models.small_cells import hide_rare_categories
 from granum.runtime import count_threads, serial_blas
 from granum.tables.encoder import Encoded, Encoder
 from granum.tables.table import as_table
@@ -100,18 +100,18 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         """For each row, its memberships."""
         from granum.models.strength_explanation import StrengthExplanation
 
-        cells = self._encoder.read(X, self._kind.columns, type(self).__name__)
+        cells = self._encoder.read(X, self.schema_.columns, type(self).__name__)
         memberships = self.membership(cells)
-        reasons = [f"membership in cluster {label}" for label in self._kind.target.labels]
+        reasons = [f"membership in cluster {label}" for label in self.schema_.target.labels]
         return StrengthExplanation(
-            cells, np.arange(cells.n_rows), self._kind, memberships, reasons, memberships, lambda _: []
+            cells, np.arange(cells.n_rows), self.schema_, memberships, reasons, memberships, lambda _: []
         )
 
     def extract_rules(self, X: Any, y: Any = None, *, max_rules: int = 3, max_rule_length: int = 3) -> RuleSet:
         """Up to `max_rules` short rules that describe each cluster, with their counts and agreement on these rows."""
         from granum.clusters.describing import describe_groups
 
-        encoder, columns, target = self._kind
+        encoder, columns, target = self.schema_
         cells = encoder.read(X, columns)
         return describe_groups(cells, self.predict(cells).astype(np.int64), encoder, target, max_rules, max_rule_length)
 
@@ -145,7 +145,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         return self._features.encoder
 
     @property
-    def _kind(self) -> Inputs:
+    def schema_(self) -> Inputs:
         return Inputs(self._encoder, self._features.columns, Target(CLUSTER, np.arange(len(self._centres.points))))
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -13,9 +13,9 @@ from granum.maps.base import MAX_CENTRES, CentreModel, count_merged, warn_of_col
 from granum.maps.iteration import Run, iterate
 from granum.maps.passes import Centres, LocalRows, Rows, Survey
 from granum.maps.starts import collapse_margin, filled, spread_out, swap_centres
+from granum.messages import TableError, counted, quote
 from granum.models.conditions import Values
 from granum.tables.encoder import Cells
-from granum.tables.messages import TableError, counted, quote
 
 SHARPEST = 30  # The highest 1 / (m - 1) that "auto" tries.
 MAX_MEMBERSHIPS = 20  # That the command line writes a column for.

@@ -7,10 +7,10 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import TableError, quote, quote_some
 from granum.models.conditions import Values
 from granum.tables import words
 from granum.tables.encoder import Encoder
-from granum.tables.messages import TableError, quote, quote_some
 from granum.tables.table import Table, as_table
 
 Guess = Callable[[Values], Values]  # From encoded rows with gaps to whole ones.

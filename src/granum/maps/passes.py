@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.maps.features import Features, unscaled_features
+from granum.messages import TableError, quote
 from granum.models.conditions import Values
 from granum.runtime import map_threads, row_blocks, serial_blas
-from granum.tables.copies import find_copies
+from granum.tables.duplicates import find_duplicates
 from granum.tables.encoder import Encoder
-from granum.tables.messages import TableError, quote
 
 UNWEIGHTED = np.empty(0)
 BLOCK_WORK, BLOCK_CELLS = 2**23, 2**19  # Multiplications, which hide the interpreter; and a bound on scratch memory.
@@ -45,7 +45,7 @@ class LocalRows:
         """Copies are joined and the order is the values' own, so that a weight of 2 is the same as a repeated row."""
         rows: Any = slice(None) if count >= len(self) else np.sort(rng.choice(len(self), count, replace=False))
         matrix = self.matrix[rows]
-        first, copies = find_copies(matrix)
+        first, copies = find_duplicates(matrix)
         weights = np.bincount(copies, self.weights[rows] if len(self.weights) else None).astype(np.float64)
         return replace(self, matrix=np.ascontiguousarray(matrix[first]), weights=weights)
 

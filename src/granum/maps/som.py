@@ -15,9 +15,9 @@ from granum.maps.grid import Grid
 from granum.maps.iteration import Run, Smoothing, iterate
 from granum.maps.passes import Centres, LocalRows, Rows, Survey
 from granum.maps.starts import collapse_margin, filled, flat_map, unrolled_map
+from granum.messages import quote
 from granum.models.conditions import Values
 from granum.tables.encoder import Cells
-from granum.tables.messages import quote
 
 PHASES, PHASE_ITERATIONS, LAST_ITERATIONS = 8, 5, 100
 SHARPEST = 30  # The highest 1 / (m - 1) of "auto".

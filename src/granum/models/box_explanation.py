@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import counted
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values, show_name
 from granum.models.explanation import Explanation
 from granum.models.text import fill, justify, show_class, show_probability
-from granum.tables.messages import counted
 
 if TYPE_CHECKING:
     import polars as pl

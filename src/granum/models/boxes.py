@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import counted
 from granum.models.conditions import Values, show_name
 from granum.models.space import FIRST_CATEGORY, Space
 from granum.tables.encoder import Encoder
-from granum.tables.messages import counted
 from granum.tables.targets import CLUSTER, Target
 
 if TYPE_CHECKING:

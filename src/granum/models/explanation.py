@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import counted
 from granum.models.conditions import show_name
 from granum.models.text import fill
 from granum.tables.columns import UNSEEN
 from granum.tables.encoder import Cells
-from granum.tables.messages import counted
 
 if TYPE_CHECKING:
     import polars as pl

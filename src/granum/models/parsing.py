@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from granum.messages import quote, quote_some
 from granum.models.conditions import ESCAPE, Bell, Between, Condition, Graded, Missing, OneOf, Ramp, show_name
 from granum.models.rules import Rule, RuleSet
 from granum.models.text import read_class, show_class
 from granum.tables import dates, words
 from granum.tables.columns import Column
 from granum.tables.encoder import Encoder
-from granum.tables.messages import quote, quote_some
 from granum.tables.targets import Target
 
 MAX_CHARACTERS, MAX_PHRASE_LENGTH, MAX_COLUMNS = 20_000_000, 400, 1_000_000

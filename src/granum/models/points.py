@@ -7,12 +7,12 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
+from granum.messages import TableError, check_lengths, quote_some
 from granum.models.conditions import Graded, Values
-from granum.models.rarity import MIN_ROWS, find_rare_categories
 from granum.models.rules import FAINT, RuleSet, softmax
+from granum.models.small_cells import MIN_ROWS, find_rare_categories
 from granum.runtime import serial_blas
 from granum.tables.encoder import Cells
-from granum.tables.messages import TableError, check_lengths, quote_some
 from granum.tables.targets import read_labels, read_quantities
 
 RIDGE = 0.1  # As the rule learner has it.
@@ -47,7 +47,7 @@ def refit_encoded(rules: RuleSet, cells: Cells, targets: NDArray[Any], weights: 
     rules = replace(rules, agreement=None)
     if rules.decision == "best":
         alike = replace(rules, rules=tuple(replace(rule, points=1.0) for rule in rules))
-        return sharpen(alike, cells, targets).count_encoded(cells, targets)
+        return fit_temperature(alike, cells, targets).count_encoded(cells, targets)
     firing = np.array([rules.firing(rule, cells) for rule in rules]).reshape(len(rules), cells.n_rows).T
     with serial_blas():
         if rules.target.classes is None:
@@ -107,7 +107,7 @@ def _ungraded(rules: RuleSet) -> list[str]:
     return [name for name in rules.columns if name not in graded]
 
 
-def sharpen(rules: RuleSet, cells: Cells, codes: NDArray[Any]) -> RuleSet:
+def fit_temperature(rules: RuleSet, cells: Cells, codes: NDArray[Any]) -> RuleSet:
     """Give all rules the points that make their probabilities best on these rows."""
     labelled = np.flatnonzero(codes >= 0)
     degrees = rules.score_cells(cells.take(labelled))

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import check_lengths, quote, quote_some
 from granum.models.conditions import Between, Condition, Values, check_fits
 from granum.runtime import count_threads, map_threads, row_blocks
 from granum.tables.encoder import Cells, Encoder
-from granum.tables.messages import check_lengths, quote, quote_some
 from granum.tables.targets import Target
 
 if TYPE_CHECKING:

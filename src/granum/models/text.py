@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from granum.messages import counted
 from granum.models.conditions import Bell, Between, Condition, Graded, OneOf, Ramp, show_name
 from granum.models.rules import Rule, RuleSet, softmax
 from granum.tables.cells import ORDER_NAMES
 from granum.tables.columns import Column, show_number
-from granum.tables.messages import counted
 from granum.tables.targets import CLUSTER, Target
 
 if TYPE_CHECKING:

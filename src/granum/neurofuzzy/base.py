@@ -7,9 +7,9 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 
 from granum.base import Inputs, TableEstimator, Training
-from granum.boxes.placing import choose_space, place
+from granum.boxes.scaling import choose_space, transform
 from granum.models.conditions import Values
-from granum.models.rarity import hide_rare_categories
+from granum.models.small_cells import hide_rare_categories
 from granum.models.space import Space
 from granum.tables.encoder import Cells, Encoder
 from granum.tables.targets import Target
@@ -23,13 +23,13 @@ class Standardising(TableEstimator):
     stored: ClassVar[dict[str, tuple[str, Any]]] = {"space": ("_space", Space), "target": ("_target", Target)}
 
     @property
-    def _kind(self) -> Inputs:
+    def schema_(self) -> Inputs:
         self._check_fitted()
         return Inputs(self._space.encoder, self._space.columns, self._target)
 
     @property
     def _encoder(self) -> Encoder:
-        return self._kind.encoder
+        return self.schema_.encoder
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "rules_"):
@@ -40,22 +40,22 @@ class Standardising(TableEstimator):
         data = hide_rare_categories(data)
         groups = y if self._target.classes is not None else np.searchsorted(np.quantile(y, [0.25, 0.5, 0.75]), y)
         space = choose_space(data, groups + 1, [], None, False, False)
-        scaled = place(space, data).corners[:, 0]
+        scaled = transform(space, data).corners[:, 0]
         means = np.average(scaled, axis=0, weights=weights)
         deviations = np.sqrt(np.average(np.square(scaled - means), axis=0, weights=weights))
         deviations[deviations < 1e-12] = 1
         origin, span = space.origin + means * space.span, space.span * deviations
         self._space = replace(space, origin=origin, span=span, fills=np.zeros(len(span)))
-        return self._place(data, self._space)
+        return self._transform(data, self._space)
 
-    def _place(self, X: Any, space: Space | None = None) -> Values:
+    def _transform(self, X: Any, space: Space | None = None) -> Values:
         if space is None:
             self._check_fitted()
             space = self._space
-        return place(space, X, None, type(self).__name__).corners[:, 0].clip(-FARTHEST, FARTHEST)
+        return transform(space, X, None, type(self).__name__).corners[:, 0].clip(-FARTHEST, FARTHEST)
 
     def _read(self, X: Any) -> Cells:
-        return self._encoder.read(X, self._kind.columns, type(self).__name__)
+        return self._encoder.read(X, self.schema_.columns, type(self).__name__)
 
     def _positions(self, name: str) -> Values:
         """Of a column's categories, standardised."""

@@ -127,7 +127,7 @@ class BipolarNeuroFuzzy(ClassifierMixin, Standardising):
         """For each row, the term that wins in each column, and what it adds to the answer's lead."""
         from granum.models.strength_explanation import StrengthExplanation
 
-        cells, chances, winners = self._read(X), self.predict_proba(X), self._winners(self._place(X))
+        cells, chances, winners = self._read(X), self.predict_proba(X), self._winners(self._transform(X))
         rows, (n_features, n_terms) = np.arange(len(winners))[:, None], self._terms.shape[1:]
         ranked, effects = np.argsort(-chances, axis=1, kind="stable"), self._effects
         first, second = (
@@ -136,12 +136,12 @@ class BipolarNeuroFuzzy(ClassifierMixin, Standardising):
         strengths = np.zeros((len(winners), n_features * n_terms))
         strengths[rows, winners + n_terms * np.arange(n_features)] = first - second
         reasons = [self._name_term(j, term) for j in range(n_features) for term in range(n_terms)]
-        return StrengthExplanation(cells, rows[:, 0], self._kind, chances, reasons, strengths, lambda _: ())
+        return StrengthExplanation(cells, rows[:, 0], self.schema_, chances, reasons, strengths, lambda _: ())
 
     def extract_rules(self, X: Any, y: Any, *, n_features: int = 5) -> RuleSet:
         """For each class, its best columns, each as the terms that speak for it. Those that hold add their merits."""
         check_scalar(n_features, "n_features", Integral, min_val=1)
-        cells, inputs = self._read(X), self._place(X)
+        cells, inputs = self._read(X), self._transform(X)
         shares = np.array([np.bincount(own, minlength=self._terms.shape[2]) for own in self._winners(inputs).T]) / len(
             inputs
         )
@@ -159,7 +159,7 @@ class BipolarNeuroFuzzy(ClassifierMixin, Standardising):
 
     @property
     def classes_(self) -> NDArray[Any]:
-        return np.asarray(self._kind.target.classes)
+        return np.asarray(self.schema_.target.classes)
 
     @property
     def terms_(self) -> dict[str, dict[str, Gaussian]]:
@@ -215,7 +215,7 @@ class BipolarNeuroFuzzy(ClassifierMixin, Standardising):
         return winners
 
     def _log_outputs(self, X: Any) -> Values:
-        winners = self._winners(self._place(X))
+        winners = self._winners(self._transform(X))
         added = np.tile(self.biases_, (len(winners), 1))
         for effects, own in zip(self._effects.transpose(1, 2, 0), winners.T, strict=True):
             added += effects[own]

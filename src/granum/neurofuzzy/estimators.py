@@ -84,7 +84,7 @@ class _NeuroFuzzy(Standardising):
             return ["The row is far from every rule, so the answer is a guess."] * bool(firing[row].max() < 1e-6)
 
         return StrengthExplanation(
-            cells, np.arange(cells.n_rows), self._kind, self._outputs(cells), reasons, firing, remark
+            cells, np.arange(cells.n_rows), self.schema_, self._outputs(cells), reasons, firing, remark
         )
 
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
@@ -92,7 +92,7 @@ class _NeuroFuzzy(Standardising):
 
         They leave out conditions that hardly matter, and join by plain products and sums, so they only approximate it.
         """
-        cells, inputs = self._read(X), self._place(X)
+        cells, inputs = self._read(X), self._transform(X)
         rules = as_rules(self, inputs, cells)
         return count_rules(rules, cells, y, self.predict(cells))
 
@@ -129,7 +129,7 @@ class _NeuroFuzzy(Standardising):
         return told
 
     def _run(self, X: Any) -> tuple[Values, Values, Values]:
-        inputs = self._place(X)
+        inputs = self._transform(X)
         return run(self.network_, inputs, count_threads(self.n_jobs))
 
     def _outputs(self, X: Any) -> Values:
@@ -239,7 +239,7 @@ class NeuroFuzzyClassifier(ClassifierMixin, _NeuroFuzzy):
 
     @property
     def classes_(self) -> NDArray[Any]:
-        return np.asarray(self._kind.target.classes)
+        return np.asarray(self.schema_.target.classes)
 
     def _outputs(self, X: Any) -> Values:
         outputs = super()._outputs(X)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import NamedTuple, NoReturn
 
-from granum.tables.messages import printable, quote, quote_some
+from granum.messages import printable, quote, quote_some
 
 WORD = re.compile(r"[()]|[^\s()]+")
 DEEPEST = 50

@@ -12,11 +12,12 @@ from sklearn.exceptions import NotFittedError
 from sklearn.utils import check_scalar
 
 from granum.base import Inputs, TableEstimator
+from granum.messages import counted
 from granum.models.calibration import favour
 from granum.models.conditions import Condition, Values
 from granum.models.points import count_rules
-from granum.models.rarity import hide_rare_categories
 from granum.models.rules import Rule, RuleSet
+from granum.models.small_cells import hide_rare_categories
 from granum.models.text import phrases, show_class
 from granum.neurofuzzy.stages import (
     DECIDED,
@@ -31,7 +32,6 @@ from granum.neurofuzzy.stages import (
 )
 from granum.tables.columns import Column
 from granum.tables.encoder import Cells, Encoder
-from granum.tables.messages import counted
 from granum.tables.targets import Labels, read_labels
 from granum.tables.words import tidy
 
@@ -183,7 +183,7 @@ class PerceptionClassifier(ClassifierMixin, TableEstimator):
         """For each row, the rules that fire in each stage that it reaches, and how it ends."""
         from granum.models.strength_explanation import StrengthExplanation
 
-        cells, verdicts, target = self._read(X), self._judge(X), self._kind.target
+        cells, verdicts, target = self._read(X), self._judge(X), self.schema_.target
         reasons, strengths = [], []
         for at, stage in enumerate(self.stages_):
             fired = stage.fires(cells) & (verdicts.stages >= at)[:, None]
@@ -204,7 +204,7 @@ class PerceptionClassifier(ClassifierMixin, TableEstimator):
 
         rows, chances = np.arange(cells.n_rows), self.predict_proba(cells)
         return StrengthExplanation(
-            cells, rows, self._kind, chances, reasons, np.array(strengths, float).reshape(-1, len(rows)).T, remark
+            cells, rows, self.schema_, chances, reasons, np.array(strengths, float).reshape(-1, len(rows)).T, remark
         )
 
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
@@ -222,10 +222,10 @@ class PerceptionClassifier(ClassifierMixin, TableEstimator):
 
     @property
     def classes_(self) -> NDArray[Any]:
-        return np.asarray(self._kind.target.classes)
+        return np.asarray(self.schema_.target.classes)
 
     @property
-    def _kind(self) -> Inputs:
+    def schema_(self) -> Inputs:
         if not hasattr(self, "stages_"):
             raise NotFittedError("This PerceptionClassifier is not fitted yet. Call fit first.")
         first, read = self.stages_[0].rules, {name for stage in self.stages_ for name in stage.rules.columns}
@@ -233,10 +233,10 @@ class PerceptionClassifier(ClassifierMixin, TableEstimator):
 
     @property
     def _encoder(self) -> Encoder:
-        return self._kind.encoder
+        return self.schema_.encoder
 
     def _read(self, X: Any) -> Cells:
-        return self._encoder.read(X, self._kind.columns, type(self).__name__)
+        return self._encoder.read(X, self.schema_.columns, type(self).__name__)
 
     def _judge(self, X: Any) -> Verdicts:
         cells = self._read(X)

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster.vq import kmeans2
 
+from granum.messages import quote, quote_some
 from granum.models.conditions import Values
 from granum.models.space import Space
 from granum.neurofuzzy.grammar import Joined
 from granum.neurofuzzy.system import FuzzySystem, conditions_of
 from granum.neurofuzzy.terms import Gaussian
 from granum.tables import words
-from granum.tables.copies import find_copies
-from granum.tables.messages import quote, quote_some
+from granum.tables.duplicates import find_duplicates
 from granum.tables.targets import Target
 
 CLUSTERED_ROWS = 5000
@@ -78,4 +78,4 @@ def from_expert(system: FuzzySystem, space: Space, target: Target, centre: float
 def _cluster(points: Values, count: int, rng: np.random.Generator) -> Values:
     points = points[rng.permutation(len(points))[:CLUSTERED_ROWS]]
     with warnings.catch_warnings(action="ignore"):  # A cluster that empties keeps its last centre, which will do.
-        return kmeans2(points, min(count, len(find_copies(points)[0])), minit="++", rng=rng)[0]
+        return kmeans2(points, min(count, len(find_duplicates(points)[0])), minit="++", rng=rng)[0]

@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum import operators
+from granum.messages import counted, notice, quote
 from granum.models.conditions import Values, show_name
 from granum.neurofuzzy.grammar import Is, Joined, RuleReader, WrittenRule
 from granum.neurofuzzy.sampling import OutputSamples, sample_output
@@ -16,7 +17,6 @@ from granum.neurofuzzy.terms import Term
 from granum.runtime import row_blocks
 from granum.tables.columns import Column, show_number
 from granum.tables.encoder import Cells, Encoder
-from granum.tables.messages import counted, notice, quote
 from granum.tables.targets import Target
 from granum.tables.words import tidy
 

@@ -14,12 +14,12 @@ from sklearn.base import clone
 
 from granum.answers import fitted_part
 from granum.boxes.engine import Engine
-from granum.boxes.placing import place
+from granum.boxes.scaling import transform
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.plots import style
 from granum.tables.encoder import Cells
-from granum.tables.fences import find_extremes
+from granum.tables.range_limits import find_extremes
 from granum.tables.targets import Labels, Target, read_labels
 
 MAX_BOXES, MAX_LEAVES, SHOWN_LEAVES = 2000, 5000, 30
@@ -166,7 +166,7 @@ def row_against_boxes(model: Any, X: Any, row: int = 0, *, ax: Any = None) -> An
     """
     found = _box_set(model)
     cells = style.one_row(found.encoder.read(X, found.columns), row)
-    samples = place(found.space, cells)
+    samples = transform(found.space, cells)
     memberships, best = (own[0] for own in Engine(found).class_bests(samples, 1))
     rivals = [code for code in np.argsort(-memberships, kind="stable") if best[code] >= 0][:MAX_RIVALS]
     point, corners = samples.corners[0, 0], found.corners[best[rivals]]

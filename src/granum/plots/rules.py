@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.answers import rules_of
+from granum.messages import check_lengths
 from granum.models.conditions import Condition, Missing, Values
 from granum.models.rule_explanation import RuleExplanation
 from granum.models.rules import RuleSet, softmax
 from granum.models.text import consequence, phrases, show_outcome, show_probability
 from granum.plots import style
 from granum.tables.columns import Column
-from granum.tables.messages import check_lengths
 from granum.tables.targets import read_labels
 
 SHOWN_RULES, SHOWN_COLUMNS, SHOWN_CATEGORIES, SHOWN_STEPS, BINS = 6, 4, 8, 12, 24

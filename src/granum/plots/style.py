@@ -14,12 +14,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
+from granum.messages import TableError, check_lengths, printable, quote, quote_some
 from granum.models.conditions import Values
 from granum.models.text import show_class
 from granum.tables import words
 from granum.tables.columns import Column
 from granum.tables.encoder import Cells, Encoder
-from granum.tables.messages import TableError, check_lengths, printable, quote, quote_some
 from granum.tables.targets import Target
 
 # Okabe and Ito's, which colour-blind readers can tell apart. Further classes differ in their marker.

@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from granum.export.recipe import write_recipe
 from granum.models.conditions import OneOf
-from granum.models.rarity import find_rare_categories
 from granum.models.rules import RuleSet
+from granum.models.small_cells import find_rare_categories
 from granum.models.text import show_class, show_outcome
 from granum.models.thresholds import Thresholds
 from granum.plots import calibration, style
@@ -81,7 +81,7 @@ def _describe_form(rules: RuleSet, cells: Cells, thresholds: Thresholds | None) 
     """All that the page's script gets."""
     recipe, inputs = write_recipe(rules), []
     for column in recipe.inputs:
-        values, fences = cells.columns[column.name], rules.encoder.fences
+        values, fences = cells.columns[column.name], rules.encoder.range_limits
         own = None if fences is None or column.kind == "category" else fences[:, rules.encoder.positions[column.name]]
         timed = column.kind == "date" and bool((values % 1 > 0).any())
         inputs.append(

@@ -9,8 +9,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import granum
-from granum.models.rarity import disguise_rare_categories
 from granum.models.rules import RuleSet
+from granum.models.small_cells import disguise_rare_categories
 from granum.models.text import annotated_phrases, consequence, headline, notes, support
 from granum.plots import style
 from granum.plots.rules import PANEL, draw_conditions

@@ -12,12 +12,12 @@ from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from granum.base import TableEstimator, Training
+from granum.messages import TableError, notice
 from granum.models.conditions import Ramp
-from granum.models.rarity import forget_rare_categories, without_rarities
 from granum.models.rules import Rule, RuleSet
+from granum.models.small_cells import forget_rare_categories, without_rarities
 from granum.runtime import count_threads
 from granum.tables.encoder import Cells, Encoder
-from granum.tables.messages import TableError, notice
 from granum.tables.positive import find_positive
 from granum.tables.targets import Labels, read_labels, read_quantities
 

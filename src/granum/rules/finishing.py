@@ -12,8 +12,8 @@ from granum.models.conditions import Condition, Missing, OneOf, Ramp, shorter_se
 from granum.models.rules import Rule
 from granum.rules.draft import Clause, Score, Slope, Term, opposite
 from granum.rules.evaluation import fire
+from granum.rules.optimizer import Objective
 from granum.rules.rounding import precision_of, round_ramp, round_step, to_step
-from granum.rules.tuning import Objective
 from granum.tables.encoder import Encoded
 
 NEARLY_ONE = 0.995  # The mean degree, where the rest of its rule fires, of a condition that says nothing.
@@ -66,7 +66,7 @@ class Finisher:
 
     @cached_property
     def _placed(self) -> NDArray[np.float32]:
-        return self.grid.place(self.sample)
+        return self.grid.transform(self.sample)
 
     def _fire(self, terms: tuple[Term, ...]) -> NDArray[np.float32]:
         return fire(terms, self.grid, self._placed)

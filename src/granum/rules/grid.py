@@ -41,13 +41,13 @@ class Grid:
         self.knots = np.zeros((n_columns, N_KNOTS), np.float32)
         for index in np.flatnonzero(self.graded).tolist():
             self.knots[index, : self.n_levels[index]] = self._standardise(self.levels[index], index)
-        counts = np.array([np.bincount(bins, weights, self.missing_bin + 1) for bins in self.bin(self.place(X)).T])
+        counts = np.array([np.bincount(bins, weights, self.missing_bin + 1) for bins in self.bin(self.transform(X)).T])
         self.has_gaps = counts[:, -1] > 0
         counts[:, -1] = 0
         self.shares = (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-30)).astype(np.float32)
         self._stock_ramps()
 
-    def place(self, X: NDArray[np.float64], columns: NDArray[np.intp] | None = None) -> NDArray[np.float32]:
+    def transform(self, X: NDArray[np.float64], columns: NDArray[np.intp] | None = None) -> NDArray[np.float32]:
         """One row per column: a graded one standardised, a crisp one as its bins."""
         indices = np.arange(X.shape[1]) if columns is None else columns
         placed = np.empty((len(indices), len(X)), np.float32)

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from granum.base import centre_and_scale
 from granum.models.rules import Rule
+from granum.rules.distillation import MAX_EXTRA, MAX_ROWS, Unlabelled, add_teacher_rows
 from granum.rules.draft import Score
 from granum.rules.finishing import Finisher
 from granum.rules.grid import Grid
 from granum.rules.losses import Logistic, Loss, Softmax, Squares
+from granum.rules.optimizer import BLOCK_ROWS, Block, Objective
 from granum.rules.search import Search
-from granum.rules.teacher import MAX_EXTRA, MAX_ROWS, Unlabelled, add_teacher_rows
-from granum.rules.tuning import BLOCK_ROWS, Block, Objective
 from granum.runtime import row_blocks, serial_blas
 from granum.tables.encoder import Encoded
 
@@ -71,8 +71,8 @@ def learn_rules(
             unlabelled, answers = _spread(data, strata, unlabelled, n_classes, rng, n_threads)
             pool = np.asfortranarray(np.vstack([sample, unlabelled]))
             grid = Grid(pool, data.categorical, np.append(weights, np.ones(len(unlabelled))))
-            more = Unlabelled(grid.place(pool[len(y) :]), answers)
-        block = add_teacher_rows(Block(grid.place(sample), loss.on(rows)), grid, rng, more)
+            more = Unlabelled(grid.transform(pool[len(y) :]), answers)
+        block = add_teacher_rows(Block(grid.transform(sample), loss.on(rows)), grid, rng, more)
         objective = Objective(grid, [block], signed=n_classes <= 2)
         charge = CHARGE * np.log(len(rows) + 1) + WIDE_CHARGE * np.log(max(len(data.encoder.used) / WIDE, 1))
         search = Search(objective, budget, longest, charge, n_threads)
@@ -141,7 +141,7 @@ def _undo_sampling(scores: list[Score], counts: NDArray[Any], sampled: NDArray[n
 
 def _in_blocks(grid: Grid, used: NDArray[np.intp], X: NDArray[np.float64], loss: Loss) -> list[Block]:
     """They hold only the columns in use."""
-    return [Block(grid.place(X[rows], used), loss.on(rows)) for rows in row_blocks(len(X), BLOCK_ROWS)]
+    return [Block(grid.transform(X[rows], used), loss.on(rows)) for rows in row_blocks(len(X), BLOCK_ROWS)]
 
 
 def _blocks_of_part(

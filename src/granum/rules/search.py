@@ -9,8 +9,8 @@ import numpy as np
 from granum.rules.draft import Score
 from granum.rules.evaluation import evaluate
 from granum.rules.moves import Move, Mover
+from granum.rules.optimizer import Block, Objective, Tuned
 from granum.rules.scanning import Scanner
-from granum.rules.tuning import Block, Objective, Tuned
 from granum.runtime import map_threads, progress_listener
 
 Proposal = Callable[[Mover], Iterable[Move]]

@@ -233,8 +233,8 @@ def _write_encoder(encoder: Encoder) -> Record:
         for column in encoder.columns
     ]
     for at, record in enumerate(columns):
-        if encoder.fences is not None and np.isfinite(encoder.fences[:, at]).all():
-            record["fences"] = encoder.fences[:, at].tolist()
+        if encoder.range_limits is not None and np.isfinite(encoder.range_limits[:, at]).all():
+            record["fences"] = encoder.range_limits[:, at].tolist()
         if record["name"] in encoder.headers:
             record["header"] = encoder.headers[record["name"]]
     return {"named": encoder.named, "missing": encoder.missing, "columns": columns}

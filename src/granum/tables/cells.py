@@ -10,8 +10,8 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import TableError, counted, notice, quote
 from granum.tables import dates, numbers
-from granum.tables.messages import TableError, counted, notice, quote
 from granum.tables.table import Table, Text
 
 DECIMAL_HINT = "Say which mark is the decimal one: --decimal, or decimal= in read_table."

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import TableError, notice, quote, quote_some
 from granum.tables import dates, numbers, words
 from granum.tables.cells import (
     Reading,
@@ -19,7 +20,6 @@ from granum.tables.cells import (
     refuse_fractions,
 )
 from granum.tables.identifiers import named_as_identifier
-from granum.tables.messages import TableError, notice, quote, quote_some
 from granum.tables.table import SAMPLE, Table, Text
 
 UNSEEN = -1.0  # The code of a category that the training table did not have.

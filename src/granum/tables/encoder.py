@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import TableError, notice, quote, quote_some
 from granum.runtime import row_blocks
 from granum.tables import words
 from granum.tables.columns import KINDS, Column, type_column
-from granum.tables.fences import draw_fences, find_extremes
 from granum.tables.identifiers import SAVED_INDEX, why_numbers_identify, why_words_identify
 from granum.tables.limits import check_width
-from granum.tables.messages import TableError, notice, quote, quote_some
+from granum.tables.range_limits import find_extremes, find_range_limits
 from granum.tables.table import Table, as_table
 
 
@@ -38,7 +38,9 @@ class Encoder:
     columns: tuple[Column, ...]
     named: bool = True  # Without names of the user's, columns are matched by position.
     missing: tuple[str, ...] = ()  # The training table's own marks of a gap.
-    fences: NDArray[np.float64] | None = field(default=None, compare=False)  # Of `draw_fences`, as (2, columns).
+    range_limits: NDArray[np.float64] | None = field(
+        default=None, compare=False
+    )  # Of `find_range_limits`, as (2, columns).
     headers: Mapping[str, str] = field(default_factory=dict, compare=False)  # As written, where tidying changed them.
 
     @cached_property
@@ -54,11 +56,15 @@ class Encoder:
         return self.columns[self.positions[name]]
 
     def keeping(self, names: Iterable[str]) -> "Encoder":
-        """Without the categories and fences of other columns, which a model that never reads them need not carry."""
+        """Return the encoder without the categories and range limits of any other column."""
         kept = set(names)
         columns = tuple(c if c.name in kept else Column(c.name, c.kind) for c in self.columns)
-        fences = None if self.fences is None else np.where([c.name in kept for c in columns], self.fences, np.nan)
-        return replace(self, columns=columns, fences=fences)
+        range_limits = (
+            None
+            if self.range_limits is None
+            else np.where([c.name in kept for c in columns], self.range_limits, np.nan)
+        )
+        return replace(self, columns=columns, range_limits=range_limits)
 
     def without_categories(self, dropped: Mapping[str, Collection[str]]) -> "Encoder":
         """Return the encoder without these categories, which are given by column."""
@@ -81,7 +87,7 @@ class Encoder:
             return Cells(X.n_rows, recoded, self)
         table, names = self._view(X), list(names)
         positions = self._match(table, names, reader)
-        highest = np.full(len(self.columns), np.nan) if self.fences is None else self.fences[1]
+        highest = np.full(len(self.columns), np.nan) if self.range_limits is None else self.range_limits[1]
         columns = {
             name: self[name].read(table, position, highest[self.positions[name]])
             for name, position in zip(names, positions, strict=True)
@@ -181,7 +187,7 @@ def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encod
     floats = isinstance(table.data, np.ndarray) and table.data.dtype == np.float64
     if floats and not kinds and not np.isinf(extremes := find_extremes(table.data)).any():
         plain = tuple(Column(name, "number") for name in table.names)
-        return Encoded(Encoder(plain, table.named, (), draw_fences(extremes), table.headers), table.data)
+        return Encoded(Encoder(plain, table.named, (), find_range_limits(extremes), table.headers), table.data)
 
     columns, matrix = [], np.empty((len(table), len(table.names)), order="F")
     for position, name in enumerate(table.names):
@@ -194,8 +200,8 @@ def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encod
     if all(column.kind == "ignore" for column in columns):
         raise TableError(f"{table.source or 'The table'} has no column left to learn from.")
     headers = {name: table.headers[name] for name in table.names if name in table.headers}
-    fences = draw_fences(find_extremes(matrix))
-    return Encoded(Encoder(tuple(columns), table.named, table.conventions.missing, fences, headers), matrix)
+    range_limits = find_range_limits(find_extremes(matrix))
+    return Encoded(Encoder(tuple(columns), table.named, table.conventions.missing, range_limits, headers), matrix)
 
 
 def _has_infinity(matrix: NDArray[np.float64]) -> bool:

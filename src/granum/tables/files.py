@@ -15,8 +15,8 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from granum.messages import TableError
 from granum.tables import limits
-from granum.tables.messages import TableError
 from granum.tables.parquet import PARQUET, is_parquet, read_parquet
 from granum.tables.workbooks import read_workbook
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from granum.messages import TableError, counted, notice
 from granum.tables import dates, numbers, words
 from granum.tables.files import Sheet
-from granum.tables.messages import TableError, counted, notice
 
 TOP = 200  # Rows looked at.
 MAX_TITLE_LINES = 30

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import notice, quote
 from granum.tables.encoder import Encoded
-from granum.tables.messages import notice, quote
 
 MIN_ROWS, FIRST_LOOK, MAX_ROWS = 30, 400, 5000
 TOLERATED = {False: 0.03, True: 0.004}  # For classes and for numbers, as a share of the changes due by chance.

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from granum.tables.messages import TableError
+from granum.messages import TableError
 
 MAX_COLUMNS = 100_000
 MAX_CELL_LENGTH = 131_072  # Characters, which is also the limit of Python's csv module.

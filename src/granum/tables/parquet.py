@@ -11,8 +11,8 @@ from urllib.parse import unquote
 import numpy as np
 import polars as pl
 
+from granum.messages import TableError, quote_some
 from granum.tables import limits
-from granum.tables.messages import TableError, quote_some
 
 PARQUET = (".parquet", ".pq")
 BATCH_CELLS = 2**21

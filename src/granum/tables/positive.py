@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.tables.messages import quote, quote_some
+from granum.messages import quote, quote_some
 from granum.tables.targets import Target
 from granum.tables.words import fold
 

@@ -13,13 +13,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from granum.messages import TableError, notice, quote
 from granum.tables import numbers
 from granum.tables.columns import Column, type_column
 from granum.tables.encoder import stated_kinds
 from granum.tables.files import read_file
 from granum.tables.frames import FileFrame
 from granum.tables.layout import lay_out, without_blanks
-from granum.tables.messages import TableError, notice, quote
 from granum.tables.table import SAMPLE, Conventions, FileColumn, Table, as_table, distinct_names
 from granum.tables.words import tidy
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import notice
 from granum.tables.columns import type_column
 from granum.tables.encoder import stated_kinds, why_left_out
-from granum.tables.messages import notice
 from granum.tables.table import Table
 
 

@@ -13,8 +13,8 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import TableError, quote, quote_some
 from granum.tables import dates, numbers
-from granum.tables.messages import TableError, quote, quote_some
 from granum.tables.words import BLANKS, find, tidy
 
 HOLDINGS = {"b": "category", "i": "number", "u": "number", "f": "number", "M": "date"}

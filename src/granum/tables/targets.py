@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.tables.messages import TableError, counted, quote, quote_some
+from granum.messages import TableError, counted, quote, quote_some
 from granum.tables.table import as_word, unmask
 
 MAX_CLASSES = 1000

@@ -6,8 +6,8 @@ import zlib
 from contextlib import suppress
 from zipfile import BadZipFile, ZipFile
 
+from granum.messages import TableError, notice, quote, quote_some
 from granum.tables.limits import MAX_CELLS, MAX_WORKBOOK_BYTES
-from granum.tables.messages import TableError, notice, quote, quote_some
 from granum.tables.table import as_word
 
 FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,7})"[^<>]*(?<!/)>')

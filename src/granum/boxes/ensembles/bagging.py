@@ -18,8 +18,8 @@ from granum.boxes.ensembles.voting import Ensemble
 from granum.boxes.incremental import ImprovedOnlineGFMM
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import Codes
-from granum.boxes.placing import as_samples
 from granum.boxes.relevance import choose_slopes
+from granum.boxes.scaling import as_samples
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 
@@ -107,7 +107,7 @@ class HyperboxBagging(Ensemble):
     @_checked_merged.setter
     def _checked_merged(self, merged: BoxClassifier | None) -> None:
         """Kernels do not check their bounds, so a file's model must have the ensemble's features and classes."""
-        own = merged._kind if merged else self._frame
+        own = merged.schema_ if merged else self._frame
         if (own.columns, own.target) != (self._frame.columns, self._frame.target):
             raise ValueError("the merged model does not match")
         self.merged_: BoxClassifier | None = merged

@@ -15,8 +15,8 @@ from granum.boxes.ensembles.members import check_learner
 from granum.boxes.incremental import OnlineGFMM
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import Codes
+from granum.messages import notice, quote_some
 from granum.runtime import count_threads, map_threads
-from granum.tables.messages import notice, quote_some
 
 METHODS = ("frequency", "two-fold", "leave-one-out")
 QUIET_ROUNDS = 5

@@ -11,7 +11,7 @@ from sklearn.model_selection import ParameterSampler
 from granum.boxes.base import BoxClassifier
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import Codes
-from granum.boxes.placing import narrow_space
+from granum.boxes.scaling import narrow_space
 from granum.models.boxes import BoxSet
 from granum.models.calibration import Calibration
 from granum.models.conditions import Values

@@ -17,7 +17,7 @@ from granum.boxes.kernels.store import Samples
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.runtime import count_threads
-from granum.tables.copies import find_copies
+from granum.tables.duplicates import find_duplicates
 
 EPSILON = 1e-5
 
@@ -81,7 +81,7 @@ class TreeHyperboxes(BoxClassifier):
         cells = (cells - origin) / span
         cells[:, 1] = np.minimum(cells[:, 1], np.maximum(points, 1))
         cells[:, 0] = np.maximum(cells[:, 0] + EPSILON, np.minimum(points, 0)).clip(max=cells[:, 1])
-        first, copies = find_copies(cells.reshape(len(cells), -1))
+        first, copies = find_duplicates(cells.reshape(len(cells), -1))
         order = np.argsort(first)
         chances = _ask(ensemble, seen[first[order]])
         labels = ensemble.classes_[chances.argmax(axis=1)]

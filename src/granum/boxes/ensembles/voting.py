@@ -22,7 +22,7 @@ from granum.models.conditions import Values
 from granum.models.rules import RuleSet
 from granum.models.space import Space
 from granum.runtime import count_threads, map_threads, progress_listener, row_blocks
-from granum.tables.copies import find_copies
+from granum.tables.duplicates import find_duplicates
 from granum.tables.targets import Labels
 
 DEFAULT_SEARCH = {"theta": [0.02, 0.05, 0.1, 0.15, 0.2, 0.3, 0.45, 0.7], "gamma": [0.5, 1, 2, 4]}
@@ -68,14 +68,14 @@ class Ensemble(GeneralClassifier):
 
     def apply(self, X: Any, *, upper: Any = None) -> Codes:
         """For each row and member, the position in `boxes_` of the box that wins."""
-        return self._winners(self._place(X, upper))
+        return self._winners(self._transform(X, upper))
 
     def extract_rules(self, X: Any, y: Any, *, max_conditions: int | str = "auto") -> RuleSet:  # type: ignore[override]
         """A few fuzzy rules fitted to the vote on these rows, with their counts and their agreement there."""
         from granum.rules.estimators import FuzzyRuleClassifier
         from granum.tables.encoder import Encoded
 
-        labels, kind = self._place_labelled(X, y, keep_unlabelled=True).labels - 1, self._kind
+        labels, kind = self._transform_labelled(X, y, keep_unlabelled=True).labels - 1, self.schema_
         data = Encoded(kind.encoder, kind.encoder.read_all(X, kind.columns))
         decided = self.predict_proba(data).argmax(axis=1)
         imitator = FuzzyRuleClassifier(max_conditions, n_jobs=self.n_jobs).fit(data, Labels(kind.target, decided))
@@ -84,7 +84,7 @@ class Ensemble(GeneralClassifier):
 
     def prune(self, X: Any, y: Any, threshold: float = 0.5, *, upper: Any = None, **options: Any) -> Self:
         """Prune each member on these validation rows, as `OnlineGFMM.prune` does."""
-        tables = [table if table is None else self._encoder.read(table, self._kind.columns) for table in (X, upper)]
+        tables = [table if table is None else self._encoder.read(table, self.schema_.columns) for table in (X, upper)]
         labels = self._read_labels(y)
         self._map(
             lambda member: member.prune(tables[0], labels, threshold, upper=tables[1], **options), self.estimators_
@@ -94,7 +94,7 @@ class Ensemble(GeneralClassifier):
 
     @property
     def estimators_features_(self) -> list[list[str]]:
-        return [member._kind.features for member in self.estimators_]
+        return [member.schema_.features for member in self.estimators_]
 
     @property
     def boxes_(self) -> BoxSet:
@@ -114,7 +114,7 @@ class Ensemble(GeneralClassifier):
 
     def _join(self, parts: list[BoxSet]) -> BoxSet:
         codes, counts = (np.concatenate([getattr(part, name) for part in parts]) for name in ("codes", "counts"))
-        corners, start = np.full((len(codes), 2, len(self._kind.slopes)), np.nan), 0
+        corners, start = np.full((len(codes), 2, len(self.schema_.slopes)), np.nan), 0
         for part in parts:
             corners[start : start + len(part), :, self._features_of(part)] = part.corners
             start += len(part)
@@ -219,7 +219,7 @@ class Ensemble(GeneralClassifier):
 
     @_space_and_target.setter
     def _space_and_target(self, pair: list[Any]) -> None:
-        (space, target), first = pair, self.estimators_[0]._kind
+        (space, target), first = pair, self.estimators_[0].schema_
         empty = np.zeros((0, 2, len(space.names))), np.zeros(0, np.int64), np.zeros(0), np.zeros((0, 2, 0))
         self._frame = BoxSet(
             space, target, first.measure, "manhattan", np.ones(len(space.names)), *empty, None, self._marker
@@ -227,9 +227,9 @@ class Ensemble(GeneralClassifier):
         self._engines = [Engine(self._frame)]
         self._places = {name: at for at, name in enumerate(space.names)}
         for member in self.estimators_:
-            if member._kind.target != target or member._kind.mixed:
+            if member.schema_.target != target or member.schema_.mixed:
                 raise ValueError("the members do not match")
-            self._frame.slopes[self._features_of(member._kind)] = member._kind.slopes
+            self._frame.slopes[self._features_of(member.schema_)] = member.schema_.slopes
 
     # The vote.
 
@@ -293,7 +293,7 @@ class Ensemble(GeneralClassifier):
         return winners[order], memberships[order], np.full(winners.shape, 1 / winners.shape[1])
 
     def _as_seen_by(self, member: BoxClassifier, samples: Samples) -> Samples:
-        features = self._features_of(member._kind)
+        features = self._features_of(member.schema_)
         whole = len(features) == len(self._places)
         return samples if whole else samples._replace(corners=samples.corners.take(features, 2))
 
@@ -309,7 +309,7 @@ def _decide_distinct(member: BoxClassifier, samples: Samples) -> Codes:
     rows = samples.corners.reshape(len(samples.corners), -1)
     if len(rows) < 2 * GLANCE or rows.shape[1] > 4 or len(set(rows[:GLANCE].sum(axis=1).tolist())) > 0.9 * GLANCE:
         return member._decide(member._engines, samples)
-    first, copies = find_copies(rows)
+    first, copies = find_duplicates(rows)
     return member._decide(member._engines, samples.take(first))[copies]
 
 

@@ -6,6 +6,7 @@ from granum.boxes.kernels.categories import add_values, admits_values, clear_val
 from granum.boxes.kernels.compiling import entry, inline, reference, step
 from granum.boxes.kernels.contraction import NINE_CASE, NO_REPAIR, SPLIT_MARGIN, contract, feature_to_split
 from granum.boxes.kernels.deciding import CENTROID, closest
+from granum.boxes.kernels.expansion_hooks import reconsider
 from granum.boxes.kernels.index import enter, leave, refresh, relabel
 from granum.boxes.kernels.queries import (
     COMPATIBLE,
@@ -19,7 +20,6 @@ from granum.boxes.kernels.queries import (
     survey,
 )
 from granum.boxes.kernels.ranking import drop_best, rank, sort_boxes
-from granum.boxes.kernels.second_thoughts import reconsider
 from granum.boxes.kernels.shapes import (
     Floats,
     above,

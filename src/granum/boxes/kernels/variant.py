@@ -26,7 +26,7 @@ class Variant(NamedTuple):
     containing_takes_label: bool = False  # Whether an unlabelled box takes a sample inside it with no further test.
     containing_grows: bool = False  # Whether a box that holds the sample already goes through every later step.
     epsilon: float = 1e-5  # The gap that a contraction leaves.
-    second_thought: Any = None  # One of the kinds in `second_thoughts.py`.
+    second_thought: Any = None  # One of the kinds in `expansion_hooks.py`.
 
 
 @inline

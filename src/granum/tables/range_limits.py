@@ -17,7 +17,7 @@ def find_extremes(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.array(extremes)
 
 
-def draw_fences(extremes: NDArray[np.float64]) -> NDArray[np.float64]:
+def find_range_limits(extremes: NDArray[np.float64]) -> NDArray[np.float64]:
     """Half the range beyond each end, and rounded outwards so that they give no row's value away."""
     with np.errstate(all="ignore"):
         spans = np.where(extremes[1] > extremes[0], extremes[1] - extremes[0], np.abs(extremes[0]))

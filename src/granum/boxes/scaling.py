@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 
 from granum.boxes.kernels.scaling import rescale, summarise
 from granum.boxes.kernels.store import Samples
+from granum.messages import TableError, quote
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.models.space import EMPTY_CELL, FIRST_CATEGORY, Space
 from granum.tables.encoder import Encoded, Encoder
-from granum.tables.messages import TableError, quote
 
 MAX_MIXED_CATEGORIES = 1000
 SMOOTHING = 10  # Rows' worth of the overall class shares, added to each category's.
@@ -100,16 +100,16 @@ def as_samples(boxes: BoxSet) -> Samples:
     return Samples._make(map(np.array, parts))
 
 
-def place(space: Space, X: Any, upper: Any = None, reader: str = "the model") -> Samples:
+def transform(space: Space, X: Any, upper: Any = None, reader: str = "the model") -> Samples:
     """The rows of a table, or the intervals between two tables, without labels."""
     matrices = [
         space.encoder.read_matrix(table, space.columns, reader) for table in ([X] if upper is None else [X, upper])
     ]
-    return place_matrices(space, matrices)
+    return transform_matrices(space, matrices)
 
 
-def place_matrices(space: Space, matrices: list[Values]) -> Samples:
-    """As `place`, for encoded cells in the order of `space.columns`."""
+def transform_matrices(space: Space, matrices: list[Values]) -> Samples:
+    """As `transform`, for encoded cells in the order of `space.columns`."""
     (n_rows, _), n_features = matrices[0].shape, len(space.names)
     if len(matrices[-1]) != n_rows:
         raise TableError(f"X has {n_rows:,} rows, but upper has {len(matrices[-1]):,}.")

@@ -9,7 +9,7 @@ from scipy.optimize import minimize
 from granum.rules.forest import N_FOLDS, ask_trees
 from granum.rules.grid import Grid
 from granum.rules.losses import Floats, Logistic, Loss, Softmax, Squares
-from granum.rules.tuning import Block
+from granum.rules.optimizer import Block
 from granum.runtime import kernel
 
 MIN_ROWS, MAX_ROWS = 12, 5000  # With fewer there is nothing to teach, and with more the rows speak for themselves.

@@ -12,7 +12,7 @@ class TableError(ValueError):
     >>> from granum import FuzzyRuleClassifier
     >>> FuzzyRuleClassifier().fit([[1], [2]], ["a"])
     Traceback (most recent call last):
-    granum.tables.messages.TableError: X has 2 rows, but y has 1.
+    granum.messages.TableError: X has 2 rows, but y has 1.
     """
 
 

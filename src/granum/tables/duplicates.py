@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 
-def find_copies(matrix: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+def find_duplicates(matrix: NDArray[np.float64]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """The first row of each set of equal ones, and each row's set. The sets' order does not depend on the rows'.
 
     Rows are compared by a 64-bit hash, which is many times faster than sorting them.
@@ -27,11 +27,11 @@ def find_originals(matrix: NDArray[np.float64]) -> NDArray[np.intp]:
     for column in matrix.T:
         counts = np.unique(column[:: n_rows // 5000 + 1], return_counts=True)[1]
         chance *= float(np.square(counts / counts.sum()).sum())
-    first, copies = find_copies(matrix)
+    first, copies = find_duplicates(matrix)
     return first[copies] if chance * n_rows < 0.05 else np.arange(n_rows)
 
 
-def deal_folds(
+def stratified_group_folds(
     originals: NDArray[np.intp], classes: NDArray[Any] | None, n_folds: int, rng: np.random.Generator
 ) -> list[NDArray[np.intp]]:
     """The rows of each fold, stratified, or none if too few. Copies share a fold, or memory would pass for skill."""
