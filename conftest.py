@@ -4,6 +4,7 @@ import sys
 import pytest
 
 os.environ["MPLBACKEND"] = "agg"
+os.environ["GRANUM_TRACEBACK"] = "1"
 
 
 @pytest.fixture(autouse=True)

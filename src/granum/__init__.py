@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from granum.liver.cds import LiverCDS
     from granum.maps.c_means import FuzzyCMeans
     from granum.maps.som import FuzzySOM
-    from granum.messages import TableError, TableNotice
+    from granum.messages import InputError, TableError, TableNotice
     from granum.metrics import LabelledKFold
     from granum.models.boxes import BoxSet
     from granum.models.explanation import Explanation
@@ -67,6 +67,7 @@ __all__ = [
     "HyperboxBagging",
     "HyperboxClassifier",
     "ImprovedOnlineGFMM",
+    "InputError",
     "LabelledKFold",
     "LiverCDS",
     "MinMaxClustering",
@@ -127,7 +128,7 @@ _MODULES = {
     "neurofuzzy.terms": ["Gaussian", "Trapezoid", "Triangle"],
     "rules.estimators": ["FuzzyRuleClassifier", "FuzzyRuleRegressor"],
     "storage.model_file": ["ModelFileError", "load", "save"],
-    "tables.messages": ["TableError", "TableNotice"],
+    "messages": ["InputError", "TableError", "TableNotice"],
     "tables.reading": ["read_table"],
 }
 

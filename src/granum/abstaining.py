@@ -9,13 +9,13 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags, _safe_indexing, check_random_state, check_scalar, get_tags, indexable
+from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from granum.answers import fitted_part
 from granum.base import TableEstimator, check_weights
-from granum.messages import TableError, check_lengths, counted, quote, quote_some
+from granum.messages import InputTypeError, TableError, check_lengths, check_number, counted, quote, quote_some
 from granum.models.conditions import Values
 from granum.models.rules import RuleSet, softmax
 from granum.models.thresholds import Promise, Thresholds, find_thresholds
@@ -222,11 +222,11 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     def _check_parameters(self) -> None:
         for name in ("max_error", "sensitivity", "coverage"):
             if (share := getattr(self, name)) is not None:
-                check_scalar(share, name, Real, min_val=0, max_val=1, include_boundaries="neither")
+                check_number(share, name, Real, min_val=0, max_val=1, include_boundaries="neither")
         if isinstance(self.cv, Integral | str) and self.cv != "prefit":
-            check_scalar(self.cv, "cv", Integral, min_val=2)
+            check_number(self.cv, "cv", Integral, min_val=2)
         if not (hasattr(self._unfitted, "predict_proba") or hasattr(self._unfitted, "decision_function")):
-            raise TypeError(
+            raise InputTypeError(
                 f"Abstaining needs a classifier with probabilities, unlike {type(self.estimator).__name__}."
             )
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import InputError
 from granum.models.conditions import Values
 from granum.models.rules import RuleSet
 from granum.tables.encoder import Cells, Encoder
@@ -19,7 +20,7 @@ def fitted_part(model: Any) -> Any:
 def rules_of(model: Any) -> RuleSet:
     if (rules := model if isinstance(model, RuleSet) else getattr(model, "rules_", None)) is None:
         advice = " Set model.rules_ = model.extract_rules(X, y) first." * hasattr(model, "extract_rules")
-        raise ValueError(f"This {type(model).__name__} holds no rule set.{advice}")
+        raise InputError(f"This {type(model).__name__} holds no rule set.{advice}")
     return rules
 
 

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
 from sklearn.utils import Tags, check_array, check_random_state
 
-from granum.messages import check_lengths, quote, quote_some
+from granum.messages import InputError, check_lengths, quote, quote_some
 from granum.tables.encoder import Encoded, Encoder, encode
 from granum.tables.leaks import point_out_leaks
 from granum.tables.table import as_table
@@ -80,7 +80,7 @@ class TableEstimator(BaseEstimator):
             totals = np.bincount(values + 1, weights, len(target.labels) + 1)[1:]
             weights = weights * np.append(weigh_classes(class_weight, target, totals), 1)[values]
         if not weights.any():
-            raise ValueError("The weights are zero for every row.")
+            raise InputError("The weights are zero for every row.")
         kept: Any = slice(None)
         if not weights.all():
             kept = np.flatnonzero(weights)
@@ -101,7 +101,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
         weights, dtype=np.float64, ensure_2d=False, ensure_non_negative=True, input_name="sample_weight"
     )
     if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but there are {n_rows:,} rows.")
+        raise InputError(f"sample_weight has shape {weights.shape}, but there are {n_rows:,} rows.")
     return weights
 
 
@@ -119,11 +119,11 @@ def weigh_classes(class_weight: Any, target: Target, totals: NDArray[Any]) -> ND
     if class_weight == "balanced":
         return 1 / np.where(totals > 0, totals, np.inf)
     if not isinstance(class_weight, Mapping):
-        raise ValueError(f"class_weight is 'balanced' or a weight for each class, not {quote(class_weight)}.")
+        raise InputError(f"class_weight is 'balanced' or a weight for each class, not {quote(class_weight)}.")
     strangers = [label for label in class_weight if label not in classes]
     if strangers and not all(label in class_weight for label in classes):
-        raise ValueError(f"class_weight names {quote_some(strangers)}, but the classes are {quote_some(classes)}.")
+        raise InputError(f"class_weight names {quote_some(strangers)}, but the classes are {quote_some(classes)}.")
     found = np.array([class_weight.get(label, 1) for label in classes], np.float64)
     if not (np.isfinite(found) & (found >= 0)).all():
-        raise ValueError("Class weights must be finite and not negative.")
+        raise InputError("Class weights must be finite and not negative.")
     return found

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from granum.boxes.kernels import pairs
 from granum.boxes.kernels.contraction import RULES
 from granum.boxes.kernels.shapes import SIMILARITIES
+from granum.messages import InputError
 from granum.models.boxes import MEASURES
 from granum.models.conditions import Values
 
@@ -40,9 +41,9 @@ def membership(
     """
     samples, boxes = _corners(X, X if X_upper is None else X_upper), _corners(lower, upper)
     if samples.shape[2] != boxes.shape[2]:
-        raise ValueError(f"X has {samples.shape[2]} features, but the boxes have {boxes.shape[2]}.")
+        raise InputError(f"X has {samples.shape[2]} features, but the boxes have {boxes.shape[2]}.")
     if kind == "simpson" and (X_upper is not None or np.isnan(samples).any() or np.isnan(boxes).any()):
-        raise ValueError("Simpson's membership knows neither intervals nor gaps.")
+        raise InputError("Simpson's membership knows neither intervals nor gaps.")
     degrees = np.empty((len(samples), len(boxes)))
     pairs.memberships(_choose("kind", kind, MEASURES[:3]), samples, boxes, _slopes(gamma, boxes), degrees)
     return degrees
@@ -121,14 +122,14 @@ def contract(
 def _corners(lower: Any, upper: Any) -> Values:
     corners = np.stack([np.atleast_2d(np.asarray(end, np.float64)) for end in (lower, upper)], axis=1)
     if corners.ndim != 3 or not corners.shape[2]:
-        raise ValueError("Corners are (boxes, features) or (features,).")
+        raise InputError("Corners are (boxes, features) or (features,).")
     return np.ascontiguousarray(corners)
 
 
 def _pair_up(*corners: Any) -> list[Values]:
     ones, others = _corners(*corners[:2]), _corners(*corners[2:])
     if ones.shape[2] != others.shape[2]:
-        raise ValueError(f"One box has {ones.shape[2]} features, and the other {others.shape[2]}.")
+        raise InputError(f"One box has {ones.shape[2]} features, and the other {others.shape[2]}.")
     return [np.array(boxes, order="C") for boxes in np.broadcast_arrays(ones, others)]
 
 
@@ -138,5 +139,5 @@ def _slopes(gamma: Any, boxes: Values) -> Values:
 
 def _choose(parameter: str, name: str, names: tuple[str, ...]) -> int:
     if name not in names:
-        raise ValueError(f"{parameter} is one of {', '.join(names)}; not {name!r}.")
+        raise InputError(f"{parameter} is one of {', '.join(names)}; not {name!r}.")
     return names.index(name)

@@ -1,10 +1,27 @@
-"""What granum tells a user about a table."""
+"""What granum tells a user: its errors and notices, and how their words are put together."""
 
 import warnings
 from collections.abc import Iterable
+from typing import Any
 
 
-class TableError(ValueError):
+class InputError(ValueError):
+    """An argument, an option or a file cannot be used. Any error that is not of this kind is a bug in granum.
+
+    Examples
+    --------
+    >>> from granum import OnlineGFMM
+    >>> OnlineGFMM(theta=-1).fit([[1], [2]], ["a", "b"])
+    Traceback (most recent call last):
+    granum.messages.InputError: theta is 'auto' or a number from 0 on, not -1.
+    """
+
+
+class InputTypeError(InputError, TypeError):
+    """An argument is of the wrong type."""
+
+
+class TableError(InputError):
     """A table cannot be read without guessing.
 
     Examples
@@ -30,6 +47,16 @@ class TableNotice(UserWarning):
 def check_lengths(n_rows: int, n_targets: int) -> None:
     if n_rows != n_targets:
         raise TableError(f"X has {n_rows:,} rows, but y has {n_targets:,}.")
+
+
+def check_number(value: Any, name: str, kind: type, **limits: Any) -> Any:
+    """Return the value if scikit-learn's `check_scalar` accepts it, and otherwise raise that refusal as granum's."""
+    from sklearn.utils import check_scalar
+
+    try:
+        return check_scalar(value, name, kind, **limits)
+    except (TypeError, ValueError) as error:
+        raise (InputTypeError if isinstance(error, TypeError) else InputError)(str(error)) from None
 
 
 def notice(message: str) -> None:

@@ -14,7 +14,7 @@ from sklearn.metrics.cluster import contingency_matrix, pair_confusion_matrix
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
-from granum.messages import counted, quote, quote_some
+from granum.messages import InputError, counted, quote, quote_some
 from granum.models.boxes import BoxSet
 from granum.tables.targets import read_few_labels
 
@@ -66,7 +66,7 @@ class LabelledKFold(BaseCrossValidator):
         codes = read_few_labels(y, self.unlabelled)[0].values
         rows = np.flatnonzero(codes >= 0)
         if not 2 <= self.n_splits <= len(rows):
-            raise ValueError(
+            raise InputError(
                 f"n_splits must be from 2 to the {counted(len(rows), 'labelled row')}, not {self.n_splits}."
             )
         rows = check_random_state(self.random_state).permutation(rows) if self.shuffle else rows
@@ -229,5 +229,5 @@ def _positives(y_true: ArrayLike, y_pred: ArrayLike, pos_label: Any) -> NDArray[
     check_consistent_length(y_true, y_pred)
     both = np.array([y_true, y_pred])
     if not (both == pos_label).any() and len(labels := np.unique(both)) > 1:
-        raise ValueError(f"pos_label is {quote(pos_label)}, but the labels are {quote_some(labels)}.")
+        raise InputError(f"pos_label is {quote(pos_label)}, but the labels are {quote_some(labels)}.")
     return both == pos_label

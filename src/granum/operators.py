@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from granum.messages import InputError
 from granum.models.conditions import Values
 
 __all__ = ["IMPLICATIONS", "T_NORMS", "implication", "s_norm", "t_norm"]
@@ -102,7 +103,7 @@ def implication(a: ArrayLike, b: ArrayLike, kind: str = "kleene-dienes") -> Valu
 
 def conjunction(kind: str, p: float) -> Binary:
     if not p > 0:
-        raise ValueError(f"p must be positive, unlike {p}.")
+        raise InputError(f"p must be positive, unlike {p}.")
     function = _choose(kind, _T_NORMS, "t-norm")
     return partial(function, p=p) if kind in ("dombi", "yager") else function
 
@@ -120,12 +121,12 @@ def implier(kind: str) -> Binary:
 
 def _choose(kind: str, functions: Mapping[str, Any], noun: str) -> Any:
     if kind not in functions:
-        raise ValueError(f"There is no {noun} {kind!r}. Choose from: {', '.join(functions)}.")
+        raise InputError(f"There is no {noun} {kind!r}. Choose from: {', '.join(functions)}.")
     return functions[kind]
 
 
 def _check_degrees(degrees: ArrayLike) -> Values:
     values = np.asarray(degrees, np.float64)
     if not ((values >= 0) & (values <= 1)).all():
-        raise ValueError("Degrees lie between 0 and 1.")
+        raise InputError("Degrees lie between 0 and 1.")
     return values

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import granum
+from granum.messages import InputError
 
 
 class Family(NamedTuple):
@@ -54,7 +55,7 @@ ESTIMATORS = frozenset(name for family in FAMILIES.values() for name in family i
 
 def estimator_class(name: str) -> Any:
     if name not in ESTIMATORS:
-        raise ValueError(f"{name!r} is not one of granum's estimators.")
+        raise InputError(f"{name!r} is not one of granum's estimators.")
     return getattr(granum, name)
 
 
@@ -70,7 +71,7 @@ def find_model(name: str, role: str) -> str:
             if found := getattr(family, role):
                 return found
             if role == "regressor" and family.classifier:
-                raise ValueError(
+                raise InputError(
                     f"{family.classifier} predicts classes, but the target is taken as numbers. See --task."
                 )
-    raise ValueError(f"There is no {role} {name!r}. Choose from: {list_models(role)}.")
+    raise InputError(f"There is no {role} {name!r}. Choose from: {list_models(role)}.")

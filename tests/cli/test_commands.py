@@ -157,3 +157,12 @@ def test_redirected_rules_keep_every_letter():
     frame.to_csv("t.csv", index=False)
     rows = json.loads(run("predict", "rules.txt", "t.csv", "--json").stdout)
     assert [row["prediction"] for row in rows] == frame.y.tolist()
+
+
+def test_a_bug_is_not_blamed_on_the_input(table, monkeypatch):
+    assert "max_rule_length" in run("fit", "t.csv", "-t", "status", "--set", "max_rule_length=x", status=1).stderr
+    monkeypatch.setattr(granum.FuzzyRuleClassifier, "fit", lambda *_: int("x"))
+    with pytest.raises(ValueError, match="invalid literal"):
+        run("fit", "t.csv", "--target", "status")
+    monkeypatch.delenv("GRANUM_TRACEBACK")
+    assert all(word in run("fit", "t.csv", "-t", "status", status=70).stderr for word in ("bug", "GRANUM_TRACEBACK=1"))

@@ -4,7 +4,6 @@ from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 
 import numpy as np
-from sklearn.utils import check_scalar
 
 from granum.boxes.engine import Engine
 from granum.boxes.incremental import Counting
@@ -12,6 +11,7 @@ from granum.boxes.kernels import agglomerative
 from granum.boxes.kernels.agglomerative import Merging, Tournament
 from granum.boxes.kernels.shapes import SIMILARITIES
 from granum.boxes.kernels.store import GONE, NOBODY, Samples
+from granum.messages import InputError, check_number
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.runtime import Pace, progress_listener
@@ -48,11 +48,11 @@ class AgglomerativeGFMM(Counting):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_scalar(self.sigma, "sigma", Real, min_val=0, max_val=1)
+        check_number(self.sigma, "sigma", Real, min_val=0, max_val=1)
         if self.method not in ("sweep", "matrix"):
-            raise ValueError(f"method is 'sweep' or 'matrix', not {self.method!r}.")
+            raise InputError(f"method is 'sweep' or 'matrix', not {self.method!r}.")
         if self.similarity not in SIMILARITIES:
-            raise ValueError(f"similarity is one of {', '.join(SIMILARITIES)}; not {self.similarity!r}.")
+            raise InputError(f"similarity is one of {', '.join(SIMILARITIES)}; not {self.similarity!r}.")
 
     def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
         boxes = replace(

@@ -6,11 +6,11 @@ from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_scalar
 
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
 from granum.boxes.pruning import confidence_factors, count_wins
+from granum.messages import check_number
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Between, Condition, OneOf, Values, level_names, shorter_set
 from granum.models.points import fit_temperature
@@ -35,7 +35,7 @@ def extract_rules(
 ) -> RuleSet:
     """`decided` are the model's own labels for the rows."""
     if levels is not None:
-        check_scalar(levels, "levels", Integral, min_val=2)
+        check_number(levels, "levels", Integral, min_val=2)
     boxes, sides = engine.boxes, _Sides(engine.boxes, levels)
     wins, right = count_wins(boxes, engine.winners(samples, False, n_jobs), samples)
     confidences, chosen = confidence_factors(boxes, wins, right), np.flatnonzero(boxes.codes)

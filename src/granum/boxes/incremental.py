@@ -5,7 +5,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.utils import check_scalar
 
 from granum.boxes.base import GeneralClassifier
 from granum.boxes.engine import Engine
@@ -14,6 +13,7 @@ from granum.boxes.kernels.store import Samples
 from granum.boxes.kernels.variant import Variant
 from granum.boxes.streaming import PartialFitMixin, SampleWeightMixin
 from granum.boxes.theta import GRID, for_all_rows
+from granum.messages import InputError, check_number
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 
@@ -43,7 +43,7 @@ class Contracting(Incremental):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_scalar(self.epsilon, "epsilon", Real, min_val=0, max_val=0.1)
+        check_number(self.epsilon, "epsilon", Real, min_val=0, max_val=0.1)
 
 
 @dataclass(repr=False, eq=False)
@@ -53,7 +53,7 @@ class Counting(SampleWeightMixin, GeneralClassifier):
 
     def _tie_rule(self) -> str:
         if self.tie_rule not in ("cardinality", "manhattan"):
-            raise ValueError(f"tie_rule is 'cardinality' or 'manhattan', not {self.tie_rule!r}.")
+            raise InputError(f"tie_rule is 'cardinality' or 'manhattan', not {self.tie_rule!r}.")
         return self.tie_rule
 
     def _choose_theta(self, start: BoxSet, samples: Samples) -> float:
@@ -94,9 +94,9 @@ class OnlineGFMM(Contracting, GeneralClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_scalar(self.shrink, "shrink", Real, min_val=0, max_val=1, include_boundaries="neither")
+        check_number(self.shrink, "shrink", Real, min_val=0, max_val=1, include_boundaries="neither")
         if self.theta_min is not None:
-            check_scalar(self.theta_min, "theta_min", Real, min_val=0, include_boundaries="neither")
+            check_number(self.theta_min, "theta_min", Real, min_val=0, include_boundaries="neither")
 
     def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
         (engine,), n_passes = super()._grow(start, samples, theta)
@@ -177,7 +177,7 @@ class KNEFMNN(Contracting):
     measure: ClassVar[str] = "simpson"
 
     def _variant(self) -> Variant:
-        n_tried: Any = check_scalar(self.k, "k", Integral, min_val=1)
+        n_tried: Any = check_number(self.k, "k", Integral, min_val=1)
         return Variant(n_tried=int(n_tried), repair=NINE_CASE, epsilon=float(self.epsilon))
 
 

@@ -7,10 +7,10 @@ from typing import ClassVar
 
 import numpy as np
 from scipy.spatial.distance import cdist
-from sklearn.utils import check_scalar
 
 from granum.boxes.incremental import ImprovedOnlineGFMM, OnlineGFMM
 from granum.boxes.kernels.store import Samples
+from granum.messages import InputError, check_number
 from granum.models.boxes import MixedPart
 from granum.models.space import Space
 
@@ -43,10 +43,10 @@ class EntropyGFMM(ImprovedOnlineGFMM):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_scalar(self.alpha, "alpha", Real, min_val=0, max_val=1, include_boundaries="right")
-        check_scalar(self.delta, "delta", Real, min_val=0)
+        check_number(self.alpha, "alpha", Real, min_val=0, max_val=1, include_boundaries="right")
+        check_number(self.delta, "delta", Real, min_val=0)
         if self.entropy_rule not in ("each", "mean"):
-            raise ValueError(f"entropy_rule is 'each' or 'mean', not {self.entropy_rule!r}.")
+            raise InputError(f"entropy_rule is 'each' or 'mean', not {self.entropy_rule!r}.")
 
     def _mixed_part(self, space: Space, samples: Samples) -> MixedPart:
         settings = {"alpha": self.alpha, "delta": self.delta, "each": self.entropy_rule == "each"}
@@ -75,7 +75,7 @@ class OneHotGFMM(OnlineGFMM):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_scalar(self.rho, "rho", Real, min_val=0, max_val=1)
+        check_number(self.rho, "rho", Real, min_val=0, max_val=1)
 
     def _mixed_part(self, space: Space, samples: Samples) -> MixedPart:
         return MixedPart("set", np.zeros((0, space.starts[-1])), {"rho": self.rho})
@@ -105,7 +105,7 @@ class FrequencyGFMM(OnlineGFMM):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_scalar(self.eta, "eta", Real, min_val=0)
+        check_number(self.eta, "eta", Real, min_val=0)
 
     def _mixed_part(self, space: Space, samples: Samples) -> MixedPart:
         starts, n_labels = space.starts, int(samples.labels.max()) + 1

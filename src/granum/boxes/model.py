@@ -13,6 +13,7 @@ from granum.base import TableEstimator
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
 from granum.boxes.scaling import transform
+from granum.messages import InputError
 from granum.models.boxes import BoxSet, MixedPart
 from granum.models.conditions import Values
 from granum.models.space import Space
@@ -57,7 +58,7 @@ class BoxModel(TableEstimator):
 
     def _check_parameters(self) -> None:
         if self.theta != "auto" and not (isinstance(self.theta, Real) and float(self.theta) >= 0):
-            raise ValueError(f"theta is 'auto' or a number from 0 on, not {self.theta!r}.")
+            raise InputError(f"theta is 'auto' or a number from 0 on, not {self.theta!r}.")
 
     def _mixed_part(self, space: Space, samples: Samples) -> MixedPart | None:
         return None
@@ -74,7 +75,7 @@ class BoxModel(TableEstimator):
         if slopes.shape == (len(encoder.columns),):
             slopes = slopes[[encoder.positions[name] for name in space.names]]
         if slopes.shape not in ((), (len(space.names),)) or not (np.isfinite(slopes) & (slopes > 0)).all():
-            raise ValueError(f"gamma is a positive number, or one for each of the {len(encoder.columns)} columns.")
+            raise InputError(f"gamma is a positive number, or one for each of the {len(encoder.columns)} columns.")
         return np.full(len(space.names), slopes)
 
     @property
@@ -93,7 +94,7 @@ class BoxModel(TableEstimator):
 
     def _refuse_intervals(self, upper: Any) -> None:
         if upper is not None and not self.general:
-            raise ValueError(f"{type(self).__name__} knows points only. For intervals, use a GFMM learner.")
+            raise InputError(f"{type(self).__name__} knows points only. For intervals, use a GFMM learner.")
 
     def _transform(self, X: Any, upper: Any = None) -> Samples:
         self._refuse_intervals(upper)

@@ -7,7 +7,6 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.utils import check_scalar
 
 from granum.boxes.base import BoxClassifier, GeneralClassifier
 from granum.boxes.engine import Engine
@@ -17,6 +16,7 @@ from granum.boxes.kernels.store import Samples
 from granum.boxes.kernels.variant import Variant
 from granum.boxes.model import Codes
 from granum.boxes.scaling import as_samples
+from granum.messages import InputError, check_number
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.runtime import count_threads, map_threads
@@ -76,7 +76,7 @@ class MultiResolutionGFMM(GeneralClassifier):
     @levels_.setter
     def levels_(self, levels: list[BoxSet]) -> None:
         if len({(level.check().corners.shape[2], len(level.target.labels), level.mixed) for level in levels}) != 1:
-            raise ValueError("the levels do not match")
+            raise InputError("the levels do not match")
         self._engines = [Engine(level) for level in levels]
 
     def add_levels(self, thetas: Sequence[float]) -> Self:
@@ -115,8 +115,8 @@ class MultiResolutionGFMM(GeneralClassifier):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_scalar(self.sigma, "sigma", Real, min_val=0, max_val=1)
-        check_scalar(self.epsilon, "epsilon", Real, min_val=0, max_val=0.1)
+        check_number(self.sigma, "sigma", Real, min_val=0, max_val=1)
+        check_number(self.epsilon, "epsilon", Real, min_val=0, max_val=0.1)
 
     def _train(self, start: BoxSet, samples: Samples) -> None:
         if self.thetas is None:
@@ -136,13 +136,13 @@ class MultiResolutionGFMM(GeneralClassifier):
     def _split(self, samples: Samples, partitions: Any) -> list[Codes]:
         n_rows = len(samples.labels)
         if not np.iterable(partitions):
-            check_scalar(partitions, "partitions", Integral, min_val=1)
+            check_number(partitions, "partitions", Integral, min_val=1)
             rows = self._generator().permutation(n_rows)
             rows = rows[np.argsort(samples.labels[rows].astype(np.int16), kind="stable")]
             partitions = [rows[first::partitions] for first in range(min(partitions, n_rows))]
         parts = [np.sort(np.asarray(part, np.int64)) for part in partitions if len(part)]
         if not parts or not all(part[0] >= 0 and part[-1] < n_rows for part in parts):
-            raise ValueError(f"partitions must list rows from 0 to {n_rows - 1}.")
+            raise InputError(f"partitions must list rows from 0 to {n_rows - 1}.")
         if self.by_class:  # The unlabelled come last.
             return [
                 part[np.argsort(samples.labels[part].astype(np.uint16) - np.uint16(1), kind="stable")] for part in parts
@@ -197,5 +197,5 @@ class MultiResolutionGFMM(GeneralClassifier):
 def _check_rising(thetas: Sequence[float]) -> list[float]:
     rising = [float(theta) for theta in thetas]
     if not rising or rising != sorted(rising) or not rising[0] >= 0:
-        raise ValueError(f"The levels' thetas must rise from 0 or more, unlike {rising}.")
+        raise InputError(f"The levels' thetas must rise from 0 or more, unlike {rising}.")
     return rising

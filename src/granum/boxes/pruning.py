@@ -4,10 +4,10 @@ from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_scalar
 
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
+from granum.messages import InputError, check_number
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 
@@ -42,9 +42,9 @@ def prune(
     with_unlabelled: bool,
     n_jobs: int | None,
 ) -> BoxSet:
-    check_scalar(threshold, "threshold", Real, min_val=0, max_val=1)
+    check_number(threshold, "threshold", Real, min_val=0, max_val=1)
     if by not in ("accuracy", "confidence"):
-        raise ValueError(f"by is 'accuracy' or 'confidence', not {by!r}.")
+        raise InputError(f"by is 'accuracy' or 'confidence', not {by!r}.")
     boxes = engine.boxes
     wins, right = count_wins(boxes, engine.winners(samples, with_unlabelled, n_jobs), samples)
     merits = confidence_factors(boxes, wins, right) if by == "confidence" else right / np.where(wins > 0, wins, 1)

@@ -16,7 +16,7 @@ from granum.boxes.relevance import WEIGHINGS, choose_slopes
 from granum.boxes.scaling import narrow
 from granum.boxes.streaming import SampleWeightMixin
 from granum.boxes.theta import draw_trials, for_all_rows
-from granum.messages import TableError
+from granum.messages import InputError, TableError
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.models.space import Space
@@ -98,7 +98,7 @@ class HyperboxClassifier(SampleWeightMixin, Incremental, GeneralClassifier):
     def _train(self, start: BoxSet, samples: Samples) -> None:
         measures = {"auto": ["summed", "gfmm"], "summed": ["summed"], "largest": ["gfmm"]}.get(self.membership_kind)
         if measures is None:
-            raise ValueError(f"membership_kind is 'auto', 'summed' or 'largest', not {self.membership_kind!r}.")
+            raise InputError(f"membership_kind is 'auto', 'summed' or 'largest', not {self.membership_kind!r}.")
         trials = draw_trials(samples, self._generator())
 
         def validate(measure: str, theta: float) -> tuple[Voting, float]:

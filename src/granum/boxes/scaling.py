@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from granum.boxes.kernels.scaling import rescale, summarise
 from granum.boxes.kernels.store import Samples
-from granum.messages import TableError, quote
+from granum.messages import InputError, TableError, quote
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.models.space import EMPTY_CELL, FIRST_CATEGORY, Space
@@ -149,9 +149,9 @@ def _read_range(feature_range: Any, at: list[int], width: int) -> tuple[Values, 
     try:
         lowest, highest = (np.broadcast_to(np.asarray(end, np.float64), width)[at] for end in feature_range)
     except (TypeError, ValueError) as error:
-        raise ValueError("feature_range is (lowest, highest), each one number or one for every column.") from error
+        raise InputError("feature_range is (lowest, highest), each one number or one for every column.") from error
     if not (np.isfinite(highest - lowest) & (highest >= lowest)).all() or (len(at) and (highest == lowest).all()):
-        raise ValueError("feature_range must be finite, and rise from its first end to its second.")
+        raise InputError("feature_range must be finite, and rise from its first end to its second.")
     return lowest, highest - lowest
 
 

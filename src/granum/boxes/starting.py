@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.boxes.scaling import transform_matrices
+from granum.messages import InputError, InputTypeError
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.tables.encoder import Encoder
@@ -31,7 +32,7 @@ class GivenBoxes:
         if (fitted and fitted.mixed and fitted.mixed.kind) != (empty.mixed and empty.mixed.kind) and (
             empty.mixed or (fitted and fitted.mixed)
         ):
-            raise ValueError("Boxes with categories pass only between fits of the same mixed-data learner.")
+            raise InputError("Boxes with categories pass only between fits of the same mixed-data learner.")
         if fitted is None:
             ends = [empty.encoder.select(end, empty.columns) for end in self.ends]
             corners, counts = transform_matrices(empty.space, ends).corners, np.ones(len(codes))
@@ -54,8 +55,8 @@ def read_boxes(boxes: Any, encoder: Encoder, read_labels: Callable[[Any], Labels
     if isinstance(boxes, BoxSet):
         return GivenBoxes(Labels(boxes.target, boxes.codes - 1), [], boxes)
     if not isinstance(boxes, tuple | list) or len(boxes) != 3:
-        raise TypeError("boxes is a BoxSet, or the three of lower corners, upper corners and labels.")
+        raise InputTypeError("boxes is a BoxSet, or the three of lower corners, upper corners and labels.")
     given = GivenBoxes(read_labels(boxes[2]), [encoder.read_all(end, encoder.used) for end in boxes[:2]])
     if len(given.labels.values) != len(given.ends[0]):
-        raise ValueError("boxes needs one label for each box.")
+        raise InputError("boxes needs one label for each box.")
     return given

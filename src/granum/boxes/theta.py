@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.boxes.kernels.store import Samples
+from granum.messages import InputError
 
 GRID = (0.7, 0.45, 0.3, 0.2, 0.1, 0.05)
 MIN_LABELS, MAX_ROWS, ENOUGH_TESTS = 20, 4500, 600
@@ -14,7 +15,7 @@ TOLERANCE = 0.003  # Of accuracy, which is given up for fewer boxes.
 
 def limits_mean(size_limit: str) -> bool:
     if size_limit not in ("mean", "each"):
-        raise ValueError(f"size_limit is 'mean' or 'each', not {size_limit!r}.")
+        raise InputError(f"size_limit is 'mean' or 'each', not {size_limit!r}.")
     return size_limit == "mean"
 
 

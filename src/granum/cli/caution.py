@@ -10,6 +10,7 @@ from granum.abstaining import Abstaining
 from granum.cli.outcome import FitResult
 from granum.cli.settings import find_class
 from granum.cli.task import Task
+from granum.messages import InputError
 from granum.models.text import show_class
 from granum.models.thresholds import Promise, find_thresholds
 from granum.runtime import row_blocks
@@ -33,14 +34,14 @@ class Caution(NamedTuple):
         """Before any long work."""
         for name in ("max_error", "sensitivity", "coverage"):
             if (share := getattr(self, name)) is not None and not 0 < share < 1:
-                raise ValueError(
+                raise InputError(
                     f"--{name.replace('_', '-')} is a share between 0 and 1, such as 0.05 or 0.9; not {share:g}."
                 )
         if self.positive is not None and self.sensitivity is None:
-            raise ValueError("--positive names the class for --sensitivity, which is not given.")
+            raise InputError("--positive names the class for --sensitivity, which is not given.")
         if task and self.wanted:
             if task.numeric:
-                raise ValueError("Abstaining is for classes, but the target is taken as numbers. See --task.")
+                raise InputError("Abstaining is for classes, but the target is taken as numbers. See --task.")
             self._wrap(None, task.target)._promise(task.target, task.y)
 
     def apply(self, outcome: FitResult) -> FitResult:
@@ -49,9 +50,9 @@ class Caution(NamedTuple):
             return outcome
         model, scores, target = outcome.model, outcome.scores, outcome.census.target
         if scores is None:
-            raise ValueError("There are too few rows to hold some out, so no threshold can be set.")
+            raise InputError("There are too few rows to hold some out, so no threshold can be set.")
         if len(model.classes_) != scores.answers.shape[1]:
-            raise ValueError("Abstaining needs a model that answers with the table's classes, and with no others.")
+            raise InputError("Abstaining needs a model that answers with the table's classes, and with no others.")
         wrapper = self._wrap(clone(model), target)._adopt(model, scores.answers, scores.truth, target.name)
         promised = self._try_out(wrapper._promise(target, scores.truth), scores.answers, scores.truth)
         return outcome._replace(wrapper=wrapper, promised=promised, promises=list(_tell(wrapper, target, promised)))

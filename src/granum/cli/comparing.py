@@ -13,7 +13,7 @@ from granum.cli.console import check_output, print_json, progress, say
 from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import Task, set_task
-from granum.messages import TableError
+from granum.messages import InputError, TableError
 from granum.models.text import fill, paragraphs
 from granum.registry import find_model
 from granum.storage.atomic import replacing
@@ -36,7 +36,7 @@ def run_compare(
 ) -> None:
     check_output(picture, source.path, option="--picture")
     if picture and picture.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise ValueError("--picture ends in .png, .svg or .pdf.")
+        raise InputError("--picture ends in .png, .svg or .pdf.")
     column_types = learning.column_types()
     task = set_task(source.open([target, *column_types]), target, wanted, column_types)
     if not (folds := scoring.draw_folds(task)):

@@ -2,6 +2,7 @@
 
 import io
 import json
+import os
 import shutil
 import sys
 import time
@@ -13,10 +14,12 @@ from pathlib import Path
 from textwrap import fill
 from typing import Any
 
+from granum.messages import InputError
 from granum.runtime import progress_listener
 from granum.storage.endings import check_ending
 
 QUIET_SECONDS = 10  # Between lines of progress in a log.
+TRACEBACK, BUG_STATUS = "GRANUM_TRACEBACK", 70  # The status is that of an internal error in sysexits.h.
 FORMAT_OF_OPTION = {"save": "model", "report": "html"}
 notices: dict[str, None] = {}  # Those of the running command, in order.
 
@@ -34,7 +37,7 @@ def print_json(result: Any) -> None:
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    """Show each distinct warning once, as a notice, and end on bad input with a message instead of a traceback."""
+    """Show each distinct warning once, as a notice, and end on an error with a message instead of a traceback."""
     notices.clear()
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
@@ -52,10 +55,16 @@ def reporting() -> Iterator[None]:
             yield
         except BrokenPipeError:
             raise  # The reader has seen enough, and Typer ends quietly.
-        except (OSError, ValueError, TypeError, MemoryError, ImportError) as error:
+        except (InputError, OSError, MemoryError, ImportError) as error:
             named = isinstance(error, OSError) and error.filename and f"{error.filename}: {error.strerror}."
             say(f"Error: {named or str(error) or 'there is not enough memory.'}")
             raise SystemExit(1) from None
+        except Exception as error:
+            if os.environ.get(TRACEBACK):
+                raise
+            say(f"Error: this is a bug in granum, not in your input ({type(error).__name__}: {error}).")
+            say(f"To see where it happened, run the command again with {TRACEBACK}=1 in the environment.")
+            raise SystemExit(BUG_STATUS) from None
 
 
 def check_output(output: Path | None, *inputs: Path, option: str = "--output") -> None:
@@ -64,11 +73,11 @@ def check_output(output: Path | None, *inputs: Path, option: str = "--output") -
         return
     output = output.expanduser()
     if output.is_dir():
-        raise ValueError(f"{output} is a folder. Give {option} a file's name.")
+        raise InputError(f"{output} is a folder. Give {option} a file's name.")
     if not output.parent.is_dir():
-        raise ValueError(f"There is no folder {output.parent} to write {output.name} in.")
+        raise InputError(f"There is no folder {output.parent} to write {output.name} in.")
     if output.exists() and any(output.samefile(file) for path in inputs for file in _files_of(path.expanduser())):
-        raise ValueError(f"{output} is also an input. Give {option} another name.")
+        raise InputError(f"{output} is also an input. Give {option} another name.")
 
 
 def _files_of(path: Path) -> list[Path]:
@@ -85,7 +94,7 @@ def check_outputs(*inputs: Path, **outputs: Path | None) -> None:
     for option, path in outputs.items():
         check_output(path, *inputs, option=f"--{option}")
         if path and (other := taken.setdefault(path.expanduser().resolve(), option)) != option:
-            raise ValueError(f"--{other} and --{option} name the same file.")
+            raise InputError(f"--{other} and --{option} name the same file.")
     for option, form in FORMAT_OF_OPTION.items():
         check_ending(outputs.get(option), form)
 

@@ -13,7 +13,7 @@ from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import set_task
 from granum.cli.writing import as_series
-from granum.messages import quote
+from granum.messages import InputError, quote
 from granum.tables.table import as_table
 
 ILPD = (
@@ -32,7 +32,7 @@ INVENTED = {
 def run_demo(topic: str, delivery: OutputOptions) -> None:
     delivery.check()
     if topic.lower() not in ("tumours", "liver"):
-        raise ValueError(f"There is no demo {quote(topic)}. Try 'granum demo' or 'granum demo liver'.")
+        raise InputError(f"There is no demo {quote(topic)}. Try 'granum demo' or 'granum demo liver'.")
     (_show_liver if topic.lower() == "liver" else _show_tumours)(delivery)
 
 

@@ -9,7 +9,7 @@ from granum.cli.inspect import open_model, summarise_rules
 from granum.cli.source import Source
 from granum.cli.task import read_classes
 from granum.export.recipe import warn_of_approximation
-from granum.messages import quote
+from granum.messages import InputError, quote
 from granum.storage.atomic import replacing
 from granum.storage.endings import check_ending
 from granum.storage.model_file import save
@@ -52,9 +52,9 @@ def run_export(path: Path, form: str, output: Path | None, table: list[str], col
         case "onnx" if output or not sys.stdout.isatty():
             content = rules.to_onnx().SerializeToString()
         case "onnx":
-            raise ValueError("ONNX is not text. Name a file with --output.")
+            raise InputError("ONNX is not text. Name a file with --output.")
         case _:
-            raise ValueError(f"--to is sql, python or onnx; not {quote(form)}.")
+            raise InputError(f"--to is sql, python or onnx; not {quote(form)}.")
     check_ending(output, "python" if form.lower() == "py" else form.lower())
     for note in warn_of_approximation(rules):
         say(f"Note: {note}")

@@ -14,6 +14,7 @@ from granum.cli.outcome import FitResult, OutputOptions
 from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import Task, set_task
+from granum.messages import InputError
 from granum.registry import SEMI_SUPERVISED, estimator_class, find_model
 from granum.storage.model_file import load
 from granum.tables import words
@@ -32,7 +33,7 @@ def run_fit(
     delivery.check(source.path)
     caution.check()
     if target is None:
-        raise ValueError("Name the column to predict with --target.")
+        raise InputError("Name the column to predict with --target.")
     classifier, parameters = find_model(learning.model, "classifier"), learning.parameters()
 
     def model_for(task: Task) -> Any:
@@ -60,7 +61,7 @@ def run_update(path: Path, source: Source, target: str | None, delivery: OutputO
     delivery.check(source.path)
     model = load(path)
     if not hasattr(model, "partial_fit"):
-        raise ValueError(f"{path.name} holds a {type(model).__name__}, which cannot go on learning. Fit it anew.")
+        raise InputError(f"{path.name} holds a {type(model).__name__}, which cannot go on learning. Fit it anew.")
     census, accuracy = large.update_model(model, source, target and words.tidy(target))
     scores = scoring.Scores("each batch, before it was learned", {"this_model": {"accuracy": accuracy}})
     delivery.deliver(FitResult(model, census, scores, None))

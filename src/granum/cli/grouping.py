@@ -13,7 +13,7 @@ from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import EXTRACTION_ROWS, Task, set_task
 from granum.cli.writing import as_series, choose_format, echo, write_table
-from granum.messages import TableError, counted, quote
+from granum.messages import InputError, TableError, counted, quote
 from granum.models.conditions import show_name
 from granum.models.text import fill, paragraphs, show_class, show_rules
 from granum.registry import find_model
@@ -83,11 +83,11 @@ def run_cluster(
     column_types, count = learning.column_types(), {} if n_clusters is None else {"n_clusters": n_clusters}
     name = find_model(learning.model, "clusterer")
     if name == "FuzzySOM":
-        raise ValueError("A map has its own command: granum map.")
+        raise InputError("A map has its own command: granum map.")
     scaled = {"scale": True} if name == "FuzzyCMeans" else {}  # A file's columns rarely share a unit.
     model = make_model(name, scaled | learning.parameters() | count, None)
     if scaled and "n_clusters" not in learning.parameters() | count:
-        raise ValueError("Fuzzy c-means needs the number of clusters. Give it with --clusters.")
+        raise InputError("Fuzzy c-means needs the number of clusters. Give it with --clusters.")
     table = source.open(column_types)
     data = encode(table, column_types)
     with progress() as update:

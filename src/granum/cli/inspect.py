@@ -11,7 +11,7 @@ import numpy as np
 from granum.answers import answer_and_mark, class_probabilities, fitted_part, rules_of
 from granum.cli.console import print_json
 from granum.cli.source import Source
-from granum.messages import printable
+from granum.messages import InputError, printable
 from granum.models.rules import RuleSet
 from granum.models.text import outcome_name
 from granum.neurofuzzy.system import FuzzySystem
@@ -38,7 +38,7 @@ def open_model(path: Path) -> Any:
     try:
         return RuleSet.parse(read_text(path))
     except ValueError as error:
-        raise ValueError(f"{path.name}: {error}") from error
+        raise InputError(f"{path.name}: {error}") from error
 
 
 def run_rules(path: Path, as_json: bool) -> None:
@@ -59,7 +59,7 @@ def run_explain(path: Path, source: Source, row: int, as_json: bool) -> None:
             break
         n_before += len(table)
     else:
-        raise ValueError(f"{source.path.name} has no row {row}. Its rows count from 1 to {n_before:,}.")
+        raise InputError(f"{source.path.name} has no row {row}. Its rows count from 1 to {n_before:,}.")
     cells = cells.take(slice(row - n_before - 1, row - n_before))
     explanation = replace(model.explain(cells), rows=np.array([row]))
     marks = {name: own.tolist()[0] for name, own in answer_and_mark(model, cells).items() if name in MARKS}

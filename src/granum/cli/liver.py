@@ -10,7 +10,7 @@ from granum.cli.source import Source
 from granum.cli.writing import as_series, choose_format, echo, write_table
 from granum.liver.panel import CAUTION, LIMITS, Panel, score_patients
 from granum.liver.scores import SCHEMES
-from granum.messages import TableError
+from granum.messages import InputError, TableError
 from granum.models.text import paragraphs
 from granum.tables.encoder import Encoder
 from granum.tables.table import Table
@@ -47,9 +47,9 @@ def run_liver(
     check_outputs(source.path, output=files.output, save=files.save, report=files.report)
     choose_format(files.output, False)
     if files.patients and not files.report:
-        raise ValueError("--patients adds to the report, so give --report too.")
+        raise InputError("--patients adds to the report, so give --report too.")
     if not target and (positive or files.save or learning.settings or learning.drop or learning.types):
-        raise ValueError("--positive, --save, --set, --drop and --type are for learning rules, so give --target too.")
+        raise InputError("--positive, --save, --set, --drop and --type are for learning rules, so give --target too.")
     table = source.open([*DEFAULT_HEADERS, *filter(None, [target, *laboratory.named.values()])])
     study_table(table, laboratory, target, positive, learning, files, as_json)
 

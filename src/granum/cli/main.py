@@ -24,6 +24,7 @@ from granum.cli.options import (
 )
 from granum.cli.settings import ModelOptions
 from granum.cli.source import Source
+from granum.messages import InputError
 from granum.registry import list_models
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -101,7 +102,7 @@ def fit(
     if update is None:
         run_fit(source, target, task, ModelOptions(model, settings, drop, types), caution, delivery, scheduler)
     elif task or drop or types or settings or scheduler or report or any(caution) or model != "rules":
-        raise ValueError("--update keeps the model's own columns and settings, so it takes no option for those.")
+        raise InputError("--update keeps the model's own columns and settings, so it takes no option for those.")
     else:
         run_update(update, source, target, delivery)
 

@@ -13,7 +13,7 @@ from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import set_task
 from granum.cli.writing import as_series, choose_format, echo, write_table
-from granum.messages import counted, quote
+from granum.messages import InputError, counted, quote
 from granum.plots.style import off_screen, render
 from granum.storage.atomic import replacing
 from granum.storage.model_file import save
@@ -68,7 +68,7 @@ def _name_files(source: Source, output: Path | None, keep: Path | None) -> tuple
     stem = Path(output.name.removesuffix(".gz")).stem
     pictures = {name: output.with_name(f"{stem}-{name}.png") for name in PICTURES}
     if output.suffix.lower() in (".png", ".svg", ".pdf", ".html"):
-        raise ValueError(
+        raise InputError(
             "--output names the table of positions, or a folder. The pictures are written beside the table."
         )
     if in_folder:
@@ -78,13 +78,13 @@ def _name_files(source: Source, output: Path | None, keep: Path | None) -> tuple
     for path in (output, *pictures.values()):
         check_output(path, source.path, *([keep] if keep else []))
         if path.exists() and not named:
-            raise ValueError(f"{path} exists. To replace it, add --output {output}.")
+            raise InputError(f"{path} exists. To replace it, add --output {output}.")
     return output, pictures
 
 
 def _read_shape(text: str) -> tuple[int, ...]:
     if not re.fullmatch(r"(?i)\s*\d+(\s*[x,\N{MULTIPLICATION SIGN}]\s*\d+)?\s*", text):
-        raise ValueError(f"--shape is such as 10x12, or one number for a line; not {quote(text)}.")
+        raise InputError(f"--shape is such as 10x12, or one number for a line; not {quote(text)}.")
     return tuple(map(int, re.findall(r"\d+", text)))
 
 

@@ -9,6 +9,7 @@ from granum.cli.console import check_output
 from granum.cli.inspect import open_for, open_model
 from granum.cli.source import Source
 from granum.cli.writing import as_series, choose_format, echo, write_table
+from granum.messages import InputError
 from granum.tables.encoder import Cells, Encoder
 from granum.tables.table import Table
 
@@ -19,7 +20,7 @@ def run_predict(path: Path, source: Source, output: Path | None, as_json: bool, 
         from granum.cli.remote import predict_on_cluster
 
         if as_json:
-            raise ValueError("With --scheduler the result is Parquet, so leave --json out.")
+            raise InputError("With --scheduler the result is Parquet, so leave --json out.")
         predict_on_cluster(model, scheduler, source, output)
         return
     check_output(output, path, source.path)

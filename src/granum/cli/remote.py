@@ -19,6 +19,7 @@ from granum.distributed.cluster import Client, Cluster
 from granum.distributed.corpus import Corpus, Part, Reader, draw_sample, find_target, open_frame, survey
 from granum.distributed.fitting import choose_fit
 from granum.distributed.predicting import predict_partitions
+from granum.messages import InputError
 from granum.storage.atomic import drafting
 from granum.storage.endings import check_ending
 from granum.tables.parquet import is_parquet
@@ -32,7 +33,7 @@ MAX_HELD_OUT = 0.02  # and of the table.
 def connected(address: str, source: Source) -> Iterator[tuple[Cluster, Any]]:
     """The cluster, and the table as a Dask frame."""
     if not is_parquet(source.path.expanduser()):
-        raise ValueError(f"--scheduler reads a Parquet file, folder or glob, unlike {source.path.name}.")
+        raise InputError(f"--scheduler reads a Parquet file, folder or glob, unlike {source.path.name}.")
     frame = open_frame(source.path)
     with Client(address, timeout=10) as client:
         yield Cluster(client), frame
@@ -77,7 +78,7 @@ def fit_on_cluster(
 
 def predict_on_cluster(model: Any, address: str, source: Source, output: Path | None) -> None:
     if output is None or output.expanduser().exists():
-        raise ValueError(
+        raise InputError(
             "With --scheduler, --output names a new folder for Parquet files, which the workers can write."
         )
     check_ending(output, "parquet folder")

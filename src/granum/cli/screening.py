@@ -15,7 +15,7 @@ from granum.cli.inspect import summarise_rules
 from granum.cli.settings import ModelOptions, find_class, make_model
 from granum.cli.task import Task, set_task
 from granum.liver.panel import Panel
-from granum.messages import TableError, quote_some
+from granum.messages import InputError, TableError, quote_some
 from granum.metrics import Estimate, screening_scores
 from granum.models.conditions import show_name
 from granum.models.text import fill, paragraphs, show_rules
@@ -126,7 +126,7 @@ def _split_in_two(task: Task, positive: list[str]) -> tuple[Task, int, str]:
     named = [classes.index(find_class(label, task.target)) for label in positive]
     ill = np.isin(np.arange(len(classes)), named or certain_positives(task.target))
     if ill.all() or not ill.any():
-        raise ValueError(
+        raise InputError(
             f"Name the ill among the classes {quote_some(labels, 30)} with --positive, and leave some as well."
         )
     told = f"Taken as ill: {quote_some(np.array(labels)[ill], 30)}." + " --positive sets that." * (not positive)

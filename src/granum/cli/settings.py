@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from granum.messages import quote, quote_some
+from granum.messages import InputError, quote, quote_some
 from granum.registry import estimator_class, find_model
 from granum.tables.words import find, tidy
 
@@ -33,7 +33,7 @@ def make_model(name: str, parameters: dict[str, Any], target: "Target | None") -
         model.set_params(**{key: estimator_class(find_model(str(parameters.pop(key)), "classifier"))()})
     known = [key for key in model.get_params() if key != "column_types"]
     if unknown := [key for key in parameters if key not in known]:
-        raise ValueError(f"{name} has no setting {quote_some(unknown)}. It has {quote_some(known, 30)}.")
+        raise InputError(f"{name} has no setting {quote_some(unknown)}. It has {quote_some(known, 30)}.")
     if target and parameters.get("pos_label") is not None:
         parameters["pos_label"] = find_class(parameters["pos_label"], target)
     if target and isinstance(weights := parameters.get("class_weight"), dict):
@@ -44,7 +44,7 @@ def make_model(name: str, parameters: dict[str, Any], target: "Target | None") -
 def _split(option: str, text: str, partition: Callable[[str, str], tuple[str, str, str]]) -> tuple[str, str]:
     key, sign, value = partition(text, "=")
     if not sign:
-        raise ValueError(f"{option} takes a name, '=' and a value, unlike {quote(text)}.")
+        raise InputError(f"{option} takes a name, '=' and a value, unlike {quote(text)}.")
     return tidy(key), value.strip()
 
 
@@ -59,5 +59,5 @@ def find_class(label: Any, target: "Target") -> Any:
     """On the command line a class is always text, whatever type it has in the table."""
     (position,) = find([str(label)], target.labels)
     if position < 0 or target.classes is None:
-        raise ValueError(f"There is no class {quote(label)}. The classes are {quote_some(target.labels, 30)}.")
+        raise InputError(f"There is no class {quote(label)}. The classes are {quote_some(target.labels, 30)}.")
     return target.classes.tolist()[position]

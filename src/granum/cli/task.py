@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.cli.census import Census
-from granum.messages import TableError, notice, quote
+from granum.messages import InputError, TableError, notice, quote
 from granum.models.rules import RuleSet
 from granum.tables import numbers, words
 from granum.tables.columns import Column, show_number, type_column
@@ -128,7 +128,7 @@ def _kind_of_task(wanted: str | None) -> str | None:
     for start, kind in KINDS_OF_TASK.items():
         if wanted.lower().startswith(start):
             return kind
-    raise ValueError(f"--task is 'classes' or 'numbers', not {quote(wanted)}.")
+    raise InputError(f"--task is 'classes' or 'numbers', not {quote(wanted)}.")
 
 
 def _read_target(table: Table, position: int, kind: str | None) -> tuple[Column, NDArray[np.float64]]:

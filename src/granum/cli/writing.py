@@ -12,7 +12,7 @@ from typing import Any
 import polars as pl
 from numpy.typing import NDArray
 
-from granum.messages import TableError, notice, quote
+from granum.messages import InputError, TableError, notice, quote
 from granum.runtime import row_blocks
 from granum.storage.atomic import replacing
 from granum.storage.endings import check_ending
@@ -30,7 +30,7 @@ BLOCK_ROWS = 100_000
 def choose_format(output: Path | None, as_json: bool) -> str:
     suffix = Path(output.name.lower().removesuffix(".gz")).suffix if output else ""
     if suffix in (*WORKBOOKS, ".arff"):
-        raise ValueError(f"granum does not write {suffix} files. Use .csv, which spreadsheets open, .tsv or .parquet.")
+        raise InputError(f"granum does not write {suffix} files. Use .csv, which spreadsheets open, .tsv or .parquet.")
     by_ending = {".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".json": "json"}
     form = "json" if as_json else by_ending.get(suffix, "csv")
     check_ending(output, form)

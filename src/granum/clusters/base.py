@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from sklearn.base import ClusterMixin
-from sklearn.utils import check_scalar
 
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import BoxModel, Codes
-from granum.messages import TableError, counted
+from granum.messages import TableError, check_number, counted
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.models.rules import RuleSet
@@ -107,7 +106,7 @@ class BoxClusterer(ClusterMixin, BoxModel):
     def _check_count(self, n_distinct: int, most: int | None = None) -> None:
         if (
             self.n_clusters is not None
-            and check_scalar(self.n_clusters, "n_clusters", Integral, min_val=1, max_val=most) > n_distinct
+            and check_number(self.n_clusters, "n_clusters", Integral, min_val=1, max_val=most) > n_distinct
         ):
             raise TableError(
                 f"n_clusters={self.n_clusters}, but there are only {counted(n_distinct, 'different row')} "

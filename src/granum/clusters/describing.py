@@ -5,9 +5,9 @@ from numbers import Integral
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_scalar
 
 from granum.boxes.model import Codes
+from granum.messages import check_number
 from granum.models.conditions import Between, Condition, Values, shorter_set
 from granum.models.points import fit_temperature
 from granum.models.rules import Rule, RuleSet
@@ -30,8 +30,8 @@ def describe_groups(
     cells: Cells, groups: Codes, encoder: Encoder, target: Target, max_rules: int, max_rule_length: int
 ) -> RuleSet:
     """Only the hundred largest groups get rules."""
-    check_scalar(max_rules, "max_rules", Integral, min_val=1)
-    check_scalar(max_rule_length, "max_rule_length", Integral, min_val=1)
+    check_number(max_rules, "max_rules", Integral, min_val=1)
+    check_number(max_rule_length, "max_rule_length", Integral, min_val=1)
     columns, order = [encoder[name] for name in cells.columns], np.random.default_rng(0).permutation(len(groups))
     sizes, rules = np.bincount(groups), []
     with serial_blas():

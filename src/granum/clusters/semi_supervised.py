@@ -6,7 +6,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.neighbors import KDTree
-from sklearn.utils import check_scalar
 
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.contraction import TEN_RULE
@@ -18,6 +17,7 @@ from granum.boxes.model import Codes
 from granum.boxes.overlapping import Compensating
 from granum.boxes.theta import limits_mean
 from granum.clusters.few_labels import FewLabelsClassifier
+from granum.messages import check_number
 from granum.models.boxes import BoxSet
 from granum.runtime import progress_listener
 from granum.tables.duplicates import find_duplicates
@@ -76,8 +76,8 @@ class SSFMM(Network):
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        check_scalar(self.beta, "beta", Real, min_val=0, max_val=1)
-        check_scalar(self.phi, "phi", Real, min_val=0, max_val=0.9999)
+        check_number(self.beta, "beta", Real, min_val=0, max_val=1)
+        check_number(self.phi, "phi", Real, min_val=0, max_val=0.9999)
 
     def _train(self, start: BoxSet, samples: Samples) -> None:
         theta = third_neighbour_distance(samples, self._generator()) if self.theta == "auto" else float(self.theta)

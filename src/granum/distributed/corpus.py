@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_clusterer
 
 from granum.distributed.cluster import Cluster, dask, dd
-from granum.messages import TableError, counted, notice
+from granum.messages import InputError, InputTypeError, TableError, counted, notice
 from granum.models.conditions import Values
 from granum.tables import words
 from granum.tables.encoder import Encoded, Encoder, encode, find_columns
@@ -141,7 +141,7 @@ def open_frame(frame: Any) -> Any:
         tasks = [dask.delayed(partial(_read_piece, piece), pure=False)() for piece in pieces]
         return dd.from_delayed(tasks, meta=_read_piece(pieces[0]._replace(n_rows=0)), verify_meta=False)
     if not isinstance(frame, dd.DataFrame):
-        raise TypeError(f"frame is a Dask frame or the path of Parquet files, not a {type(frame).__name__}.")
+        raise InputTypeError(f"frame is a Dask frame or the path of Parquet files, not a {type(frame).__name__}.")
     return frame
 
 
@@ -174,7 +174,7 @@ def survey(
     markers = (getattr(estimator, "unlabelled", None),)
     seed, frames = int(estimator._generator().integers(2**31)), list(frame.to_delayed())
     if (target is None) != is_clusterer(estimator):
-        raise ValueError("Name the column to predict." if target is None else "A clusterer takes no target.")
+        raise InputError("Name the column to predict." if target is None else "A clusterer takes no target.")
     reader = Reader(
         None if target is None else find_target(frame, target),
         not is_classifier(estimator),

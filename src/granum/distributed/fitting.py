@@ -17,7 +17,7 @@ from granum.distributed.centres import fit_centres
 from granum.distributed.corpus import Corpus, Part
 from granum.distributed.tuning import fit_rules
 from granum.maps.base import CentreModel
-from granum.messages import notice
+from granum.messages import InputTypeError, notice
 from granum.models.boxes import BoxSet
 from granum.models.calibration import rank_within
 from granum.models.space import Space
@@ -41,7 +41,7 @@ def choose_fit(estimator: Any) -> Callable[[Any, Corpus], None]:
         return _fit_members
     if isinstance(estimator, BoxClassifier) and estimator.general and not isinstance(estimator, Ensemble):
         return _fit_boxes
-    raise TypeError(
+    raise InputTypeError(
         f"{type(estimator).__name__} cannot be distributed. Rule models, HyperboxClassifier, the GFMM family, the "
         "ensembles with random members, FuzzyCMeans and FuzzySOM can."
     )

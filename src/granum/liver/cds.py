@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.base import ClassifierMixin
-from sklearn.utils import Tags, check_scalar
+from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from granum.base import Inputs, TableEstimator
@@ -23,7 +23,7 @@ from granum.clusters.min_max import SCFMN, MinMaxClustering
 from granum.clusters.semi_supervised import SSFMM
 from granum.liver.levels import Scale, never_clearing, state_rules
 from granum.liver.withholding import Regions, possible_range
-from granum.messages import TableError, check_lengths, quote
+from granum.messages import InputError, TableError, check_lengths, check_number, quote
 from granum.models.boxes import BoxSet
 from granum.models.calibration import favour
 from granum.models.conditions import Values
@@ -277,13 +277,13 @@ class LiverCDS(ClassifierMixin, TableEstimator):
 
     def _check_parameters(self) -> None:
         if self.method not in THETAS:
-            raise ValueError(f"method is 'fmnn', 'ssfmm' or 'scfmn', not {quote(self.method)}.")
-        check_scalar(self.n_features, "n_features", Integral, min_val=1)
-        check_scalar(self.levels, "levels", Integral, min_val=2, max_val=100)
+            raise InputError(f"method is 'fmnn', 'ssfmm' or 'scfmn', not {quote(self.method)}.")
+        check_number(self.n_features, "n_features", Integral, min_val=1)
+        check_number(self.levels, "levels", Integral, min_val=2, max_val=100)
         if self.max_rules is not None:
-            check_scalar(self.max_rules, "max_rules", Integral, min_val=1)
+            check_number(self.max_rules, "max_rules", Integral, min_val=1)
         if self.threshold != "auto":
-            check_scalar(self.threshold, "threshold", Real, min_val=0, max_val=1)
+            check_number(self.threshold, "threshold", Real, min_val=0, max_val=1)
 
     def _learn(self, cells: Cells, labels: Labels, weights: Values, rng: np.random.Generator) -> Draft:
         def judge(boxes: BoxSet) -> NDArray[np.int64]:

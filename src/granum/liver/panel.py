@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from granum.liver.laboratory import Measure, read_measures
 from granum.liver.quantities import POSSIBLE_ULN, convert_uln, require_unit
 from granum.liver.scores import SCHEMES, compute_apri, compute_fib4, list_faults
-from granum.messages import notice, quote
+from granum.messages import InputError, notice, quote
 from granum.tables.table import Table
 
 NEEDS = {"APRI": ("AST", "platelets"), "FIB-4": ("age", "AST", "ALT", "platelets")}
@@ -60,7 +60,7 @@ def score_patients(
     limit = convert_uln(np.array(uln), None if enzyme_unit is None else require_unit("AST", enzyme_unit))
     if np.isnan(limit):
         lowest, highest = POSSIBLE_ULN
-        raise ValueError(f"--uln is from {lowest} to {highest} U/L, or as much in the --enzyme-unit; not {uln:g}.")
+        raise InputError(f"--uln is from {lowest} to {highest} U/L, or as much in the --enzyme-unit; not {uln:g}.")
     panel = Panel(read_measures(table, named, platelet_unit, enzyme_unit), {}, float(limit))
     values = {name: measure.values for name, measure in panel.measures.items()} | {"ULN": limit}
     formulas = {"APRI": compute_apri, "FIB-4": compute_fib4}

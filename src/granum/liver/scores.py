@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.liver.quantities import Unit, convert_uln, doubt_unit, find_faults, require_unit
-from granum.messages import notice
+from granum.messages import InputError, notice
 from granum.models.conditions import Values
 from granum.tables.columns import show_number
 
@@ -51,7 +51,7 @@ class Scheme:
         )
         if self.lower_when_old is not None:
             if age is None:
-                raise ValueError("This scheme needs the ages too.")
+                raise InputError("This scheme needs the ages too.")
             ages = _as_floats(age)
             values, lower = values + 0 * ages, np.where(ages >= OLD_AGE, self.lower_when_old, lower or 0)  # type: ignore[assignment]
         if lower is not None:
@@ -148,17 +148,17 @@ def _check(given: dict[str, Any], enzyme_unit: str | None, platelet_unit: str | 
     checked = {}
     indexes = [own.index for own in given.values() if nw.dependencies.is_pandas_series(own)]
     if not all(own.equals(indexes[0]) for own in indexes):
-        raise ValueError("The columns have different indexes, so their rows may be different patients.")
+        raise InputError("The columns have different indexes, so their rows may be different patients.")
     for name, own in given.items():
         try:
             values = _as_floats(own)
         except (ValueError, TypeError, nw.exceptions.InvalidOperationError) as error:
-            raise ValueError(f"{name} must be numbers ({error}).") from error
+            raise InputError(f"{name} must be numbers ({error}).") from error
         checked[name] = (
             _check_uln(values, units.get("AST")) if name == "ULN" else _convert(name, values, units.get(name))
         )
     if len(shapes := {own.shape for own in checked.values()} - {()}) > 1:
-        raise ValueError(f"The inputs have different shapes: {sorted(shapes)}.")
+        raise InputError(f"The inputs have different shapes: {sorted(shapes)}.")
     return checked
 
 

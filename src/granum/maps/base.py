@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from scipy.spatial import KDTree
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils import check_array, check_scalar
+from sklearn.utils import check_array
 from sklearn.utils.validation import check_is_fitted
 
 from granum.base import Inputs, TableEstimator, check_weights
@@ -19,6 +19,7 @@ from granum.maps import imputing
 from granum.maps.features import Features
 from granum.maps.iteration import Run
 from granum.maps.passes import UNWEIGHTED, Centres, LocalRows, Rows, Survey, survey
+from granum.messages import InputError, check_number
 from granum.models.conditions import Values
 from granum.models.rules import RuleSet
 from granum.models.small_cells import hide_rare_categories
@@ -60,7 +61,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         counted = table
         if not weights.all():
             if not weights.any():
-                raise ValueError("The weights are zero for every row.")
+                raise InputError("The weights are zero for every row.")
             counted, weights = table.take(np.flatnonzero(weights)), weights[weights > 0]
         data = hide_rare_categories(self._encode(counted))
         self._fit_rows(
@@ -160,8 +161,8 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
 
     def _fit_rows(self, encoder: Encoder, rows: Rows) -> None:
         if self.m != "auto":
-            check_scalar(self.m, "m", Real, min_val=1, max_val=MAX_M, include_boundaries="right")
-        check_scalar(self.tol, "tol", Real, min_val=0)
+            check_number(self.m, "m", Real, min_val=1, max_val=MAX_M, include_boundaries="right")
+        check_number(self.tol, "tol", Real, min_val=0)
         count, rng = self._count_centres(len(rows)), self._generator()
         sample = rows.draw(self._sample_size(count), rng)
         with serial_blas():
@@ -174,7 +175,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
 
     def _given_start(self, features: Features, count: int) -> Values:
         if np.ndim(self.init) != 2 or len(self.init) != count:
-            raise ValueError(f"init needs a row for each of the {count} centres, laid out as the table is.")
+            raise InputError(f"init needs a row for each of the {count} centres, laid out as the table is.")
         given = self.init if hasattr(self.init, "columns") or features.levels else check_array(self.init, dtype=float)
         return np.nan_to_num(features.coordinates(features.encoder.read_all(given, features.columns, "init")))
 

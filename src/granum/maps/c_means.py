@@ -7,13 +7,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_scalar
 
 from granum.maps.base import MAX_CENTRES, CentreModel, count_merged, warn_of_collapse
 from granum.maps.iteration import Run, iterate
 from granum.maps.passes import Centres, LocalRows, Rows, Survey
 from granum.maps.starts import collapse_margin, filled, spread_out, swap_centres
-from granum.messages import TableError, counted, quote
+from granum.messages import InputError, TableError, check_number, counted, quote
 from granum.models.conditions import Values
 from granum.tables.encoder import Cells
 
@@ -97,10 +96,10 @@ class FuzzyCMeans(CentreModel):
         return {"cluster": self.predict(cells)} | {f"membership_{at}": own for at, own in enumerate(shown)}
 
     def _count_centres(self, n_rows: int) -> int:
-        check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
+        check_number(self.max_iter, "max_iter", Integral, min_val=1)
         if isinstance(self.init, str) and self.init != "k-means++":
-            raise ValueError(f"init is 'k-means++' or the centres, not {quote(self.init)}.")
-        if check_scalar(self.n_clusters, "n_clusters", Integral, min_val=1, max_val=MAX_CENTRES) > n_rows:
+            raise InputError(f"init is 'k-means++' or the centres, not {quote(self.init)}.")
+        if check_number(self.n_clusters, "n_clusters", Integral, min_val=1, max_val=MAX_CENTRES) > n_rows:
             raise TableError(
                 f"n_clusters={self.n_clusters}, but there are only {counted(n_rows, 'row')} (n_samples={n_rows})."
             )

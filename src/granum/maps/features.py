@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import InputError
 from granum.models.conditions import Values
 from granum.tables.encoder import Encoder
 
@@ -27,7 +28,7 @@ class Features:
 
     def __post_init__(self) -> None:
         if not self.origin.shape == self.span.shape == self.sources.shape or not (self.span > 0).all():
-            raise ValueError("Each feature needs an origin and a positive span.")
+            raise InputError("Each feature needs an origin and a positive span.")
 
     @cached_property
     def columns(self) -> list[str]:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.maps.features import Features, unscaled_features
-from granum.messages import TableError, quote
+from granum.messages import InputError, TableError, quote
 from granum.models.conditions import Values
 from granum.runtime import map_threads, row_blocks, serial_blas
 from granum.tables.duplicates import find_duplicates
@@ -85,7 +85,7 @@ class Centres:
 
     def __post_init__(self) -> None:
         if self.points.shape[1:] != self.features.span.shape or not len(self.points) or not self.m > 1:
-            raise ValueError("The centres do not match the features.")
+            raise InputError("The centres do not match the features.")
 
     def add_up(self, rows: Rows, gaps: bool) -> Sums:
         total, width = rows.add_up(partial(self._add_up, gaps), self.block_rows), self.points.shape[1]

@@ -7,7 +7,6 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from granum.maps.base import MAX_CENTRES, MERGED, CentreModel, warn_of_collapse
@@ -15,7 +14,7 @@ from granum.maps.grid import Grid
 from granum.maps.iteration import Run, Smoothing, iterate
 from granum.maps.passes import Centres, LocalRows, Rows, Survey
 from granum.maps.starts import collapse_margin, filled, flat_map, unrolled_map
-from granum.messages import quote
+from granum.messages import InputError, check_number, quote
 from granum.models.conditions import Values
 from granum.tables.encoder import Cells
 
@@ -118,7 +117,7 @@ class FuzzySOM(CentreModel):
     def shape_(self) -> tuple[int, int]:
         height, width = self._sides
         if height * width != len(self._centres.points):
-            raise ValueError("The map's shape does not match its centres.")
+            raise InputError("The map's shape does not match its centres.")
         return height, width
 
     @property
@@ -139,12 +138,12 @@ class FuzzySOM(CentreModel):
         return {"map_unit": self.predict(cells), "map_row": rows, "map_column": columns}
 
     def _count_centres(self, n_rows: int) -> int:
-        check_scalar(self.smoothing, "smoothing", Real, min_val=0, max_val=1e9)
-        check_scalar(self.penalty or 0, "penalty", Real, min_val=0, max_val=1e15)
+        check_number(self.smoothing, "smoothing", Real, min_val=0, max_val=1e9)
+        check_number(self.penalty or 0, "penalty", Real, min_val=0, max_val=1e15)
         if self.max_iter != "auto":
-            check_scalar(self.max_iter, "max_iter", Integral, min_val=1)
+            check_number(self.max_iter, "max_iter", Integral, min_val=1)
         if isinstance(self.init, str) and self.init not in ("auto", "pca", "random"):
-            raise ValueError(f"init is 'auto', 'pca', 'random' or the centres, not {quote(self.init)}.")
+            raise InputError(f"init is 'auto', 'pca', 'random' or the centres, not {quote(self.init)}.")
         return len(self._choose_grid(n_rows).places)
 
     def _choose_grid(self, n_rows: int) -> Grid:
@@ -153,9 +152,9 @@ class FuzzySOM(CentreModel):
             return Grid((side, side))
         sides = np.ravel(self.shape)
         if sides.dtype.kind not in "iu" or len(sides) not in (1, 2) or sides.min() < 1:
-            raise ValueError(f"shape is one or two positive whole numbers, or 'auto'; not {quote(self.shape)}.")
+            raise InputError(f"shape is one or two positive whole numbers, or 'auto'; not {quote(self.shape)}.")
         if sides.astype(float).prod() > MAX_CENTRES:
-            raise ValueError(f"A map can have at most {MAX_CENTRES:,} units, unlike one of shape {self.shape}.")
+            raise InputError(f"A map can have at most {MAX_CENTRES:,} units, unlike one of shape {self.shape}.")
         return Grid((int(sides[0]), int(sides[1:].prod())))
 
     def _learn(self, rows: Rows, sample: LocalRows, survey: Survey, rng: np.random.Generator) -> Run:

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.messages import counted
+from granum.messages import InputError, counted
 from granum.models.conditions import Values, show_name
 from granum.models.space import FIRST_CATEGORY, Space
 from granum.tables.encoder import Encoder
@@ -220,5 +220,5 @@ class BoxSet:
         elif sound and self.mixed:
             sound = self.mixed.kind in ("histogram", "set") and self.mixed.held.shape == (n_boxes, starts[-1])
         if not sound:
-            raise ValueError("the boxes' arrays do not match")
+            raise InputError("the boxes' arrays do not match")
         return self

@@ -7,6 +7,7 @@ from math import inf, isfinite
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import InputError
 from granum.tables.columns import Column, show_number
 
 Values = NDArray[np.float64]
@@ -40,7 +41,7 @@ class Ramp:
 
     def __post_init__(self) -> None:
         if not (isfinite(self.zero) and isfinite(self.full)) or self.zero == self.full:
-            raise ValueError(f"A ramp needs two different, finite ends, not {self.zero} and {self.full}.")
+            raise InputError(f"A ramp needs two different, finite ends, not {self.zero} and {self.full}.")
         _check_degree(self.unknown)
 
     @property
@@ -118,7 +119,7 @@ class Between:
     def __post_init__(self) -> None:
         _check_degree(self.unknown)
         if not (self.lower <= self.upper and self.n_bounds and 0 < self.fade < inf):
-            raise ValueError("An interval needs a finite end, its ends in order, and a positive fade.")
+            raise InputError("An interval needs a finite end, its ends in order, and a positive fade.")
 
     @property
     def n_bounds(self) -> int:
@@ -148,7 +149,7 @@ class Bell:
 
     def __post_init__(self) -> None:
         if not (isfinite(self.centre) and 0 < self.width < inf):
-            raise ValueError("A bell needs a finite centre and a positive width.")
+            raise InputError("A bell needs a finite centre and a positive width.")
         _check_degree(self.floor)
         _check_degree(self.unknown)
 
@@ -218,11 +219,11 @@ def check_fits(condition: Condition, column: Column) -> None:
         Missing: ("number", "date", "category"),
     }
     if column.kind not in kinds[type(condition)]:
-        raise ValueError(f"{type(condition).__name__} does not suit column {column.name!r}, of type {column.kind!r}.")
+        raise InputError(f"{type(condition).__name__} does not suit column {column.name!r}, of type {column.kind!r}.")
     if isinstance(condition, Graded) and len(condition.degrees) != len(column.categories):
-        raise ValueError(f"Column {column.name!r} needs a degree for each of its categories.")
+        raise InputError(f"Column {column.name!r} needs a degree for each of its categories.")
     if isinstance(condition, OneOf) and not set() < set(condition.categories) <= column.codes.keys():
-        raise ValueError(f"{condition.categories} are not among the categories of column {column.name!r}.")
+        raise InputError(f"{condition.categories} are not among the categories of column {column.name!r}.")
 
 
 def show_name(text: str) -> str:
@@ -231,4 +232,4 @@ def show_name(text: str) -> str:
 
 def _check_degree(degree: float) -> None:
     if not 0 <= degree <= 1:
-        raise ValueError(f"A degree lies between 0 and 1, unlike {degree}.")
+        raise InputError(f"A degree lies between 0 and 1, unlike {degree}.")

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from granum.messages import InputError
 from granum.models.conditions import Values
 
 TRAINABLE = ("minimum", "product", "lukasiewicz", "dombi", "yager")
@@ -48,7 +49,7 @@ class Network:
         sound = [own.shape for own in self.numbers] == shapes and all(own.dtype == np.float64 for own in self.numbers)
         known = self.t_norm in TRAINABLE and self.answer in ANSWERS
         if not (sound and known and n_rules * n_inputs * n_terms and (n_terms == n_rules or not self.gaussian)):
-            raise ValueError("the network's arrays do not match")
+            raise InputError("the network's arrays do not match")
 
     def copy(self) -> "Network":
         return replace(self, numbers=Numbers(*map(np.array, self.numbers)))

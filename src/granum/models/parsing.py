@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from granum.messages import quote, quote_some
+from granum.messages import InputError, quote, quote_some
 from granum.models.conditions import ESCAPE, Bell, Between, Condition, Graded, Missing, OneOf, Ramp, show_name
 from granum.models.rules import Rule, RuleSet
 from granum.models.text import read_class, show_class
@@ -45,7 +45,7 @@ BOUNDS = _form(r"(?:([\w ]+) \()?(?:at most V|at least V|from V to V|V)(?(1)\))"
 
 def parse_rules(text: str) -> RuleSet:
     if not isinstance(text, str) or len(text) > MAX_CHARACTERS:
-        raise ValueError(f"Rules are read from text of up to {MAX_CHARACTERS:,} characters.")
+        raise InputError(f"Rules are read from text of up to {MAX_CHARACTERS:,} characters.")
     reader, written = _Reader(), []
     for line, statement in reader.statements(text):
         if start := RULE_START.match(statement):
@@ -66,7 +66,7 @@ def _at_line(line: int) -> Iterator[None]:
     try:
         yield
     except (ValueError, SyntaxError) as error:
-        raise ValueError(f"Line {line}: {error}") from None
+        raise InputError(f"Line {line}: {error}") from None
 
 
 @dataclass
@@ -90,7 +90,7 @@ class _Reader:
 
     def decide_by(self, decision: str) -> None:
         if self.decisions - {decision}:
-            raise ValueError(f"this needs {DECISIONS[decision]}, but other lines need {DECISIONS[self.decision]}.")
+            raise InputError(f"this needs {DECISIONS[decision]}, but other lines need {DECISIONS[self.decision]}.")
         self.decisions.add(decision)
 
     def statements(self, text: str) -> Iterator[tuple[int, str]]:
@@ -151,15 +151,15 @@ class _Reader:
         if self.default is not None and not self.classes:
             return Target(self.name)
         if not labels:
-            raise ValueError("The rules need a line that names their classes, such as: Base points: ill +0, well +0.")
+            raise InputError("The rules need a line that names their classes, such as: Base points: ill +0, well +0.")
         if len(set(labels)) < len(labels):
-            raise ValueError(f"The classes {quote_some(labels)} are not all different.")
+            raise InputError(f"The classes {quote_some(labels)} are not all different.")
         texts = any(isinstance(label, str) for label in labels)
         return Target(self.name, np.array(list(map(str, labels)), object) if texts else np.array(labels))
 
     def find_base(self, target: Target) -> tuple[float, ...]:
         if target.labels and self.decision == "sum" and not self.bases:
-            raise ValueError("The rules need their base points, such as: Base points: ill +0, well +0.")
+            raise InputError("The rules need their base points, such as: Base points: ill +0, well +0.")
         base = [self.default or 0.0] * max(len(target.labels), 1)
         for shown, points in self.bases.items():
             base[self._find_outcome(shown, target)] = points
@@ -168,14 +168,14 @@ class _Reader:
     def read_rule(self, statement: str, target: Target) -> Rule:
         parts = re.split(r"(?i) THEN ", statement)
         if len(parts) != 2:
-            raise ValueError("a rule has one THEN, with something after it.")
+            raise InputError("a rule has one THEN, with something after it.")
         conditions = [own for phrase in re.split(r"(?i) AND ", parts[0]) for own in self._read_phrase(phrase)]
         effect, confidence = SUPPORT.sub("", parts[1]), None
         if found := re.search(rf" \(CF ({NUMBER})\)$", effect):
             effect, confidence = effect[: found.start()], float(found[1])
         if self.decision == "best" and (shown := self._outcome_of(effect, target)) is not None:
             if self.points is None:
-                raise ValueError(
+                raise InputError(
                     "this rule has no points. Add a line such as: Decision: the best rule, with 20 points."
                 )
             return Rule(tuple(conditions), shown, self.points, confidence)
@@ -195,7 +195,7 @@ class _Reader:
         if found := re.fullmatch(rf"(?i)the best rule, with ({NUMBER}) points?", text):
             self.points = float(found[1])
         elif text.lower() != "the weighted mean":
-            raise ValueError("the decision is 'the weighted mean', or such as 'the best rule, with 20 points'.")
+            raise InputError("the decision is 'the weighted mean', or such as 'the best rule, with 20 points'.")
         self.decide_by("best" if found else "mean")
 
     def _read_prose(self, statement: str) -> None:
@@ -203,9 +203,9 @@ class _Reader:
         if found := re.match(rf"Probabilities are in proportion to exp\(({NUMBER}) x", statement):
             self.points = float(found[1]) if self.points is None else self.points
         elif statement.startswith("... and"):
-            raise ValueError("this is only a part of the rules. Take them all from 'granum rules'.")
+            raise InputError("this is only a part of the rules. Take them all from 'granum rules'.")
         elif not statement.startswith(PROSE) or re.search(" THEN ", statement):
-            raise ValueError(f"{quote(self.restore(statement))} is neither a rule nor a note. Start a remark with #.")
+            raise InputError(f"{quote(self.restore(statement))} is neither a rule nor a note. Start a remark with #.")
         elif statement.startswith(("A rule fits", "The answer is the mean")):
             self.decide_by("best" if statement.startswith("A") else "mean")
 
@@ -225,7 +225,7 @@ class _Reader:
             elif found := re.fullmatch(r"(?:a number(?: in (\S+))?( with decimal commas)?)?", kind):
                 self.columns[name] = Column(name, "number", (), self.unmask(found[1] or ""), found[2] and ",")
             else:
-                raise ValueError(f"column {quote(name)} is a number, a date, or one of some categories.")
+                raise InputError(f"column {quote(name)} is a number, a date, or one of some categories.")
         self.declared = set(self.columns)
 
     def _read_literal(self, text: str) -> Any:
@@ -236,7 +236,7 @@ class _Reader:
     def _read_amount(self, text: str) -> tuple[str, float]:
         name, _, amount = text.rpartition(" ")
         if not name or not re.fullmatch(NUMBER, amount) or not isfinite(float(amount)):
-            raise ValueError(f"{quote(self.restore(text))} should be a name and a number, such as: ill +1.5")
+            raise InputError(f"{quote(self.restore(text))} should be a name and a number, such as: ill +1.5")
         return name, float(amount)
 
     def _outcome_of(self, shown: str, target: Target) -> int | None:
@@ -249,7 +249,7 @@ class _Reader:
 
     def _find_outcome(self, shown: str, target: Target) -> int:
         if (position := self._outcome_of(shown, target)) is None:
-            raise ValueError(
+            raise InputError(
                 f"{quote(self.unmask(shown))} is not among {quote_some(target.labels or [target.name], 30)}."
             )
         return position
@@ -258,7 +258,7 @@ class _Reader:
         phrase, *asides = re.split(r" (unknown|fade): ", phrase)
         small, parts = dict(zip(asides[::2], asides[1::2], strict=True)), re.split(r"(?i) is ", phrase)
         if len(parts) != 2:
-            raise ValueError(f"{quote(self.restore(phrase))} should be such as: bmi is high (0 at 24, full at 30)")
+            raise InputError(f"{quote(self.restore(phrase))} should be such as: bmi is high (0 at 24, full at 30)")
         name, says = self._find_column(self.unmask(parts[0])), parts[1]
         column = self.columns.get(name)
         conditions: list[Any]
@@ -271,7 +271,7 @@ class _Reader:
             conditions = self._read_numeric(name, says, small.get("fade")) or [self._read_categories(name, says)]
         if "unknown" in small and hasattr(conditions[0], "unknown"):
             if isinstance(conditions[0], OneOf) and name not in self.declared:
-                raise ValueError(
+                raise InputError(
                     f"a degree for unknown cells needs the categories of {quote(name)} in a line 'Columns:'."
                 )
             degrees = (small["unknown"].split(",") * 2)[: len(conditions)]
@@ -288,7 +288,7 @@ class _Reader:
         known = list(self.columns)
         if name in self.columns or (position := words.find([name], known)[0]) < 0:
             if not self.named and name not in self.columns:
-                raise ValueError(f"{quote(name)} is not among the columns {quote_some(known)}.")
+                raise InputError(f"{quote(name)} is not among the columns {quote_some(known)}.")
             return words.tidy(name)
         return known[position]
 
@@ -298,7 +298,7 @@ class _Reader:
         def value(text: str) -> float:
             kinds.add("number" if re.fullmatch(NUMBER, text, re.IGNORECASE) else "date")
             if not isfinite(read := float(text) if kinds == {"number"} else float(dates.parse([text], False)[0])):
-                raise ValueError(f"{quote(text)} is not a usable value of {quote(name)}.")
+                raise InputError(f"{quote(text)} is not a usable value of {quote(name)}.")
             return read
 
         conditions: list[Condition]
@@ -307,11 +307,11 @@ class _Reader:
         if found := RAMP.fullmatch(says):
             conditions = [ramp := Ramp(name, value(found[2]), value(found[3]))]
             if found[1].lower() in (("low", "early") if ramp.rises else ("high", "late")):
-                raise ValueError(f"{quote(name)} is said to be {found[1]}, but its numbers say the opposite.")
+                raise InputError(f"{quote(name)} is said to be {found[1]}, but its numbers say the opposite.")
         elif found := BAND.fullmatch(says):
             start, rise, fall, stop = ends = list(map(value, found.groups()))
             if ends != sorted(ends):
-                raise ValueError(f"the four values of {quote(name)} must be in order.")
+                raise InputError(f"the four values of {quote(name)} must be in order.")
             conditions = [Ramp(name, start, rise), Ramp(name, stop, fall)]
         elif found := TWO_VALUED.fullmatch(says):
             conditions = [Ramp(name, value(found[2]), value(found[1]), two_valued=True)]
@@ -323,7 +323,7 @@ class _Reader:
             lower, upper = value(low) if low else -inf, value(high) if high else inf
             crisp = 1e-9 * max(abs(end) for end in (lower, upper, 1e-3) if isfinite(end))
             if self.decision == "best" and not (fade or self.fades):
-                raise ValueError(f"the best rule decides, so a bound needs a line such as: Fade: {show_name(name)} 5.")
+                raise InputError(f"the best rule decides, so a bound needs a line such as: Fade: {show_name(name)} 5.")
             over = float(fade or self.fades.get(name, f"{crisp:.0e}"))
             # A points rule that a gap would set off is not what its writer means.
             conditions = [Between(name, lower, upper, over, (said or "").strip(), 1.0 if name in self.fades else 0.5)]
@@ -335,7 +335,7 @@ class _Reader:
             or (name in self.declared and self.columns[name].kind != kind)
             or self.columns.get(name, Column(name, kind)).categories
         ):
-            raise ValueError(f"{quote(self.restore(says))} does not suit the type of column {quote(name)}.")
+            raise InputError(f"{quote(self.restore(says))} does not suit the type of column {quote(name)}.")
         if name not in self.declared:
             self.columns[name] = Column(name, kind)
         return conditions
@@ -352,7 +352,7 @@ class _Reader:
             # The other categories are not known, so they must get the degree of an unknown one.
             return OneOf(name, tuple(names), negated, float(negated))
         if column.kind != "category" or name not in self.declared:
-            raise ValueError(
+            raise InputError(
                 f"{quote(self.restore(says))} is no condition on the number {quote(name)}. Write such as "
                 f"'high (0 at 24, full at 30)' or 'at least 30', or list its categories in the line 'Columns:'."
             )
@@ -362,6 +362,6 @@ class _Reader:
             return OneOf(name, tuple(column.categories[at] for at in found), negated)
         if all(graded) and degrees.keys() == set(column.categories):
             return Graded(name, tuple(map(degrees.__getitem__, column.categories)))
-        raise ValueError(
+        raise InputError(
             f"{quote(names[found.index(-1)])} is no category of {quote(name)}: {quote_some(column.categories, 30)}."
         )

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.messages import check_lengths, quote, quote_some
+from granum.messages import InputError, InputTypeError, check_lengths, quote, quote_some
 from granum.models.conditions import Between, Condition, Values, check_fits
 from granum.runtime import count_threads, map_threads, row_blocks
 from granum.tables.encoder import Cells, Encoder
@@ -93,14 +93,14 @@ class RuleSet:
 
     def __post_init__(self) -> None:
         if len(self.base) != max(len(self.target.labels), 1):
-            raise ValueError("There must be base points for each class.")
+            raise InputError("There must be base points for each class.")
         if self.decision not in ("sum", "best", "mean" if self.target.classes is None else "sum"):
-            raise ValueError(f"decision is 'sum', 'best' or, for a number, 'mean'; not {quote(self.decision)}.")
+            raise InputError(f"decision is 'sum', 'best' or, for a number, 'mean'; not {quote(self.decision)}.")
         if not all(map(isfinite, [*self.base, *(rule.points for rule in self.rules)])):
-            raise ValueError("Points must be finite.")
+            raise InputError("Points must be finite.")
         for rule in self.rules:
             if not rule.conditions or rule.outcome not in range(len(self.base)):
-                raise ValueError("A rule needs a condition, and the position of a class as its outcome.")
+                raise InputError("A rule needs a condition, and the position of a class as its outcome.")
             for condition in rule.conditions:
                 check_fits(condition, self.encoder[condition.column])
 
@@ -138,7 +138,7 @@ class RuleSet:
     def predict_proba(self, X: Any, *, n_jobs: int | None = None) -> Values:
         """The probability of each of `target.classes`."""
         if self.target.classes is None:
-            raise TypeError("These rules predict a number, so they have no class probabilities.")
+            raise InputTypeError("These rules predict a number, so they have no class probabilities.")
         return np.concatenate(self._map_blocks(X, lambda cells, _: softmax(self.score_cells(cells)), n_jobs))
 
     def explain(self, X: Any) -> "Explanation":
@@ -177,7 +177,7 @@ class RuleSet:
             found = [at for at, own in enumerate(rule.conditions) if condition in (own.column, at + 1)]
             if len(found) != 1:
                 columns = quote_some(own.column for own in rule.conditions)
-                raise ValueError(
+                raise InputError(
                     f"{quote(condition)} is not one condition of rule {number}, whose conditions are on {columns}. "
                     "Give its column or its number."
                 )

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.messages import InputError
 from granum.models.conditions import Values
 from granum.tables.encoder import Encoder
 
@@ -34,9 +35,9 @@ class Space:
             not self.origin.shape == self.span.shape == self.fills.shape == (len(self.names),)
             or not (self.span > 0).all()
         ):
-            raise ValueError("Each feature needs an origin, a fill and a positive span.")
+            raise InputError("Each feature needs an origin, a fill and a positive span.")
         if any(np.size(self.positions.get(name, ())) != len(self.encoder[name].categories) for name in self.names):
-            raise ValueError("Each category needs a position.")
+            raise InputError("Each category needs a position.")
 
     @property
     def columns(self) -> list[str]:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from scipy.cluster.vq import vq
 from scipy.special import log_expit, softmax
 from sklearn.base import ClassifierMixin
-from sklearn.utils import check_scalar
 
+from granum.messages import InputError, check_number
 from granum.models.conditions import Between, Condition, Values, level_names, shorter_set, show_name
 from granum.models.points import count_rules
 from granum.models.rules import Rule, RuleSet
@@ -140,7 +140,7 @@ class BipolarNeuroFuzzy(ClassifierMixin, Standardising):
 
     def extract_rules(self, X: Any, y: Any, *, n_features: int = 5) -> RuleSet:
         """For each class, its best columns, each as the terms that speak for it. Those that hold add their merits."""
-        check_scalar(n_features, "n_features", Integral, min_val=1)
+        check_number(n_features, "n_features", Integral, min_val=1)
         cells, inputs = self._read(X), self._transform(X)
         shares = np.array([np.bincount(own, minlength=self._terms.shape[2]) for own in self._winners(inputs).T]) / len(
             inputs
@@ -175,11 +175,11 @@ class BipolarNeuroFuzzy(ClassifierMixin, Standardising):
     def _check_parameters(self) -> None:
         for name, choices in (("init", INITS), ("update", ("normalised", "straight-through", "frozen"))):
             if getattr(self, name) not in choices:
-                raise ValueError(f"{name} is one of {', '.join(choices)}; not {getattr(self, name)!r}.")
-        check_scalar(self.n_terms, "n_terms", Integral, min_val=2, max_val=5)
-        check_scalar(self.spread, "spread", Real, min_val=0, max_val=10, include_boundaries="right")
+                raise InputError(f"{name} is one of {', '.join(choices)}; not {getattr(self, name)!r}.")
+        check_number(self.n_terms, "n_terms", Integral, min_val=2, max_val=5)
+        check_number(self.spread, "spread", Real, min_val=0, max_val=10, include_boundaries="right")
         if self.n_epochs != "auto":
-            check_scalar(self.n_epochs, "n_epochs", Integral, min_val=1)
+            check_number(self.n_epochs, "n_epochs", Integral, min_val=1)
 
     def _first_terms(self, values: Values) -> Values:
         count, distinct = self.n_terms, np.unique(values)

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import check_scalar
 
 from granum.base import Training, centre_and_scale
+from granum.messages import InputError, InputTypeError, check_number
 from granum.models.calibration import favour
 from granum.models.conditions import Values
 from granum.models.network import TRAINABLE, Network
@@ -156,16 +156,16 @@ class _NeuroFuzzy(Standardising):
     def _check_parameters(self, n_rules: int, n_terms: int) -> None:
         for name, choices in (("system", SYSTEMS), ("t_norm", TRAINABLE)):
             if getattr(self, name) not in choices:
-                raise ValueError(f"{name} is one of {', '.join(choices)}; not {getattr(self, name)!r}.")
+                raise InputError(f"{name} is one of {', '.join(choices)}; not {getattr(self, name)!r}.")
         if not isinstance(self.init, FuzzySystem | None):
-            raise TypeError("init is a FuzzySystem, or None.")
-        if check_scalar(n_rules, "n_rules", Integral, min_val=1) * n_terms > MAX_PAIRS:
-            raise ValueError(f"{n_rules} rules times {n_terms} output terms is past the limit of {MAX_PAIRS:,}.")
+            raise InputTypeError("init is a FuzzySystem, or None.")
+        if check_number(n_rules, "n_rules", Integral, min_val=1) * n_terms > MAX_PAIRS:
+            raise InputError(f"{n_rules} rules times {n_terms} output terms is past the limit of {MAX_PAIRS:,}.")
         if self.max_steps != "auto":
-            check_scalar(self.max_steps, "max_steps", Integral, min_val=0)
-        check_scalar(self.batch_size, "batch_size", Integral, min_val=1)
-        check_scalar(self.learning_rate, "learning_rate", Real, min_val=0, max_val=1, include_boundaries="right")
-        check_scalar(self.validation_fraction or 0, "validation_fraction", Real, min_val=0, max_val=0.9)
+            check_number(self.max_steps, "max_steps", Integral, min_val=0)
+        check_number(self.batch_size, "batch_size", Integral, min_val=1)
+        check_number(self.learning_rate, "learning_rate", Real, min_val=0, max_val=1, include_boundaries="right")
+        check_number(self.validation_fraction or 0, "validation_fraction", Real, min_val=0, max_val=0.9)
 
 
 @dataclass(repr=False, eq=False)
@@ -223,14 +223,14 @@ class NeuroFuzzyClassifier(ClassifierMixin, _NeuroFuzzy):
         training = self._prepare(X, y, read_labels, sample_weight, self.class_weight)
         n_classes = len(training.target.labels)
         if self.coding not in ("classes", "0/1") or (self.coding == "0/1" and n_classes != 2):
-            raise ValueError("coding is 'classes' or, for two classes, '0/1'.")
+            raise InputError("coding is 'classes' or, for two classes, '0/1'.")
         if self.system == "rbf" and self.coding == "classes":
-            raise ValueError("A plain RBF network gives a number. Use 'normalised-rbf', or coding='0/1'.")
+            raise InputError("A plain RBF network gives a number. Use 'normalised-rbf', or coding='0/1'.")
         each = int(np.clip(np.sqrt(len(training.y) / n_classes) / RULE_ROWS, *RULES_A_CLASS))
         n_rules: Any = (
             n_classes * min(each, max(MAX_PAIRS // n_classes**2, 1)) if self.n_rules == "auto" else self.n_rules
         )
-        check_scalar(n_rules, "n_rules", Integral, min_val=n_classes)
+        check_number(n_rules, "n_rules", Integral, min_val=n_classes)
         return self._learn(training, n_rules, self.coding == "classes", None)
 
     def predict_proba(self, X: Any) -> Values:
@@ -274,8 +274,8 @@ class NeuroFuzzyRegressor(RegressorMixin, _NeuroFuzzy):
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the rules."""
         if self.relational is not None:
-            check_scalar(self.relational, "relational", Integral, min_val=2)
+            check_number(self.relational, "relational", Integral, min_val=2)
             if "rbf" in str(self.system):
-                raise ValueError("An RBF network cannot be relational.")
+                raise InputError("An RBF network cannot be relational.")
         n_rules: Any = 8 if self.n_rules == "auto" else self.n_rules
         return self._learn(self._prepare(X, y, read_quantities, sample_weight), n_rules, False, self.relational)

@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from difflib import get_close_matches
 from typing import NamedTuple, NoReturn
 
-from granum.messages import printable, quote, quote_some
+from granum.messages import InputError, printable, quote, quote_some
 
 WORD = re.compile(r"[()]|[^\s()]+")
 DEEPEST = 50
@@ -94,4 +94,4 @@ class RuleReader:
         start = self.words[self.at].start() if self._next() else len(self.text) + 1
         found = f"has {quote(self._next())}" if self._next() else "ends"
         pointer = f"\n  {self.text}\n  {' ' * start}{'^' * max(len(self._next()), 1)}"
-        raise ValueError(f"Rule {self.number} {found} where it needs {wanted}.{hint}{pointer}")
+        raise InputError(f"Rule {self.number} {found} where it needs {wanted}.{hint}{pointer}")

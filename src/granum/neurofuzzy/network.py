@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from granum.messages import InputError
 from granum.models.conditions import Values
 from granum.models.network import ANSWERS, TRAINABLE, Network, Numbers
 from granum.neurofuzzy.kernels import network as kernels
@@ -38,7 +39,7 @@ def run(network: Network, X: Values, n_threads: int = 1) -> tuple[Values, Values
     """The rules' firing, the output terms' degrees, and the classes' probabilities or the number."""
     numbers, (n_rules, n_terms) = network.numbers, network.numbers.relation.shape
     if X.shape[1] != numbers.centres.shape[1]:
-        raise ValueError("The network does not match its columns.")
+        raise InputError("The network does not match its columns.")
     firing, degrees = np.empty((len(X), n_rules)), np.empty((len(X), n_terms))
 
     def infer(rows: slice) -> None:

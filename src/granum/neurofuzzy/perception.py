@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
-from sklearn.utils import check_scalar
 
 from granum.base import Inputs, TableEstimator
-from granum.messages import counted
+from granum.messages import InputError, check_number, counted
 from granum.models.calibration import favour
 from granum.models.conditions import Condition, Values
 from granum.models.points import count_rules
@@ -84,7 +83,7 @@ class PerceptionClassifier(ClassifierMixin, TableEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Learn stages until every row is decided, or a stage decides none."""
-        check_scalar(self.max_stages, "max_stages", Integral, min_val=1)
+        check_number(self.max_stages, "max_stages", Integral, min_val=1)
         data, target, codes, *_ = self._prepare(X, y, read_labels, None)
         data = hide_rare_categories(data)
         cells = data.encoder.read(data, data.encoder.used)
@@ -126,7 +125,7 @@ class PerceptionClassifier(ClassifierMixin, TableEstimator):
             or np.isinf(ends).any()
             or not all(ranges.values())
         ):
-            raise ValueError("Each class needs ranges, and each range a finite lowest and then a highest value.")
+            raise InputError("Each class needs ranges, and each range a finite lowest and then a highest value.")
         encoder = Encoder(tuple(Column(tidy(name), "number") for name in names))
         cells = Cells(2 * len(codes), {name: ends[:, j].ravel() for j, name in enumerate(encoder.used)})
         sizes = np.ones(len(codes), np.int64)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster.vq import kmeans2
 
-from granum.messages import quote, quote_some
+from granum.messages import InputError, quote, quote_some
 from granum.models.conditions import Values
 from granum.models.space import Space
 from granum.neurofuzzy.grammar import Joined
@@ -58,11 +58,11 @@ def from_expert(system: FuzzySystem, space: Space, target: Target, centre: float
         bells = [term for term in terms if isinstance(term, Gaussian)]
         plain = not isinstance(rule.premise, Joined) or (rule.premise.by, rule.premise.parts) == ("and", tuple(named))
         if not plain or len(bells) < len(terms) or len({own.variable for own in named if not own.negated}) < len(named):
-            raise ValueError(f"To be learned from, rule {at + 1} must be an AND of Gaussian terms, one to an input.")
+            raise InputError(f"To be learned from, rule {at + 1} must be an AND of Gaussian terms, one to an input.")
         for own, bell in zip(named, bells, strict=False):
             (j,) = words.find([words.tidy(own.variable)], space.names)
             if j < 0 or space.names[j] in space.positions:
-                raise ValueError(f"The table has no numeric column {quote(own.variable)}.")
+                raise InputError(f"The table has no numeric column {quote(own.variable)}.")
             start.centres[at, j] = (bell.centre - space.origin[j]) / space.span[j]
             start.widths[at, j], start.input_weights[at, j] = np.sqrt(2) * bell.deviation / space.span[j], 1
         if target.classes is None:
@@ -71,7 +71,7 @@ def from_expert(system: FuzzySystem, space: Space, target: Target, centre: float
         elif (code := words.find([rule.term], target.labels)[0]) >= 0:
             start.outcomes[at] = code
         else:
-            raise ValueError(f"The term {quote(rule.term)} is none of the classes {quote_some(target.labels)}.")
+            raise InputError(f"The term {quote(rule.term)} is none of the classes {quote_some(target.labels)}.")
     return start
 
 

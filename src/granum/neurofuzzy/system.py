@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum import operators
-from granum.messages import counted, notice, quote
+from granum.messages import InputError, counted, notice, quote
 from granum.models.conditions import Values, show_name
 from granum.neurofuzzy.grammar import Is, Joined, RuleReader, WrittenRule
 from granum.neurofuzzy.sampling import OutputSamples, sample_output
@@ -77,23 +77,23 @@ class FuzzySystem:
 
     def __post_init__(self) -> None:
         if len(self.output) != 1 or not self.inputs:
-            raise ValueError(
+            raise InputError(
                 "A system has at least one input, and one output. For another output, make another system."
             )
         for name, terms in [*self.inputs.items(), *self.output.items()]:
             named = isinstance(terms, Mapping) and all(isinstance(own, str) and own.strip() for own in [name, *terms])
             if not (named and terms and all(isinstance(term, Term) for term in terms.values())):
-                raise ValueError(f"{quote(name)} needs named terms, each a Triangle, Trapezoid or Gaussian.")
+                raise InputError(f"{quote(name)} needs named terms, each a Triangle, Trapezoid or Gaussian.")
         for names in (self.inputs, *self.inputs.values(), self.terms):
             if len({tidy(name).casefold() for name in names}) < len(names):
-                raise ValueError(f"Some of the names {', '.join(map(quote, names))} differ only by case or spacing.")
+                raise InputError(f"Some of the names {', '.join(map(quote, names))} differ only by case or spacing.")
         operators.conjunction(self.t_norm, self.p), operators.implier(self.implication)
         if not (isinstance(self.resolution, int) and 2 <= self.resolution <= MAX_POINTS):
-            raise ValueError(f"resolution is a whole number from 2 to {MAX_POINTS:,}.")
+            raise InputError(f"resolution is a whole number from 2 to {MAX_POINTS:,}.")
         if not self.parsed:
-            raise ValueError("There are no rules.")
+            raise InputError("There are no rules.")
         if empty := [name for name, degrees in self._samples.degrees.items() if not degrees.any()]:
-            raise ValueError(f"The term {quote(empty[0])} has no area within the output's range. Widen it.")
+            raise InputError(f"The term {quote(empty[0])} has no area within the output's range. Widen it.")
 
     def predict(self, X: Any) -> Values:
         """The output for each row."""
@@ -165,7 +165,7 @@ class FuzzySystem:
         ends = [end for term in self.terms.values() for end in term.ends] or [0]
         lowest, highest = (min(ends), max(ends)) if self.output_range is None else self.output_range
         if not -np.inf < lowest < highest < np.inf:
-            raise ValueError("output_range must be finite, and rise from its first end to its second.")
+            raise InputError("output_range must be finite, and rise from its first end to its second.")
         return lowest, highest
 
     @cached_property

@@ -4,6 +4,7 @@ from dataclasses import astuple, dataclass
 
 import numpy as np
 
+from granum.messages import InputError
 from granum.models.conditions import Values
 
 REACH = 3  # Of a Gaussian, in standard deviations.
@@ -26,7 +27,7 @@ class Trapezoid:
 
     def __post_init__(self) -> None:
         if not self.start <= self.rise <= self.fall <= self.stop:
-            raise ValueError(f"The corners of a term must be in order, unlike {astuple(self)}.")
+            raise InputError(f"The corners of a term must be in order, unlike {astuple(self)}.")
 
     def __call__(self, values: Values) -> Values:
         values, degrees = np.asarray(values, np.float64), []
@@ -93,7 +94,7 @@ class Gaussian:
 
     def __post_init__(self) -> None:
         if not (np.isfinite(self.centre) and 0 < self.deviation < np.inf):
-            raise ValueError(f"A Gaussian needs a centre and a positive deviation, unlike {astuple(self)}.")
+            raise InputError(f"A Gaussian needs a centre and a positive deviation, unlike {astuple(self)}.")
 
     def __call__(self, values: Values) -> Values:
         return np.exp(-0.5 * np.square(((np.asarray(values) - self.centre) / self.deviation).clip(-40, 40)))

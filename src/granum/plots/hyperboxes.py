@@ -15,6 +15,7 @@ from sklearn.base import clone
 from granum.answers import fitted_part
 from granum.boxes.engine import Engine
 from granum.boxes.scaling import transform
+from granum.messages import InputError, InputTypeError
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.plots import style
@@ -68,7 +69,7 @@ def decision_regions(model: Any, X: Any, y: Any = None, *, columns: Any = None, 
     part = fitted_part(model)
     encoder, target = part.encoder, part.target
     if target.classes is None:
-        raise TypeError("Regions are of classes, but this model predicts a number.")
+        raise InputTypeError("Regions are of classes, but this model predicts a number.")
     numeric = [name for name in encoder.used if encoder[name].kind != "category"]
     read = [name for name in numeric if name in part.columns]
     candidates = read if columns is None and len(read) > 1 else numeric
@@ -208,7 +209,7 @@ def cluster_tree(model: Any, *, ax: Any = None) -> Any:
     """
     found = _box_set(model)
     if not 2 <= len(found) <= MAX_LEAVES:
-        raise ValueError(f"A tree is drawn over 2 to {MAX_LEAVES:,} boxes, not {len(found):,}.")
+        raise InputError(f"A tree is drawn over 2 to {MAX_LEAVES:,} boxes, not {len(found):,}.")
     tree, members = linkage(np.nan_to_num(found.middles, nan=0.5), "average"), [[box] for box in range(len(found))]
     members += [[] for _ in tree]
     for at, (one, other) in enumerate(tree[:, :2].astype(int), len(found)):
@@ -243,7 +244,7 @@ def _box_set(model: Any) -> BoxSet:
     if isinstance(model, BoxSet):
         return model
     if not hasattr(type(model := getattr(model, "estimator_", model)), "boxes_"):
-        raise TypeError(f"This picture needs a model with boxes, unlike a {type(model).__name__}.")
+        raise InputTypeError(f"This picture needs a model with boxes, unlike a {type(model).__name__}.")
     return model.boxes_
 
 
@@ -257,7 +258,7 @@ def _choose(encoder: Any, wanted: Any, known: list[str], grouped: tuple[Values, 
         )
         names = [known[j] for j in np.sort(np.argsort(np.ma.filled(within / values.var(axis=0), 1), kind="stable")[:2])]
     if len(names) not in (2, 3):
-        raise ValueError("This picture needs two or three columns.")
+        raise InputError("This picture needs two or three columns.")
     return names
 
 

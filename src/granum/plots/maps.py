@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
 
+from granum.messages import InputError
 from granum.models.conditions import Values
 from granum.plots import style
 from granum.tables.targets import read_labels
@@ -94,7 +95,7 @@ def map_grid(model: Any, X: Any, y: Any = None, *, columns: Any = None, ax: Any 
     encoder, numeric = features.encoder, [name for name in features.columns if name not in features.levels]
     names, matrix = features.columns, encoder.read_all(X, features.columns)
     if columns is not None and len(names := style.find_names(encoder, columns, numeric)) not in (2, 3):
-        raise ValueError("Name two or three columns.")
+        raise InputError("Name two or three columns.")
     if len(names) in (2, 3) and set(names) <= set(numeric):
         ax = style.axes_for(ax, (7.2, 5.4), len(names) == 3)
         rows, units = encoder.select(matrix, names), encoder.select(model.cluster_centers_, names)

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.answers import rules_of
-from granum.messages import check_lengths
+from granum.messages import InputError, check_lengths
 from granum.models.conditions import Condition, Missing, Values
 from granum.models.rule_explanation import RuleExplanation
 from granum.models.rules import RuleSet, softmax
@@ -42,7 +42,7 @@ def rule_conditions(rules: Any, X: Any, y: Any = None, *, numbers: Any = None, a
     chosen = {number: rules.rules[rules._position(number)] for number in numbers}
     names = [list(dict.fromkeys(own.column for own in rule.conditions))[:SHOWN_COLUMNS] for rule in chosen.values()]
     if not names:
-        raise ValueError("There is no rule to draw.")
+        raise InputError("There is no rule to draw.")
     across = max(map(len, names))
     panels = style.panels_for(axes, across * len(names), across, PANEL).reshape(-1, across)
     for line, (number, rule), own in zip(panels, chosen.items(), names, strict=True):

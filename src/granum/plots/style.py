@@ -14,7 +14,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 from numpy.typing import NDArray
 
-from granum.messages import TableError, check_lengths, printable, quote, quote_some
+from granum.messages import InputError, TableError, check_lengths, printable, quote, quote_some
 from granum.models.conditions import Values
 from granum.models.text import show_class
 from granum.tables import words
@@ -42,7 +42,7 @@ def axes_for(ax: Any, size: tuple[float, float] = (6.4, 4.8), solid: bool = Fals
     if ax is None:
         ax = new_figure(size).add_subplot(projection="3d" if solid else None)
     if solid and ax.name != "3d":
-        raise ValueError("Three columns need axes with projection='3d'.")
+        raise InputError("Three columns need axes with projection='3d'.")
     if not solid:
         ax.spines[["top", "right"]].set_visible(False)
     return ax
@@ -56,7 +56,7 @@ def panels_for(axes: Any, count: int, across: int, size: tuple[float, float]) ->
         axes = new_figure((size[0] * across, size[1] * down)).subplots(down, across, squeeze=False)
     axes = np.ravel(axes)
     if len(axes) < count:
-        raise ValueError(f"This picture needs {count} axes, not {len(axes)}.")
+        raise InputError(f"This picture needs {count} axes, not {len(axes)}.")
     for spare in axes[count:]:
         spare.set_axis_off()
     return axes[:count]

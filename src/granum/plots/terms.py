@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.answers import rules_of
+from granum.messages import InputError
 from granum.models.conditions import Bell, Between, Ramp, Values
 from granum.plots import style
 from granum.tables.columns import Column
@@ -30,7 +31,7 @@ def fuzzy_terms(model: Any, columns: Any = None, *, axes: Any = None) -> NDArray
     if columns is not None:
         wanted = [columns] if isinstance(columns, str) else list(columns)
         if strangers := set(wanted) - {own.name for own in variables}:
-            raise ValueError(f"There are no terms of {sorted(strangers)}.")
+            raise InputError(f"There are no terms of {sorted(strangers)}.")
         variables = {column: curves for column, curves in variables.items() if column.name in wanted}
     axes = style.panels_for(axes, min(len(variables), MAX_PANELS), 2, (4.8, 2.1))
     for ax, (column, curves) in zip(axes, variables.items(), strict=False):
@@ -58,7 +59,7 @@ def weight_map(model: Any, *, ax: Any = None) -> Any:
     'rule'
     """
     if not getattr(model, "weighted", False):
-        raise ValueError("This picture needs a neuro-fuzzy classifier or regressor with weighted=True.")
+        raise InputError("This picture needs a neuro-fuzzy classifier or regressor with weighted=True.")
     inputs = np.sort(np.argsort(-model.input_weights_.mean(axis=0), kind="stable")[:MAX_INPUTS])
     weights = np.vstack(
         [model.input_weights_.T[inputs], np.full(len(model.rule_weights_), np.nan), model.rule_weights_]

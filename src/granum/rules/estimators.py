@@ -8,11 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils import check_scalar
 from sklearn.utils.validation import check_is_fitted
 
 from granum.base import TableEstimator, Training
-from granum.messages import TableError, notice
+from granum.messages import TableError, check_number, notice
 from granum.models.conditions import Ramp
 from granum.models.rules import Rule, RuleSet
 from granum.models.small_cells import forget_rare_categories, without_rarities
@@ -81,8 +80,8 @@ class _FuzzyRules(TableEstimator):
                 raise TableError("No row has a label.")
             data, y, weights, unlabelled = data.take(known), y[known], weights[known], data.matrix[~known]
         budget = max(24, 10 * n_classes) if self.max_conditions == "auto" else self.max_conditions
-        budget = check_scalar(budget, "max_conditions", Integral, min_val=1)
-        longest = check_scalar(self.max_rule_length, "max_rule_length", Integral, min_val=1)
+        budget = check_number(budget, "max_conditions", Integral, min_val=1)
+        longest = check_number(self.max_rule_length, "max_rule_length", Integral, min_val=1)
         base = [0.0 if n_classes else float(y[0])]
         rules: list[Rule] = []
         if n_classes > 1 or y.min() < y.max():
@@ -95,7 +94,7 @@ class _FuzzyRules(TableEstimator):
         found = forget_rare_categories(replace(found, rules=_by_importance(found, cells)), cells)
         cells = found.encoder.read(cells, found.columns)
         found = found.count_encoded(cells, y, self.n_jobs)
-        fewest = check_scalar(self.min_rule_rows, "min_rule_rows", Integral, min_val=0)
+        fewest = check_number(self.min_rule_rows, "min_rule_rows", Integral, min_val=0)
         if fewest and (common := without_rarities(found, cells, y, fewest)) != found:
             notice(f"Rules and categories of fewer than {fewest} rows are dropped from the model (min_rule_rows).")
             common = forget_rare_categories(common, cells, fewest)

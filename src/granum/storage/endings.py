@@ -3,6 +3,8 @@
 from os import PathLike
 from pathlib import Path
 
+from granum.messages import InputError
+
 # For each format that granum writes: its name in a message, and its endings, with the usual one first.
 FORMATS = {
     "model": ("a model", ".granum .zip"),
@@ -32,7 +34,7 @@ def check_ending(path: str | PathLike[str] | None, form: str) -> None:
     stem = name.lower().removesuffix(".gz")
     for ending in (Path(stem).suffix, name.lower().removeprefix(stem)):
         if ending in KNOWN_ENDINGS and ending not in endings.split():
-            raise ValueError(
+            raise InputError(
                 f"The ending of {name} names another format, so {noun} is not written there. "
                 f"Give it a name that ends in {endings.split()[0]}."
             )

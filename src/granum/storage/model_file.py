@@ -14,6 +14,7 @@ import numpy as np
 
 import granum
 from granum.answers import answer_and_mark, fitted_part
+from granum.messages import InputError, InputTypeError
 from granum.storage.atomic import replacing
 from granum.storage.endings import check_ending
 from granum.storage.records import Reader, Writer
@@ -38,7 +39,7 @@ DAMAGE = (
 )
 
 
-class ModelFileError(ValueError):
+class ModelFileError(InputError):
     """A file is not a model that this version of granum can open.
 
     Examples
@@ -66,7 +67,7 @@ def save(model: Any, path: str | PathLike[str]) -> None:
     writer = Writer()
     record = writer.write(model)
     if not _is_model(record):
-        raise TypeError(f"save takes a model and then a path, not a {type(model).__name__} first.")
+        raise InputTypeError(f"save takes a model and then a path, not a {type(model).__name__} first.")
     check_ending(path, "model")
     index = {"format": "granum model", "version": FORMAT, "written_by": granum.__version__, "model": record}
     members = {INDEX: json.dumps(index, indent=1, allow_nan=False).encode()}
@@ -109,13 +110,13 @@ def _read(archive: ZipFile, name: str) -> Any:
     _check_size({member.filename: member.file_size for member in archive.infolist()}, name)
     index = json.loads(archive.read(INDEX))
     if index["format"] != "granum model" or index["version"] < 1:
-        raise ValueError("unknown format")
+        raise InputError("unknown format")
     if index["version"] > FORMAT:
         raise ModelFileError(
             f"{name} has format {index['version']}, which is newer than this granum's format {FORMAT}. Upgrade granum."
         )
     if not _is_model(index["model"]):
-        raise ValueError("it holds no model")
+        raise InputError("it holds no model")
     arrays = {
         member: np.lib.format.read_array(io.BytesIO(archive.read(member)), allow_pickle=False)
         for member in archive.namelist()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.messages import quote, quote_some
+from granum.messages import InputError, quote, quote_some
 from granum.tables.targets import Target
 from granum.tables.words import fold
 
@@ -48,12 +48,12 @@ def find_positive(target: Target, codes: NDArray[Any], pos_label: Any = None, *,
     classes = np.asarray(target.classes).tolist()
     if pos_label is not None:
         if pos_label not in classes:
-            raise ValueError(f"pos_label is {quote(pos_label)}, but the classes are {quote_some(classes)}.")
+            raise InputError(f"pos_label is {quote(pos_label)}, but the classes are {quote_some(classes)}.")
         return classes.index(pos_label)
     if len(certain := certain_positives(target)) == 1:
         return certain[0]
     if required:
-        raise ValueError(f"Name the class to screen for, of {quote_some(classes)}: pos_label, or --positive.")
+        raise InputError(f"Name the class to screen for, of {quote_some(classes)}: pos_label, or --positive.")
     sizes = np.bincount(codes[codes >= 0], minlength=len(classes))
     return len(classes) - 1 - int(sizes[::-1].argmin())
 

@@ -13,7 +13,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.messages import TableError, quote, quote_some
+from granum.messages import InputTypeError, TableError, quote, quote_some
 from granum.tables import dates, numbers
 from granum.tables.words import BLANKS, find, tidy
 
@@ -173,7 +173,7 @@ class Table:
             merged = [positions.setdefault(as_word(cell), len(positions)) for cell in distinct]
         except TypeError as error:
             problem = f"each cell of the argument must be a string, a number or a date ({error})"
-            raise TypeError(f"{self.locate(position)}: {problem}. Leave the column out.") from error
+            raise InputTypeError(f"{self.locate(position)}: {problem}. Leave the column out.") from error
         text = Text(list(positions), np.array([*merged, -1], np.intp)[codes])
         return text.without(BLANKS | {mark.lower() for mark in self.conventions.missing})
 
@@ -317,5 +317,5 @@ def as_word(cell: Any) -> str:
     if isinstance(cell, timedelta):
         return as_word(cell.total_seconds())
     if isinstance(cell, Collection):
-        raise TypeError(f"found a {type(cell).__name__}")
+        raise InputTypeError(f"found a {type(cell).__name__}")
     return tidy(str(cell))

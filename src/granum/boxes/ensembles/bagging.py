@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import check_scalar
 
 from granum.boxes.agglomerative import AgglomerativeGFMM
 from granum.boxes.base import BoxClassifier
@@ -20,6 +19,7 @@ from granum.boxes.kernels.store import Samples
 from granum.boxes.model import Codes
 from granum.boxes.relevance import choose_slopes
 from granum.boxes.scaling import as_samples
+from granum.messages import InputError, check_number
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 
@@ -109,17 +109,17 @@ class HyperboxBagging(Ensemble):
         """Kernels do not check their bounds, so a file's model must have the ensemble's features and classes."""
         own = merged.schema_ if merged else self._frame
         if (own.columns, own.target) != (self._frame.columns, self._frame.target):
-            raise ValueError("the merged model does not match")
+            raise InputError("the merged model does not match")
         self.merged_: BoxClassifier | None = merged
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
         if self.combine not in ("vote", "merge"):
-            raise ValueError(f"combine is 'vote' or 'merge', not {self.combine!r}.")
+            raise InputError(f"combine is 'vote' or 'merge', not {self.combine!r}.")
         if self.merger is not None:
             check_learner(self.merger)._check_parameters()
             if not self.merger.general:
-                raise ValueError("The merger takes boxes as intervals, so it must be of the GFMM family.")
+                raise InputError("The merger takes boxes as intervals, so it must be of the GFMM family.")
 
     def _way_to_draw(self) -> str:
         return "balanced" if self.class_balanced else "bootstrap" if self.bootstrap else "uniform"
@@ -221,8 +221,8 @@ class RandomHyperboxes(Ensemble):
         if wanted in ("sqrt", "log2"):
             return 1, max(int(np.sqrt(n_features) if wanted == "sqrt" else np.log2(n_features)), 1)
         if isinstance(wanted, Integral):
-            return 1, int(check_scalar(wanted, "max_features", Integral, min_val=1))
-        share = check_scalar(wanted, "max_features", Real, min_val=0, max_val=1, include_boundaries="right")
+            return 1, int(check_number(wanted, "max_features", Integral, min_val=1))
+        share = check_number(wanted, "max_features", Real, min_val=0, max_val=1, include_boundaries="right")
         return 1, max(int(share * n_features), 1)
 
 

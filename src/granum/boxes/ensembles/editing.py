@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
-from sklearn.utils import check_scalar
 
 from granum.boxes.base import BoxClassifier
 from granum.boxes.engine import Engine
@@ -15,7 +14,7 @@ from granum.boxes.ensembles.members import check_learner
 from granum.boxes.incremental import OnlineGFMM
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import Codes
-from granum.messages import notice, quote_some
+from granum.messages import InputError, check_number, notice, quote_some
 from granum.runtime import count_threads, map_threads
 
 METHODS = ("frequency", "two-fold", "leave-one-out")
@@ -54,14 +53,14 @@ def edit_samples(
     False
     """
     if method not in METHODS:
-        raise ValueError(f"method is one of {', '.join(METHODS)}; not {method!r}.")
-    check_scalar(k, "k", Integral, min_val=1)
-    check_scalar(min_share, "min_share", Real, min_val=0, max_val=1)
-    check_scalar(max_rounds, "max_rounds", Integral, min_val=1)
+        raise InputError(f"method is one of {', '.join(METHODS)}; not {method!r}.")
+    check_number(k, "k", Integral, min_val=1)
+    check_number(min_share, "min_share", Real, min_val=0, max_val=1)
+    check_number(max_rounds, "max_rounds", Integral, min_val=1)
     learner = clone(check_learner(estimator or OnlineGFMM())).set_params(random_state=random_state)
     start, samples = learner._set_out(X, y, None, None, None)
     if method == "leave-one-out" and len(samples.labels) > MAX_LEFT_OUT:
-        raise ValueError(f"Leave-one-out editing takes up to {MAX_LEFT_OUT:,} rows. Use method='frequency'.")
+        raise InputError(f"Leave-one-out editing takes up to {MAX_LEFT_OUT:,} rows. Use method='frequency'.")
     theta, rng, n_threads = learner._choose_theta(start, samples), learner._generator(), count_threads(learner.n_jobs)
     learner.n_jobs = 1
 

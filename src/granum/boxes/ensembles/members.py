@@ -12,6 +12,7 @@ from granum.boxes.base import BoxClassifier
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import Codes
 from granum.boxes.scaling import narrow_space
+from granum.messages import InputTypeError
 from granum.models.boxes import BoxSet
 from granum.models.calibration import Calibration
 from granum.models.conditions import Values
@@ -44,7 +45,7 @@ class Trained(NamedTuple):
 
 def check_learner(estimator: Any) -> BoxClassifier:
     if not (isinstance(estimator, BoxClassifier) and estimator.is_plain) or estimator.holds_categories:
-        raise TypeError(
+        raise InputTypeError(
             f"The estimator must be a published learner of numeric boxes, such as OnlineGFMM(); not {estimator!r}."
         )
     return estimator

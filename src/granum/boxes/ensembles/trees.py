@@ -9,11 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.frozen import FrozenEstimator
-from sklearn.utils import check_scalar
 
 from granum.boxes.agglomerative import AgglomerativeGFMM
 from granum.boxes.base import BoxClassifier
 from granum.boxes.kernels.store import Samples
+from granum.messages import InputError, InputTypeError, check_number
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.runtime import count_threads
@@ -59,15 +59,15 @@ class TreeHyperboxes(BoxClassifier):
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         """Fit the trees, unless they are frozen, and turn them into boxes."""
-        check_scalar(self.min_probability, "min_probability", Real, min_val=0, max_val=1)
-        check_scalar(self.max_samples, "max_samples", Integral, min_val=1)
+        check_number(self.min_probability, "min_probability", Real, min_val=0, max_val=1)
+        check_number(self.max_samples, "max_samples", Integral, min_val=1)
         return self._fit(X, y, None, None, None)
 
     def _train(self, start: BoxSet, samples: Samples) -> None:
         space, points = start.space, samples.corners[:, 0]
         frozen = isinstance(self.estimator, FrozenEstimator)
         if frozen and (space.positions or self.estimator.n_features_in_ != len(space.names)):
-            raise ValueError("Frozen trees need the very columns that they were fitted on, and all as numbers.")
+            raise InputError("Frozen trees need the very columns that they were fitted on, and all as numbers.")
         # Trees work in single precision, in which large values with small differences would all be one.
         origin, span = (space.origin, space.span) if frozen else (0, 1)
         seen = (space.to_units(points) if frozen else points).astype(np.float32)
@@ -87,7 +87,7 @@ class TreeHyperboxes(BoxClassifier):
         labels = ensemble.classes_[chances.argmax(axis=1)]
         labels = start.target.read(labels) + 1 if frozen else labels
         if not labels.all():
-            raise ValueError("The frozen trees have classes that y has not.")
+            raise InputError("The frozen trees have classes that y has not.")
         sureness, kept = chances.max(axis=1), np.zeros(len(labels), bool)
         for label in np.unique(labels):
             kept |= (labels == label) & (sureness >= min(self.min_probability, sureness[labels == label].max()))
@@ -121,7 +121,7 @@ def _trees_of(ensemble: Any, n_features: int) -> Iterator[tuple[Any, NDArray[np.
     columns = getattr(ensemble, "estimators_features_", [np.arange(n_features)] * len(members))
     for member, own in zip(members, columns, strict=True):
         if not hasattr(member, "tree_"):
-            raise TypeError(f"{type(ensemble).__name__} is not made of scikit-learn's decision trees.")
+            raise InputTypeError(f"{type(ensemble).__name__} is not made of scikit-learn's decision trees.")
         yield member.tree_, own
 
 

@@ -8,7 +8,6 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.utils import check_scalar
 
 from granum.boxes.base import BoxClassifier, GeneralClassifier
 from granum.boxes.engine import Engine
@@ -16,6 +15,7 @@ from granum.boxes.ensembles.members import Draw, Search, Trained, Trainer, check
 from granum.boxes.incremental import ImprovedOnlineGFMM
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import Codes
+from granum.messages import InputError, check_number
 from granum.models.boxes import BoxSet
 from granum.models.calibration import Calibration, VoteCalibration, favour
 from granum.models.conditions import Values
@@ -145,13 +145,13 @@ class Ensemble(GeneralClassifier):
 
     def _check_parameters(self) -> None:
         check_learner(self._template)._check_parameters()
-        check_scalar(self.n_estimators, "n_estimators", Integral, min_val=1)
-        check_scalar(self.search_settings, "search_settings", Integral, min_val=1)
-        check_scalar(self.search_folds, "search_folds", Integral, min_val=2)
+        check_number(self.n_estimators, "n_estimators", Integral, min_val=1)
+        check_number(self.search_settings, "search_settings", Integral, min_val=1)
+        check_number(self.search_folds, "search_folds", Integral, min_val=2)
         if not isinstance(self.search, Mapping | bool | None):
-            raise ValueError(f"search is True, or the values to try for each parameter; not {self.search!r}.")
+            raise InputError(f"search is True, or the values to try for each parameter; not {self.search!r}.")
         if self.unlabelled is not None and not self.general:
-            raise ValueError("Only members of the GFMM family take unlabelled rows.")
+            raise InputError("Only members of the GFMM family take unlabelled rows.")
 
     def _train(self, start: BoxSet, samples: Samples) -> None:
         trainer, draw_features = self._plan(start, samples)
@@ -189,8 +189,8 @@ class Ensemble(GeneralClassifier):
         if self.max_samples is None:
             return int(np.clip(self.usual_share * n_rows, 1, self.most_usual_rows))
         if isinstance(self.max_samples, Integral):
-            return min(int(check_scalar(self.max_samples, "max_samples", Integral, min_val=1)), n_rows)
-        check_scalar(self.max_samples, "max_samples", Real, min_val=0, max_val=1, include_boundaries="right")
+            return min(int(check_number(self.max_samples, "max_samples", Integral, min_val=1)), n_rows)
+        check_number(self.max_samples, "max_samples", Real, min_val=0, max_val=1, include_boundaries="right")
         return max(int(self.max_samples * n_rows), 1)
 
     def _gather(self, start: BoxSet, trained: list[Trained], tested: Samples) -> None:
@@ -228,7 +228,7 @@ class Ensemble(GeneralClassifier):
         self._places = {name: at for at, name in enumerate(space.names)}
         for member in self.estimators_:
             if member.schema_.target != target or member.schema_.mixed:
-                raise ValueError("the members do not match")
+                raise InputError("the members do not match")
             self._frame.slopes[self._features_of(member.schema_)] = member.schema_.slopes
 
     # The vote.
@@ -332,8 +332,8 @@ def _read_members(members: Sequence[Any], space: Space, n_rows: int) -> list[Dra
         if not (
             rows.ndim == 1 and len(rows) and 0 <= rows.min() <= rows.max() < n_rows and set(named) <= set(space.names)
         ):
-            raise ValueError(f"A member needs rows from 0 to {n_rows - 1}, and features that are columns in use.")
+            raise InputError(f"A member needs rows from 0 to {n_rows - 1}, and features that are columns in use.")
         draws.append(Draw(rows, np.flatnonzero(np.isin(space.names, named)), len(draws)))
     if not draws:
-        raise ValueError("members is empty.")
+        raise InputError("members is empty.")
     return draws
