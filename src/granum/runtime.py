@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from threading import Lock, Thread
 from time import monotonic
@@ -44,7 +44,15 @@ def kernel(function: Callable[..., Result], **options: Any) -> Callable[..., Res
     with suppress(AttributeError):
         index = compiled._cache._cache_file
         index._source_stamp = index._source_stamp, _hash_sources(Path(function.__code__.co_filename).parent)
+        index._load_index = partial(_load_index, index._load_index)
     return compiled
+
+
+def _load_index(load: Callable[[], dict[Any, Any]]) -> dict[Any, Any]:
+    """Numba unpickles a cache's index before it checks the stamp, and another release's may name a class that moved."""
+    with suppress(ImportError, AttributeError):
+        return load()
+    return {}
 
 
 @cache
