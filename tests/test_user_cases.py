@@ -106,7 +106,8 @@ def test_gaps_new_categories_and_a_category_called_none(name):
     cases = pd.DataFrame(
         {"age": [np.nan, 200, 61], "bmi": [np.nan, np.nan, 30], "smoker": [None, "pipe", "NA"], "pet": "hamster"}
     )
-    assert np.isfinite(answers(model, cases)).all()
+    withheld = 2 * (name == "LiverCDS")  # It does not answer without results, or for an age of 200.
+    assert np.isfinite(answers(model, cases)[withheld:]).all()
     assert "bmi" in model.explain(cases).to_frame().filter(row=1)["unknown"][0]
     assert "smoker" not in model.explain(cases).to_frame().filter(row=2)["unknown"][0]
 

@@ -31,7 +31,7 @@ def test_a_rare_name_is_nowhere(name):
     rules = model.extract_rules(X, y)
     named = any("Ann Smith" in getattr(condition, "categories", ()) for rule in rules for condition in rule.conditions)
     for text in (str(rules), saved(rules), rules.to_sql("t"), rules.to_python(), str(rules.to_onnx())):
-        assert ("ann smith" in text.lower()) == named
+        assert ("smith" in text.lower()) == named
     if name in WITHOUT_ROWS:
         assert ("Ann Smith" in saved(model)) == named
     if rules.agreement is not None and not is_regressor(model):
