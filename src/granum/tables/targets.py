@@ -24,6 +24,16 @@ class Target:
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Target) and (self.name, self.labels) == (other.name, other.labels)
 
+    @property
+    def kind(self) -> str:
+        """The name of this kind of target: "classes" or "numbers"."""
+        return "numbers" if self.is_numeric else "classes"
+
+    @property
+    def is_numeric(self) -> bool:
+        """Whether the answers are numbers, and not classes."""
+        return self.classes is None
+
     @cached_property
     def labels(self) -> list[str]:
         """The classes as text."""
