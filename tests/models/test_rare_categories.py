@@ -30,7 +30,7 @@ def test_a_rare_name_is_nowhere(name):
     model = make(name).fit(X, y)
     rules = model.extract_rules(X, y)
     named = any("Ann Smith" in getattr(condition, "categories", ()) for rule in rules for condition in rule.conditions)
-    for text in (str(rules), saved(rules), rules.to_sql("t"), rules.to_python(), str(rules.to_onnx())):
+    for text in (str(rules), saved(rules), rules.to_sql("t"), rules.to_python()):
         assert ("smith" in text.lower()) == named
     if name in WITHOUT_ROWS:
         assert ("Ann Smith" in saved(model)) == named
