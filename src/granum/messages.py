@@ -44,6 +44,10 @@ class TableNotice(UserWarning):
     """
 
 
+class ColumnLeftOut(TableNotice):
+    """A column takes no part in a fit, because it is empty or only identifies its rows."""
+
+
 def check_lengths(n_rows: int, n_targets: int) -> None:
     if n_rows != n_targets:
         raise TableError(f"X has {n_rows:,} rows, but y has {n_targets:,}.")
@@ -59,8 +63,8 @@ def check_number(value: Any, name: str, kind: type, **limits: Any) -> Any:
         raise (InputTypeError if isinstance(error, TypeError) else InputError)(str(error)) from None
 
 
-def notice(message: str) -> None:
-    warnings.warn(message, TableNotice, stacklevel=2)
+def notice(message: str, category: type[TableNotice] = TableNotice) -> None:
+    warnings.warn(message, category, stacklevel=2)
 
 
 def quote(text: object, limit: int = 40) -> str:

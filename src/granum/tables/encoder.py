@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.messages import TableError, notice, quote, quote_some
+from granum.messages import ColumnLeftOut, TableError, notice, quote, quote_some
 from granum.runtime import row_blocks
 from granum.tables import words
 from granum.tables.columns import KINDS, Column, type_column
@@ -193,7 +193,7 @@ def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encod
     for position, name in enumerate(table.names):
         column, values = type_column(table, position, kinds.get(position))
         if position not in kinds and (reason := why_left_out(table, position, column, values)):
-            notice(f"{table.locate(position)} is left out: {reason}.")
+            notice(f"{table.locate(position)} is left out: {reason}.", ColumnLeftOut)
             column, values = Column(name, "ignore"), np.full(len(table), np.nan)
         columns.append(column)
         matrix[:, position] = values

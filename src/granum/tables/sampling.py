@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.messages import notice
+from granum.messages import ColumnLeftOut, notice
 from granum.tables.columns import type_column
 from granum.tables.encoder import stated_kinds, why_left_out
 from granum.tables.table import Table
@@ -30,6 +30,6 @@ def spot_row_numbers(head: Table, column_types: Mapping[Any, str]) -> dict[Any, 
         and 0 not in stated_kinds(head, column_types)
         and (reason := why_left_out(head, 0, *type_column(head, 0)))
     ):
-        notice(f"{head.locate(0)} is left out: {reason}.")
+        notice(f"{head.locate(0)} is left out: {reason}.", ColumnLeftOut)
         return {head.names[0]: "ignore"}
     return {}
