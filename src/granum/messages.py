@@ -68,7 +68,7 @@ def notice(message: str, category: type[TableNotice] = TableNotice) -> None:
 
 
 def quote(text: object, limit: int = 40) -> str:
-    """A user's text for a message: in quotes, short, and without control characters."""
+    """Return a user's text for a message: in quotes, short, and without control characters."""
     text = str(text)
     return repr(text if len(text) <= limit else text[: limit - 3] + "...")
 
@@ -84,6 +84,6 @@ def counted(count: int, noun: str) -> str:
 
 
 def printable(text: object) -> str:
-    """A user's text for output: as it is, unless it could steer a terminal."""
+    """Return a user's text for output: as it is, unless it could steer a terminal."""
     text = str(text)
     return text if text.isprintable() else repr(text)

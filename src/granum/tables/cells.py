@@ -56,12 +56,11 @@ def infer_day_first(table: Table, position: int, text: Text) -> bool | None:
     if table.conventions.day_first is not None:
         return table.conventions.day_first
     day_first = dates.evident_day_first(text.words)
-    doubtful = next((at for at, word in enumerate(text.words) if dates.reads_both_ways(word)), None)
-    if day_first is not None or doubtful is None:
+    if day_first is not None or not any(map(dates.reads_both_ways, text.words)):
         return day_first
     orders = set(map(dates.shown_order, table.sample_words)) - {None}
     if len(orders) != 1:
-        _refuse_doubt(table, position, text, doubtful, f"may have the day or the month first. {ORDER_HINT}")
+        _refuse_open_order(table, position, text)
     day_first = bool(orders.pop())
     notice(f"{table.locate(position)}: read with {ORDER_NAMES[day_first]}, as the table's other dates have it.")
     return day_first
@@ -80,9 +79,8 @@ def confirm_day_first(table: Table, position: int, text: Text, learned: bool | N
             f"{table.locate(position)}: {quote(examples[not expected])} has {ORDER_NAMES[not expected]}, "
             f"but {reason} {ORDER_NAMES[expected]}. {ORDER_HINT}"
         )
-    doubtful = None if orders else next((at for at, word in enumerate(text.words) if dates.reads_both_ways(word)), None)
-    if doubtful is not None:
-        _refuse_doubt(table, position, text, doubtful, f"may have the day or the month first. {ORDER_HINT}")
+    if not orders:
+        _refuse_open_order(table, position, text)
     return next(iter(orders), None)
 
 
@@ -94,7 +92,7 @@ def describe_odd(table: Table, position: int, text: Text, odd: NDArray[np.intp],
 
 
 def clean_numbers(table: Table, position: int, values: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Turn the table's own marks of a gap, such as -999, into NaN, and refuse infinity."""
+    """Turn the table's own missing-value codes, such as -999, into NaN, and refuse infinity."""
     if table.conventions.missing:
         values = np.where(np.isin(values, numbers.parse(table.conventions.missing, ".")), np.nan, values)
     if np.isinf(values).any():
@@ -166,6 +164,12 @@ def _gather_examples(table: Table, position: int, words: Iterable[str], style: C
         if (key := style(word)) is not None:
             examples.setdefault(key, word)
     return examples
+
+
+def _refuse_open_order(table: Table, position: int, text: Text) -> None:
+    for at, word in enumerate(text.words):
+        if dates.reads_both_ways(word):
+            _refuse_doubt(table, position, text, at, f"may have the day or the month first. {ORDER_HINT}")
 
 
 def _refuse_doubt(table: Table, position: int, text: Text, word: int, problem: str) -> NoReturn:

@@ -29,7 +29,7 @@ FEW_LEVELS = 12  # Up to this many, a mix such as 0, 1, 2 and "3+" may be a set 
 
 @dataclass(frozen=True)
 class Column:
-    """A column's name and type. Its cells are encoded as floats, with NaN for a gap.
+    """A column's name and type. Its cells are encoded as floats, with NaN for a missing value.
 
     A number is itself, a date is days since 1970, and a category is its position in `categories`.
     """
@@ -47,7 +47,7 @@ class Column:
 
     @property
     def style(self) -> dict[str, Any]:
-        """How the column's numbers or dates are written."""
+        """Return how the column's numbers or dates are written."""
         return {"kind": self.kind, "unit": self.unit, "decimal": self.decimal, "day_first": self.day_first}
 
     def read(self, table: Table, position: int, highest: float = np.nan) -> NDArray[np.float64]:
@@ -94,20 +94,20 @@ class Column:
         return np.where(np.isnan(values), np.nan, codes[np.fmax(values, -1).astype(np.intp)])
 
     def decode(self, values: NDArray[np.float64]) -> NDArray[Any]:
-        """Encoded cells as numbers, moments or words."""
+        """Return encoded cells as numbers, datetimes or words."""
         if self.kind == "category":
             return np.array([*self.categories, None], object)[np.fmax(values, -1).astype(np.intp)]
         return np.rint(values * 86400e3).astype("datetime64[ms]") if self.kind == "date" else values
 
     def show(self, value: float) -> str:
-        """An encoded cell in the user's terms."""
+        """Return an encoded cell as the user would write it."""
         if self.kind == "category":
             return self.categories[int(value)]
         return dates.show(value) if self.kind == "date" else show_number(value)
 
 
 def show_number(value: float) -> str:
-    """The shortest text that reads back as exactly this number."""
+    """Return the shortest text that reads back as exactly this number."""
     return repr(float(value) + 0.0).removesuffix(".0")
 
 
@@ -148,7 +148,7 @@ def _type_cells(table: Table, position: int, kind: str | None) -> tuple[Column, 
     if kind or not _may_be_categories(name, filled, reading):
         raise TableError(
             f"{describe_odd(table, position, filled, reading.odd, guessed)} The rest of the column is {guessed}s. "
-            "Correct the cell, remove its row if that is not data, name it as a gap (--missing, or missing= in "
+            "Correct the cell, remove its row if that is not data, name it as missing (--missing, or missing= in "
             "read_table), or give the column another type (--type, or column_types=)."
         )
     if len(reading.odd) < filled.counts.sum() and not named_as_identifier(name):
@@ -157,7 +157,7 @@ def _type_cells(table: Table, position: int, kind: str | None) -> tuple[Column, 
 
 
 def _stored_values(table: Table, position: int, kind: str) -> NDArray[np.float64] | None:
-    """The cells, if they are of this kind without any reading of words."""
+    """Return the encoded cells if they are of this kind without any reading of words, or else None."""
     if table.holds(position) == kind:
         return clean_numbers(table, position, table.values(position))
     values = table.plain_numbers(position) if kind == "number" else None
@@ -165,7 +165,7 @@ def _stored_values(table: Table, position: int, kind: str) -> NDArray[np.float64
 
 
 def _guess_kind(filled: Text) -> str:
-    """Whichever of numbers and dates has more of a sample, or categories if there is hardly any of either."""
+    """Return whichever of "number" and "date" fits more of a sample, or "category" if hardly any cell does."""
     step = len(filled.words) // SAMPLE + 1
     sample, counts = filled.words[::step], filled.counts[::step]
     n_dates, n_numbers = (
@@ -177,7 +177,7 @@ def _guess_kind(filled: Text) -> str:
 
 
 def _may_be_categories(name: str, filled: Text, reading: Reading) -> bool:
-    """Whether the cells that are not numbers are too regular, or too many, to be slips."""
+    """Tell whether the cells that are not numbers are too regular, or too many, to be slips."""
     n_filled = filled.counts.sum()
     rarest = filled.counts[filled.codes[reading.odd]].min()
     regular = len(filled.words) <= FEW_LEVELS and rarest >= max(2, 0.02 * n_filled)

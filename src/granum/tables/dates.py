@@ -42,7 +42,7 @@ def is_date(word: str) -> bool:
 
 
 def reads_both_ways(word: str) -> bool:
-    """Whether swapping day and month would give another date."""
+    """Tell whether swapping day and month would give another date."""
     fields = _fields(word)
     return "first" in fields and int(fields["first"]) != int(fields["next"])
 
@@ -62,7 +62,7 @@ def evident_day_first(words: Iterable[str]) -> bool | None:
 
 
 def parse(words: Sequence[str], day_first: bool) -> NDArray[np.float64]:
-    """Days since 1970 in UTC, with NaN for what is not a date."""
+    """Return each word as days since 1970 in UTC, with NaN for what is not a date."""
     return np.array([_days(fields, day_first) if fields else np.nan for fields in map(_fields, words)])
 
 
@@ -91,12 +91,7 @@ def from_numpy(moments: NDArray[np.datetime64]) -> NDArray[np.float64]:
 
 
 def show(days: float) -> str:
-    """An ISO date, with the time unless that is midnight."""
+    """Return days since 1970 as an ISO date, with the time unless that is midnight."""
     moment = EPOCH + timedelta(milliseconds=round(days * 86400e3))
-    return (
-        moment.replace(tzinfo=None)
-        .isoformat(" ", "milliseconds")
-        .removesuffix(".000")
-        .removesuffix(":00")
-        .removesuffix(" 00:00")
-    )
+    text = moment.replace(tzinfo=None).isoformat(" ", "milliseconds")
+    return text.removesuffix(".000").removesuffix(":00").removesuffix(" 00:00")

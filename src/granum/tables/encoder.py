@@ -37,10 +37,8 @@ class Encoder:
 
     columns: tuple[Column, ...]
     named: bool = True  # Without names of the user's, columns are matched by position.
-    missing: tuple[str, ...] = ()  # The training table's own marks of a gap.
-    range_limits: NDArray[np.float64] | None = field(
-        default=None, compare=False
-    )  # Of `find_range_limits`, as (2, columns).
+    missing: tuple[str, ...] = ()  # The training table's own missing-value codes.
+    range_limits: NDArray[np.float64] | None = field(default=None, compare=False)  # As (2, columns).
     headers: Mapping[str, str] = field(default_factory=dict, compare=False)  # As written, where tidying changed them.
 
     @cached_property
@@ -49,7 +47,7 @@ class Encoder:
 
     @property
     def used(self) -> list[str]:
-        """The columns that are not left out."""
+        """Return the names of the columns that are not left out."""
         return [column.name for column in self.columns if column.kind != "ignore"]
 
     def __getitem__(self, name: str) -> Column:
@@ -59,11 +57,8 @@ class Encoder:
         """Return the encoder without the categories and range limits of any other column."""
         kept = set(names)
         columns = tuple(c if c.name in kept else Column(c.name, c.kind) for c in self.columns)
-        range_limits = (
-            None
-            if self.range_limits is None
-            else np.where([c.name in kept for c in columns], self.range_limits, np.nan)
-        )
+        shown = [column.name in kept for column in columns]
+        range_limits = None if self.range_limits is None else np.where(shown, self.range_limits, np.nan)
         return replace(self, columns=columns, range_limits=range_limits)
 
     def without_categories(self, dropped: Mapping[str, Collection[str]]) -> "Encoder":
@@ -85,7 +80,7 @@ class Encoder:
                 return X
             recoded = {name: self[name].recode(X.columns[name], X.encoder[name].categories) for name in names}
             return Cells(X.n_rows, recoded, self)
-        table, names = self._view(X), list(names)
+        table, names = as_table(X).with_missing(self.missing), list(names)
         positions = self._match(table, names, reader)
         highest = np.full(len(self.columns), np.nan) if self.range_limits is None else self.range_limits[1]
         columns = {
@@ -95,11 +90,11 @@ class Encoder:
         return Cells(len(table), columns, self)
 
     def admitting(self, X: Any, names: list[str]) -> "Encoder":
-        """With the new categories in these columns after the old. It is this very encoder if there are none."""
+        """Return the encoder with the new categories of these columns after the old, or itself if there are none."""
         names = [name for name in names if self[name].kind == "category"]
         if not names or isinstance(X, Encoded):
             return self
-        table, columns = self._view(X), list(self.columns)
+        table, columns = as_table(X).with_missing(self.missing), list(self.columns)
         for name, position in zip(names, self._match(table, names, "the model"), strict=True):
             text, known = table.text(position), self[name].categories
             if new := [word for word, code in zip(text.words, words.find(text.words, known), strict=True) if code < 0]:
@@ -108,7 +103,7 @@ class Encoder:
         return self if columns == list(self.columns) else replace(self, columns=tuple(columns))
 
     def read_matrix(self, X: Any, names: list[str], reader: str = "the model") -> NDArray[np.float64]:
-        """As `read`, with the columns side by side. It may be `X` itself, so it must not be changed."""
+        """Return the columns of `read` side by side. The result may be `X` itself, so it must not be changed."""
         if isinstance(X, Encoded) and (X.encoder is self or X.encoder.columns == self.columns):
             return self.select(X.matrix, names)
         plain = type(X) is np.ndarray and X.dtype == np.float64 and X.shape[1:] == (len(self.columns),) and len(X)
@@ -118,7 +113,7 @@ class Encoder:
         return np.stack([cells.columns[name] for name in names], axis=1) if names else np.empty((cells.n_rows, 0))
 
     def read_all(self, X: Any, names: list[str], reader: str = "the model") -> NDArray[np.float64]:
-        """As `read_matrix`, but laid out as the training table was, with NaN in the other columns."""
+        """Return the columns of `read` in the training table's layout, with NaN in the other columns."""
         part = self.read_matrix(X, names, reader)
         if names == list(self.positions):
             return part
@@ -133,33 +128,21 @@ class Encoder:
     def _all_numbers(self) -> bool:
         return not self.missing and all(column.kind == "number" and column.unit != "%" for column in self.columns)
 
-    def _view(self, X: Any) -> Table:
-        table = as_table(X)
-        if not self.missing:
-            return table
-        return replace(table, conventions=replace(table.conventions, missing=self.missing + table.conventions.missing))
-
     def _match(self, table: Table, names: list[str], reader: str) -> list[int]:
         width = len(self.columns)
-        if table.source and not table.named:
-            return self._match_headerless(table, names)
-        if (
-            table.named
-            if self.named
-            else set(table.names) == self.positions.keys() or (table.named and set(names) <= set(table.names))
-        ):
+        given, known = set(table.names), set(self.positions)
+        if table.source and not table.named:  # It must be laid out as the training file, with or without its target.
+            by_name = len(given) == width + 1 and known <= given
+            if self.named or not (by_name or len(given) == width):
+                problem = f"has no header to tell which of its columns are {quote_some(names)}"
+                raise TableError(f"{table.source} {problem}. Add one.")
+        else:
+            by_name = table.named if self.named else given == known or (table.named and set(names) <= given)
+        if by_name:
             return find_columns(table, names)
         if len(table.names) != width:
             raise TableError(f"X has {len(table.names)} features, but {reader} is expecting {width} features as input.")
         return [self.positions[name] for name in names]
-
-    def _match_headerless(self, table: Table, names: list[str]) -> list[int]:
-        """A file without a header must be laid out as the training file was, with or without its target."""
-        if not self.named and len(table.names) == len(self.columns):
-            return [self.positions[name] for name in names]
-        if not self.named and len(table.names) == len(self.columns) + 1 and self.positions.keys() <= set(table.names):
-            return find_columns(table, names)
-        raise TableError(f"{table.source} has no header to tell which of its columns are {quote_some(names)}. Add one.")
 
 
 @dataclass(frozen=True)
@@ -205,12 +188,12 @@ def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encod
 
 
 def _has_infinity(matrix: NDArray[np.float64]) -> bool:
-    """Without a mask as large as the table."""
+    """Tell whether any cell is infinite, without making a mask as large as the table."""
     return any(np.isinf(matrix[rows]).any() for rows in row_blocks(len(matrix), 2**20 // (matrix.shape[1] + 1) + 1))
 
 
 def find_columns(table: Table, names: list[str]) -> list[int]:
-    """Where each named column is, whatever its letter case or spacing."""
+    """Return the position of each named column, whatever its letter case or spacing."""
     positions = words.find(names, table.names)
     # A column that is one name exactly cannot stand in for another that differs only by case.
     taken = {position for name, position in zip(names, positions, strict=True) if table.names[position] == name}
@@ -224,7 +207,7 @@ def find_columns(table: Table, names: list[str]) -> list[int]:
 
 
 def stated_kinds(table: Table, column_types: Mapping[str | int, str] | None) -> dict[int, str]:
-    """The types that a user gave by column name or position, by position."""
+    """Return, by position, the types that a user gave by column name or position."""
     kinds = {}
     for key, kind in (column_types or {}).items():
         if kind not in KINDS:

@@ -34,7 +34,7 @@ class Sheet(NamedTuple):
 
 
 def read_file(path: Path, sheet: str | None, expected: list[str], in_batches: bool) -> Iterator[Sheet | pl.DataFrame]:
-    """All of it at once or, for delimited text and Parquet, in batches of a bounded size."""
+    """Yield the whole file or, for delimited text and Parquet, batches of a bounded size."""
     zipped = path.suffix.lower() == ".gz"
     suffix = Path(path.stem if zipped else path.name).suffix.lower()
     if is_parquet(path) or suffix in PARQUET:
@@ -76,7 +76,7 @@ def read_text(path: Path) -> str:
 
 
 def _read_text(path: Path, zipped: bool, in_batches: bool) -> Iterator[str]:
-    """Runs of whole lines."""
+    """Yield the decoded text in runs of whole lines."""
     import chardet
 
     streaming = in_batches and path.is_file()  # A pipe can be read only once.
@@ -88,15 +88,11 @@ def _read_text(path: Path, zipped: bool, in_batches: bool) -> Iterator[str]:
         if encoding is None:
             raise TableError("it is not text. A workbook needs the ending .xlsx, Parquet .parquet, and gzip .gz.")
         file.seek(0)
-        text = io.TextIOWrapper(file, encoding)
+        text, longest = io.TextIOWrapper(file, encoding), limits.MAX_LINE_LENGTH
         try:
-            while block := text.read(BATCH_BYTES if in_batches else -1) + (
-                rest := text.readline(limits.MAX_LINE_LENGTH)
-            ):
-                if len(rest) == limits.MAX_LINE_LENGTH:
-                    raise TableError(
-                        f"it has a line of over {limits.MAX_LINE_LENGTH:,} characters, which is the limit."
-                    )
+            while block := text.read(BATCH_BYTES if in_batches else -1) + (rest := text.readline(longest)):
+                if len(rest) == longest:
+                    raise TableError(f"it has a line of over {longest:,} characters, which is the limit.")
                 yield block.replace("\0", "")
         except UnicodeError as error:
             raise TableError(f"its text is damaged ({error}).") from error
@@ -134,7 +130,7 @@ def _shorten(line: str) -> str:
 
 
 def _split_rows(text: str, separator: str, first_line: int) -> tuple[pl.Series, NDArray[np.intp], int | None]:
-    """The rows and their lines; and the line of a last row whose quote is still open, if there is one."""
+    """Return the rows, their line numbers, and the line of a last row whose quote is still open, or None."""
     if '"' not in text:  # Then a row is a line, and polars splits those five times as fast.
         rows = _split(text.split("\n"), separator)
         return rows, first_line + np.arange(len(rows)), None
@@ -170,14 +166,10 @@ def _read_arff(text: str) -> pl.DataFrame:
 
 
 def _as_rows(rows: list[list[str]]) -> pl.Series:
-    """As a series of lists. Splitting joined rows is many times faster than converting nested lists."""
+    """Return the rows as a series of lists. Splitting joined rows is many times faster than converting lists."""
     return _split(["\x1e".join(row) for row in rows], "\x1e")
 
 
 def _split(lines: list[str], separator: str) -> pl.Series:
-    return (
-        pl.LazyFrame({"cells": pl.Series(lines, dtype=pl.String)})
-        .select(pl.first().str.split(separator))
-        .collect()
-        .to_series()
-    )
+    cells = pl.LazyFrame({"cells": pl.Series(lines, dtype=pl.String)})
+    return cells.select(pl.first().str.split(separator)).collect().to_series()

@@ -22,7 +22,7 @@ def named_as_identifier(name: str) -> bool:
 
 
 def why_words_identify(name: str, categories: Sequence[str], n_filled: int) -> str | None:
-    """The reason to leave out a column with these categories, if there is one."""
+    """Return the reason to leave out a column with these categories, or None."""
     if n_filled < ENOUGH_ROWS:
         return None
     distinct = len(categories) / n_filled
@@ -34,7 +34,7 @@ def why_words_identify(name: str, categories: Sequence[str], n_filled: int) -> s
 
 
 def why_numbers_identify(name: str, values: NDArray[np.float64], first: bool) -> str | None:
-    """The reason to leave out a column of numbers, if there is one. Both its name and its values must suggest it."""
+    """Return the reason to leave out a column of numbers, or None. Both name and values must suggest it."""
     by_name, unnamed = named_as_identifier(name), first and bool(UNNAMED.fullmatch(name))
     for_rows = bool(_parts(name)) and set(_parts(name)) <= ROW_WORDS
     if not (by_name or unnamed or for_rows or first):
@@ -55,5 +55,5 @@ def why_numbers_identify(name: str, values: NDArray[np.float64], first: bool) ->
 
 
 def _parts(name: str) -> list[str]:
-    """The words of "PatientID", "patient_id" or "Patient No."."""
+    """Return the lower-case words of a name such as "PatientID", "patient_id" or "Patient No."."""
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())

@@ -16,7 +16,7 @@ MAX_TITLE_LINES = 30
 DASHES = re.compile(r"[(\[]?[-=\N{EN DASH}]*[)\]]?")  # Under a header: an underline, or "no unit".
 
 
-class Layout(NamedTuple):
+class SheetLayout(NamedTuple):
     """What the top of a sheet shows about all its rows."""
 
     header: list[str] | None  # Of the columns that are kept.
@@ -26,7 +26,7 @@ class Layout(NamedTuple):
     written: Sequence[str] = ()  # The header's cells, before they were tidied.
 
     def cut(self, sheet: Sheet, n_before: int) -> pl.DataFrame:
-        """The cells of rows that are not blank."""
+        """Return the cells of a sheet without blank rows as a frame, and refuse a row of the wrong length."""
         rows, lengths = sheet.rows, sheet.rows.list.len().to_numpy()
         ragged = lengths < self.needed
         if lengths.max() > self.width:
@@ -50,8 +50,8 @@ def without_blanks(sheet: Sheet) -> Sheet:
     return sheet._replace(rows=sheet.rows.filter(filled), lines=sheet.lines[filled.to_numpy()])
 
 
-def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str]) -> tuple[Layout, pl.DataFrame]:
-    """The layout, and the body, of a sheet without blanks. `expected` are names that the header is likely to hold."""
+def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str]) -> tuple[SheetLayout, pl.DataFrame]:
+    """Return the layout and body of a sheet without blank rows. `expected` are names that its header may hold."""
     rows, lines, _ = sheet
     if not len(rows):
         raise TableError("it is empty.")
@@ -71,38 +71,27 @@ def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str])
 
     lengths = rows.list.len().to_numpy()
     usual = int(np.bincount(lengths).argmax())
-    if (
-        names
-        and len(names) > 1
-        and (lengths == len(names) + 1).all()
-        and rows.list.first().is_unique().all()
-        and (rows.list.last() != "").any()
-    ):
+    one_more = names and len(names) > 1 and (lengths == len(names) + 1).all()
+    if names and one_more and rows.list.first().is_unique().all() and (rows.list.last() != "").any():
         names = ["", *names]  # R leaves the column of row names out of the header.
     width = len(names) if names else usual
     needed = max((index + 1 for index, name in enumerate(names) if name), default=width) if names else width
-    body = Layout(names, needed, width, list(range(width))).cut(Sheet(rows, lines), 0)
+    body = SheetLayout(names, needed, width, list(range(width))).cut(Sheet(rows, lines), 0)
     # Margins have neither name nor cells. Without a header, only those at the edges can be told from empty columns.
     used = [bool(names and names[index]) or bool((column != "").any()) for index, column in enumerate(body)]
     kept = [index for index in range(width) if used[index] or (not names and any(used[index:]))]
-    return Layout(names and [names[index] for index in kept], needed, width, kept, written), body[:, kept]
+    return SheetLayout(names and [names[index] for index in kept], needed, width, kept, written), body[:, kept]
 
 
 def _find_start(top: list[list[str]], header: bool | None, expected: list[str]) -> tuple[int, bool]:
-    """The first row of the table, and whether it is a header."""
+    """Return the position of the table's first row, and whether that is a header."""
     fills = [sum(map(bool, row)) for row in top]
     usual_length = int(np.bincount([len(row) for row in top[len(top) // 2 :]]).argmax())
-    typed = [
-        index
-        for index, column in enumerate(_columns(top[max(1, len(top) // 2) :], usual_length))
-        if _mostly_values(column)
-    ]
+    lower_half = _columns(top[max(1, len(top) // 2) :], usual_length)
+    typed = [index for index, column in enumerate(lower_half) if _mostly_values(column)]
     full = max(fills[len(top) // 2 :])
-    candidates = [
-        index
-        for index, row in enumerate(top[:MAX_TITLE_LINES])
-        if not (row[0].startswith("# ") and len(row) != usual_length)
-    ] or [0]
+    comments = [row[0].startswith("# ") and len(row) != usual_length for row in top[:MAX_TITLE_LINES]]
+    candidates = [index for index, comment in enumerate(comments) if not comment] or [0]
     if header is not False:
         hits = [sum(position >= 0 for position in words.find(expected, top[index])) for index in candidates]
         best = candidates[int(np.argmax(hits))]

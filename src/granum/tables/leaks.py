@@ -21,10 +21,8 @@ def point_out_leaks(encoded: Encoded, target: NDArray[Any], numeric: bool) -> No
     codes = np.unique(target[rows], return_inverse=True)[1]
     for column, values in zip(encoded.encoder.columns, encoded.matrix.T, strict=True):
         categorical = column.kind == "category"
-        if (
-            len(rows) > FIRST_LOOK
-            and _disorder(values[rows[:FIRST_LOOK]], codes[:FIRST_LOOK], categorical, numeric) > 0.3
-        ):
+        first = slice(FIRST_LOOK)
+        if len(rows) > FIRST_LOOK and _disorder(values[rows[first]], codes[first], categorical, numeric) > 0.3:
             continue
         if _disorder(values[rows], codes, categorical, numeric) < TOLERATED[numeric]:
             notice(
@@ -34,7 +32,7 @@ def point_out_leaks(encoded: Encoded, target: NDArray[Any], numeric: bool) -> No
 
 
 def _disorder(values: NDArray[np.float64], codes: NDArray[np.intp], categorical: bool, numeric: bool) -> float:
-    """How much the target changes between neighbours when rows are sorted by `values`, as a share of chance.
+    """Return how much the target changes between neighbours in the order of `values`, as a share of chance.
 
     It is NaN where the rows are no evidence.
     """

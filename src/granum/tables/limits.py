@@ -17,7 +17,7 @@ def check_width(n_columns: int, subject: str = "it") -> None:
 
 
 def check_rows(rows: Any, lines: Any) -> None:
-    """`rows` is a polars series with a list of cells for each of the lines."""
+    """Refuse rows that are too wide or have too long a cell. `rows` is a polars series of lists of cells."""
     if not len(rows):
         return
     lengths = rows.list.len()

@@ -34,7 +34,7 @@ DRESSED = re.compile(
 
 
 def split_units(words: Sequence[str]) -> tuple[list[str], list[str]]:
-    """Each word's signed digits and its unit: "($1,200)" is "-1,200" and "$". Other words are left whole."""
+    """Return each word's signed digits and unit: "($1,200)" is "-1,200" and "$". Other words are left whole."""
     digits, units = list(words), [""] * len(words)
     for index, word in enumerate(words):
         if word.isascii() and BARE.fullmatch(word):
@@ -46,7 +46,7 @@ def split_units(words: Sequence[str]) -> tuple[list[str], list[str]]:
 
 
 def usual_unit(units: Sequence[str], counts: NDArray[np.intp]) -> str:
-    """The unit that nearly every cell has, if any."""
+    """Return the unit that nearly every cell has, or ""."""
     tally: Counter[str] = Counter()
     for unit, count in zip(units, counts.tolist(), strict=True):
         tally[unit] += count
@@ -55,13 +55,13 @@ def usual_unit(units: Sequence[str], counts: NDArray[np.intp]) -> str:
 
 
 def parse(digits: Sequence[str], decimal: str) -> NDArray[np.float64]:
-    """The numbers under one decimal mark, with NaN for what is not one."""
+    """Return the numbers under one decimal mark, with NaN for what is not one."""
     matches, plain = PATTERNS[decimal].fullmatch, TO_PLAIN[decimal]
     return np.array([float(word.translate(plain)) if matches(word) else np.nan for word in digits])
 
 
 def evident_decimal(digits: Iterable[str]) -> str | None:
-    """The decimal mark under which more of these are numbers."""
+    """Return the decimal mark under which more of these are numbers, or None in a tie."""
     point, comma = PATTERNS["."].fullmatch, PATTERNS[","].fullmatch
     lead = sum(bool(point(word)) - bool(comma(word)) for word in digits)
     return None if lead == 0 else "." if lead > 0 else ","

@@ -8,17 +8,18 @@ RUN = 64  # Rows that are reduced side by side. NumPy is slow down the columns o
 
 
 def find_extremes(matrix: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Each column's lowest and highest value, or NaN."""
+    """Return each column's lowest and highest value, or NaN, as (2, columns)."""
     n_runs, width = len(matrix) // RUN * matrix.flags.c_contiguous, matrix.shape[1]
     runs, rest = matrix[: n_runs * RUN].reshape(n_runs, RUN * width), matrix[n_runs * RUN :]
-    extremes = [extreme.reduce(rest, initial=np.nan) for extreme in (np.fmin, np.fmax)]
-    for extreme, own in zip((np.fmin, np.fmax), extremes if n_runs else [], strict=False):
-        extreme(own, extreme.reduce(extreme.reduce(runs).reshape(RUN, width)), out=own)
+    extremes = []
+    for extreme in (np.fmin, np.fmax):
+        of_runs = extreme.reduce(runs).reshape(RUN, width) if n_runs else rest[:0]
+        extremes.append(extreme(extreme.reduce(rest, initial=np.nan), extreme.reduce(of_runs, initial=np.nan)))
     return np.array(extremes)
 
 
 def find_range_limits(extremes: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Half the range beyond each end, and rounded outwards so that they give no row's value away."""
+    """Return limits half the range beyond each extreme, rounded outwards so that they give no row's value away."""
     with np.errstate(all="ignore"):
         spans = np.where(extremes[1] > extremes[0], extremes[1] - extremes[0], np.abs(extremes[0]))
         steps = 10.0 ** np.floor(np.log10(np.where(spans > 0, spans, 1) / 2))

@@ -36,7 +36,7 @@ def read_table(
     missing: Iterable[str] = (),
     column_types: Mapping[str | int, str] | None = None,
 ) -> pl.DataFrame:
-    """Read a table as people save it, with numbers as numbers, dates as dates and gaps as nulls.
+    """Read a table as people save it, with numbers as numbers, dates as dates and missing values as nulls.
 
     Parameters
     ----------
@@ -95,7 +95,7 @@ def open_table(
     expected: Iterable[str] = (),
     in_batches: bool = False,
 ) -> Iterator[Table]:
-    """A file's columns, not yet typed, as one table or in batches. `expected` are names that its header may hold."""
+    """Yield a file's untyped columns, as one table or in batches. `expected` are names that its header may hold."""
     if conventions.decimal not in (None, ".", ","):
         raise TableError(f"The decimal mark is '.' or ',', not {quote(conventions.decimal)}.")
     path, n_before = Path(path).expanduser(), 0
@@ -183,11 +183,8 @@ def _as_series(column: Column, values: NDArray[np.float64], stored: pl.Series, d
     if stored.dtype.is_temporal():
         return stored
     if column.kind == "date":
-        return (
-            series.cast(pl.Int32).cast(pl.Date)
-            if whole
-            else (series * 86_400e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
-        )
+        moments = (series * 86_400e3).round().cast(pl.Int64).cast(pl.Datetime("ms"))
+        return moments.cast(pl.Date) if whole else moments
     if not whole or series.null_count() == len(series):
         return series
     if (series.abs() < 2**53).all():

@@ -17,19 +17,16 @@ def draw_keys(n_rows: int, seed: int, part: int) -> NDArray[np.float64]:
 
 
 def smallest(keys: NDArray[np.float64], most: int) -> NDArray[np.intp]:
-    """Their positions, in order."""
+    """Return the positions of the `most` smallest keys, in order."""
     return np.arange(len(keys)) if len(keys) <= most else np.sort(np.argpartition(keys, most)[:most])
 
 
 def spot_row_numbers(head: Table, column_types: Mapping[Any, str]) -> dict[Any, str]:
-    """The type that leaves out a first column which counts the rows. A random sample would not show that."""
+    """Return the column type that leaves out a first column of row numbers, which a random sample would hide."""
     values = head.values(0) if head.holds(0) == "number" else head.plain_numbers(0)
     counting = values is not None and len(values) > 1 and bool((np.diff(values) == 1).all())
-    if (
-        counting
-        and 0 not in stated_kinds(head, column_types)
-        and (reason := why_left_out(head, 0, *type_column(head, 0)))
-    ):
+    unstated = counting and 0 not in stated_kinds(head, column_types)
+    if unstated and (reason := why_left_out(head, 0, *type_column(head, 0))):
         notice(f"{head.locate(0)} is left out: {reason}.", ColumnLeftOut)
         return {head.names[0]: "ignore"}
     return {}

@@ -27,7 +27,7 @@ class Conventions:
 
     decimal: str | None = None
     day_first: bool | None = None
-    missing: tuple[str, ...] = ()  # Further marks of a gap.
+    missing: tuple[str, ...] = ()  # Further missing-value codes.
 
 
 class Text(NamedTuple):
@@ -40,12 +40,12 @@ class Text(NamedTuple):
     def counts(self) -> NDArray[np.intp]:
         return np.bincount(self.codes + 1, minlength=len(self.words) + 1)[1:]
 
-    def spread(self, values: Any, gap: Any = np.nan) -> NDArray[Any]:
-        """From a value per word to a value per row."""
-        return np.append(values, gap)[self.codes]
+    def spread(self, values: Any, missing: Any = np.nan) -> NDArray[Any]:
+        """Return a value for each row, given one for each word and one for the missing cells."""
+        return np.append(values, missing)[self.codes]
 
     def without(self, marks: frozenset[str]) -> "Text":
-        """With the words that are among the lower-case `marks` turned into gaps."""
+        """Return the text with the words that are among the lower-case `marks` turned into missing values."""
         kept = np.array([word.lower() not in marks for word in self.words], bool)
         if kept.all():
             return self
@@ -107,14 +107,17 @@ class Table:
             return None
         if (rows := source.find_rows(self.values(position))) is None:
             return None
-        given = source.cells.conventions
-        conventions = replace(given, missing=given.missing + self.conventions.missing)
-        return replace(source.cells.take(rows[rows >= 0]), conventions=conventions, examples={}), np.flatnonzero(
-            rows >= 0
-        )
+        cells = source.cells.take(rows[rows >= 0]).with_missing(self.conventions.missing)
+        return replace(cells, examples={}), np.flatnonzero(rows >= 0)
+
+    def with_missing(self, codes: tuple[str, ...]) -> "Table":
+        """Return the table with these further missing-value codes."""
+        if not codes:
+            return self
+        return replace(self, conventions=replace(self.conventions, missing=codes + self.conventions.missing))
 
     def locate(self, position: int | None = None, row: int | None = None) -> str:
-        """A place for a message, such as "a.csv, column 'age', row 3 (line 4)". Rows count from one."""
+        """Return a place for a message, such as "a.csv, column 'age', row 3 (line 4)". Rows count from one."""
         parts = [self.source] if self.source else []
         if position is not None:
             parts.append(f"column {quote(self.names[position])}")
@@ -124,7 +127,7 @@ class Table:
         return ", ".join(parts)
 
     def holds(self, position: int) -> str:
-        """How a column is stored: as "number", "date", "category" or "text"."""
+        """Return how a column is stored: as "number", "date", "category" or "text"."""
         if self.names[position] in self.declared:
             return "category"
         if (array := self._array(position)) is not None:
@@ -137,7 +140,7 @@ class Table:
         return "category" if dtype in (nw.Categorical, nw.Enum, nw.Boolean) else "text"
 
     def values(self, position: int) -> NDArray[np.float64]:
-        """A column that is stored as numbers or dates. Dates are in days and durations in seconds."""
+        """Return a column that is stored as numbers or dates. Dates are in days and durations in seconds."""
         if (column := self._array(position)) is not None:
             return dates.from_numpy(column) if column.dtype.kind == "M" else numbers.widen(column)
         series = self._series(position)
@@ -149,7 +152,7 @@ class Table:
         return numbers.widen((series if plain else series.cast(nw.Float64)).to_numpy())
 
     def plain_numbers(self, position: int) -> NDArray[np.float64] | None:
-        """A fast path for a column of numbers that is stored as text and can be read in one way only."""
+        """Return, quickly, the numbers of a text column that can be read in one way only, or else None."""
         if self.conventions.decimal == ",":
             return None
         if (column := self._array(position)) is not None:
@@ -166,7 +169,7 @@ class Table:
         return np.asarray(parsed.to_numpy())
 
     def text(self, position: int) -> Text:
-        """Any column as text."""
+        """Return a column of any type as text."""
         positions: dict[str, int] = {}
         try:
             distinct, codes = self._factorise(position)
@@ -179,11 +182,9 @@ class Table:
 
     @cached_property
     def sample_words(self) -> list[str]:
-        """Words from the top of every text column, as evidence of the table's conventions."""
+        """Return words from the top of every text column, as evidence of the table's conventions."""
         top = self.take(np.arange(min(len(self), SAMPLE)))
-        return [
-            word for index in range(len(self.names)) if self.holds(index) == "text" for word in top.text(index).words
-        ]
+        return [word for at in range(len(self.names)) if self.holds(at) == "text" for word in top.text(at).words]
 
     @cached_property
     def _labels(self) -> list[Any]:
@@ -194,16 +195,13 @@ class Table:
         return {}
 
     def _array(self, position: int) -> NDArray[Any] | None:
-        """A column as NumPy holds it. For pandas' plain numbers and short text, that saves most of the time."""
+        """Return a column as a NumPy array, or None. For pandas' numbers and short text, that is much faster."""
         if isinstance(self.data, np.ndarray):
             return self.data[:, position]
         if position not in self._arrays and self.data.implementation.is_pandas():
             series = self.data.to_native()[self._labels[position]]
-            plain = (
-                series.dtype.kind in "iuf"
-                if isinstance(series.dtype, np.dtype)
-                else series.dtype.name == "str" and len(self) <= SAMPLE
-            )
+            short_text = series.dtype.name == "str" and len(self) <= SAMPLE
+            plain = series.dtype.kind in "iuf" if isinstance(series.dtype, np.dtype) else short_text
             self._arrays[position] = np.asarray(series.array) if plain else None
         return self._arrays.get(position)
 
@@ -244,11 +242,8 @@ def as_table(X: Any) -> Table:
                 f"The table has {len(frame)} rows and {len(names)} columns; it needs at least one of each."
             )
         names = distinct_names(names)
-        headers = {
-            name: given
-            for name, given in zip(names, frame.columns, strict=True)
-            if isinstance(given, str) and name != given
-        }
+        given = zip(names, frame.columns, strict=True)
+        headers = {name: header for name, header in given if isinstance(header, str) and name != header}
         named = any(isinstance(name, str) for name in frame.columns)
         return Table(names, frame, named, file_columns=getattr(X, "_file_columns", {}), headers=headers)
 
@@ -258,7 +253,7 @@ def as_table(X: Any) -> Table:
     plain = type(X) is np.ndarray and X.ndim == 2 and X.size and X.dtype.kind in "fiu"
     array = X if plain else check_array(X, dtype=None, ensure_all_finite=False)
     if array.dtype.kind == "U" and isinstance(X, list | tuple):
-        array = np.array(X, dtype=object)  # NumPy would spell a gap "nan".
+        array = np.array(X, dtype=object)  # NumPy would spell a missing value "nan".
     return Table([f"x{index}" for index in range(array.shape[1])], array, named=False)
 
 
@@ -273,7 +268,7 @@ def unmask(values: Any) -> Any:
 
 
 def stack_tables(tables: list[Table]) -> Table:
-    """A copy of the rows of several small tables, with the first's columns, matched by name where they have names."""
+    """Return a copy of the rows of small tables in the first's columns, matched by name where they have names."""
     first, parts, declared = tables[0], [], set(tables[0].declared)
     for table in tables:
         order = find(first.names, table.names) if first.named and table.named else list(range(len(table.names)))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 
 # These mean nothing in any column.
 BLANKS = frozenset({"", "?", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "\\n", "<na>"})
-# These may be categories among words, but are gaps among numbers or dates.
+# These may be categories among words, but are missing values among numbers or dates.
 ABSENT = BLANKS | {"na", "n/a", "n.a.", "nan", "nat", "null", "<null>", "none", "nil", "missing", "unknown", "#nv"}
 ABSENT |= {"-", "--", "\N{EN DASH}", "\N{EM DASH}", ".", ".."}
 # Short words whose case says nothing. Other short codes, such as the genotypes Aa and aa, keep theirs.
@@ -18,14 +18,14 @@ WHOLE = re.compile(r"(-?\d+)\.0*")
 
 
 def tidy(text: str) -> str:
-    """Without stray or invisible spaces, and with accents in one form."""
+    """Return the text without stray or invisible spaces, and with accents in one form."""
     if not (text.isascii() and text.isprintable()):
         text = unicodedata.normalize("NFC", text).translate(INVISIBLE)
     return " ".join(text.split())
 
 
 def fold(text: str) -> str:
-    """A key that is the same for spellings of one tidy word: Yes, YES and "yes."; 1, 1.0 and True."""
+    """Return a key that is the same for spellings of one tidy word: Yes, YES and "yes."; 1, 1.0 and True."""
     key = unicodedata.normalize("NFKC", text).casefold()
     whole = WHOLE.fullmatch(key)
     return whole[1] if whole else TRUTHS.get(key, key.removesuffix(".") or key)
@@ -45,7 +45,7 @@ def unify(words: Sequence[str], counts: Iterable[int]) -> dict[str, str]:
 
 
 def find(wanted: Sequence[str], known: Sequence[str]) -> list[int]:
-    """The position of each wanted word among the known: as spelt or else, if that is unambiguous, folded; or -1."""
+    """Return each wanted word's position among the known, as spelt or else unambiguously folded, or -1."""
     exact = {word: position for position, word in enumerate(known)}
     folded: dict[str, int] = {}
     if not all(word in exact for word in wanted):

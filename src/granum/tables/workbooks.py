@@ -14,7 +14,7 @@ FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,7})"[^<>]*
 
 
 def read_workbook(content: bytes, name: str | None, expected: list[str], source: str) -> tuple[list[list[str]], int]:
-    """A sheet's cells as text, and the number of its first row."""
+    """Return a sheet's cells as text, and the number of its first row."""
     from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
     _check_size(content)
@@ -22,12 +22,9 @@ def read_workbook(content: bytes, name: str | None, expected: list[str], source:
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
         if name is not None and name not in workbook.sheet_names:
             raise TableError(f"it has no sheet {quote(name)}, only {quote_some(workbook.sheet_names)}.")
-        shown = [
-            s.name
-            for s in workbook.sheets_metadata
-            if (s.typ, s.visible) == (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
-        ]
-        opened = (workbook.get_sheet_by_name(own, load_merged_cells=False) for own in ([name] if name else shown))
+        visible = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
+        shown = [sheet.name for sheet in workbook.sheets_metadata if (sheet.typ, sheet.visible) == visible]
+        opened = (workbook.get_sheet_by_name(title, load_merged_cells=False) for title in ([name] if name else shown))
         sheets = [sheet for sheet in opened if sheet.height]
     except CalamineError as error:
         raise TableError(f"it is not a readable workbook ({error}).") from error
@@ -35,13 +32,8 @@ def read_workbook(content: bytes, name: str | None, expected: list[str], source:
         raise TableError("it is empty.")
     # The first sheet that has the wanted columns, or else that is more than a cover page.
     largest = max(sheet.height * sheet.width for sheet in sheets)
-    sheet = max(
-        sheets,
-        key=lambda s: (
-            len(set(expected) & {c for row in s.to_python(nrows=30) for c in row}),
-            10 * s.height * s.width > largest,
-        ),
-    )
+    hits = {s.name: len(set(expected) & {cell for row in s.to_python(nrows=30) for cell in row}) for s in sheets}
+    sheet = max(sheets, key=lambda s: (hits[s.name], 10 * s.height * s.width > largest))
     if len(sheets) > 1:
         notice(
             f"{source}: read sheet {quote(sheet.name)} of {len(sheets)}. Choose another with --sheet, "
