@@ -17,7 +17,7 @@ from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
 
 import granum
-from granum.registry import FAMILIES, SEMI_SUPERVISED
+from granum.registry import FAMILIES
 
 HERE = Path(__file__).resolve().parent
 NUMERIC = {"letter": 0.2, "magic": 0.1, "pendigits": 0.2, "satimage": 0.2}  # With their θ.
@@ -176,7 +176,8 @@ def accuracy(tables):
 
     standard = [list(folds(*tables.load(name, most_rows=MAX_ROWS))) for name in STANDARD]
     names = [family.classifier for family in FAMILIES.values() if family.classifier]
-    names = [name for name in names if name not in SEMI_SUPERVISED and "theta" in getattr(granum, name)().get_params()]
+    names = [name for name in names if not getattr(granum, name).uses_unlabelled_rows]
+    names = [name for name in names if "theta" in getattr(granum, name)().get_params()]
     means = {}
     for name in names:
         measure(getattr(granum, name)(), *standard[-6][0])

@@ -9,7 +9,7 @@ import granum
 
 SOURCE = Path(granum.__file__).parent
 LAYERS = (
-    "messages runtime tables models base metrics boxes geometry clusters rules operators neurofuzzy maps liver answers "
+    "messages runtime tables models base metrics boxes geometry clusters rules operators neurofuzzy maps liver "
     "abstaining export registry storage plots report distributed cli __main__"
 ).split()
 

@@ -18,7 +18,6 @@ from sklearn.model_selection import cross_val_score
 from sklearn.tree import DecisionTreeClassifier
 
 import granum
-from granum.answers import fitted_part
 from granum.registry import ESTIMATORS
 from tests.helpers import patients, true_risk
 
@@ -76,7 +75,7 @@ def test_columns_are_matched_by_name(name):
     model = fitted(name)
     assert_array_equal(answers(model, NEW[NEW.columns[::-1]]), answers(model, NEW))
     assert_array_equal(answers(model, pl.from_pandas(NEW)), answers(model, NEW))
-    assert_array_equal(answers(model, NEW[fitted_part(model).columns]), answers(model, NEW))
+    assert_array_equal(answers(model, NEW[model.schema_.columns]), answers(model, NEW))
     with pytest.raises(ValueError, match="'bmi'"):
         model.predict(NEW.drop(columns="bmi"))
 

@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags, _safe_indexing, check_random_state, get_tags, indexable
+from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from granum.answers import fitted_part
-from granum.base import TableEstimator, check_weights
+from granum.base import TableEstimator, check_weights, make_generator
 from granum.messages import InputTypeError, TableError, check_lengths, check_number, counted, quote, quote_some
 from granum.models.conditions import Values
+from granum.models.interface import Answers, FittedModel, Size, probability_columns
 from granum.models.rules import RuleSet, softmax
 from granum.models.thresholds import Promise, Thresholds, find_thresholds
 from granum.tables.duplicates import find_originals, stratified_group_folds
@@ -28,7 +28,7 @@ DEFAULT_COVERAGE = 0.9
 
 
 @dataclass(repr=False, eq=False)
-class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
+class Abstaining(ClassifierMixin, MetaEstimatorMixin, FittedModel, BaseEstimator):
     """Wraps a classifier, and sets thresholds on its probabilities for rows that it has not learned.
 
     `predict` and `predict_proba` are the classifier's own. `decide` and `predict_set` apply the thresholds. What they
@@ -162,7 +162,7 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @property
     def rules_(self) -> RuleSet | None:
-        return self._fitted.rules_
+        return self._fitted.rules_ if isinstance(self._fitted, FittedModel) else None
 
     @rules_.setter
     def rules_(self, rules: RuleSet) -> None:
@@ -194,19 +194,39 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     @property
     def schema_(self) -> Any:
-        return fitted_part(self._fitted)
+        return self._fitted.schema_
+
+    @property
+    def size_(self) -> Size:
+        return self._fitted.size_
+
+    def summarise(self) -> list[str]:
+        return self._fitted.summarise() if isinstance(self._fitted, FittedModel) else []
+
+    def require_rules(self) -> RuleSet:
+        return self._fitted.require_rules() if isinstance(self._fitted, FittedModel) else super().require_rules()
+
+    def class_probabilities(self, X: Any) -> dict[str, Values]:
+        return dict(zip(Target("y", self.classes_).labels, self.predict_proba(X).T, strict=True))
+
+    def answer(self, X: Any, *, far_outside: bool = True) -> Answers:
+        """Another library's classifier has no training ranges, so its answers lack `far_outside`."""
+        return super().answer(X, far_outside=far_outside) if isinstance(self._fitted, FittedModel) else self._answer(X)
+
+    def _range_limits(self) -> Values:
+        return self._fitted._range_limits()
 
     def _name(self, codes: NDArray[Any]) -> NDArray[np.object_]:
         return np.array([*self.classes_.tolist(), None], object)[codes]
 
     def _answer(self, cells: Cells) -> dict[str, NDArray[Any]]:
-        probabilities, labels = self.predict_proba(cells), self.schema_.target.labels
+        probabilities, labels = self.predict_proba(cells), Target("y", self.classes_).labels
         codes = self.thresholds_.decide(probabilities)
         answers = {"prediction": self._name(codes), "abstained": codes < 0}
         if self.coverage is not None or (self.max_error is None and self.sensitivity is None):
             sets, of_rows = np.unique(self.thresholds_.sets(probabilities), axis=0, return_inverse=True)
             answers["prediction_set"] = np.array([" | ".join(np.array(labels)[own]) for own in sets], object)[of_rows]
-        return answers | {f"probability_{label}": own for label, own in zip(labels, probabilities.T, strict=True)}
+        return answers | probability_columns(dict(zip(labels, probabilities.T, strict=True)))
 
     def _split(self, X: Any, codes: NDArray[Any], usable: NDArray[np.intp]) -> list[tuple[Any, Any]]:
         """Training rows, and test rows among the `usable`."""
@@ -214,7 +234,7 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             splits = check_cv(self.cv).split(X.matrix if isinstance(X, Encoded) else X, codes)
             return [(train, np.intersect1d(test, usable)) for train, test in splits]
         originals = find_originals(X.matrix[usable]) if isinstance(X, Encoded) else np.arange(len(usable))
-        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        rng = make_generator(self.random_state)
         if not (folds := stratified_group_folds(originals, codes[usable], int(self.cv), rng)):
             raise TableError(f"{self.cv} folds need as many different labelled rows (n_samples={len(usable)}).")
         return [(np.delete(np.arange(len(codes)), usable[fold]), usable[fold]) for fold in folds]

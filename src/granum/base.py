@@ -5,14 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags, check_array, check_random_state
 
 from granum.messages import InputError, check_lengths, quote, quote_some
-from granum.tables.encoder import Encoded, Encoder, encode
+from granum.models.conditions import Values
+from granum.models.interface import Answers, FittedModel, probability_columns
+from granum.models.rules import RuleSet
+from granum.tables.encoder import Cells, Encoded, Encoder, encode
 from granum.tables.leaks import point_out_leaks
 from granum.tables.table import as_table
-from granum.tables.targets import Labels, Target
+from granum.tables.targets import Labels, Target, read_labels
 
 
 class Training(NamedTuple):
@@ -25,23 +29,26 @@ class Training(NamedTuple):
     kept: Any  # Their positions in the table, or a slice.
 
 
-class Inputs(NamedTuple):
-    """A model's table, the columns that it reads, and its target."""
-
-    encoder: Encoder
-    columns: list[str]
-    target: Target
-
-
-class TableEstimator(BaseEstimator):
-    """An estimator of raw tables. A subclass keeps the `Encoder` of its fit, and gives it as `_encoder`."""
+class TableEstimator(FittedModel, BaseEstimator):
+    """This is the base of the estimators of raw tables. A fit ends by setting `rules_`, if only to None."""
 
     column_types: Mapping[str | int, str] | None
     random_state: Any
 
+    def require_rules(self) -> RuleSet:
+        self._check_fitted()
+        if self.rules_ is None:
+            name = type(self).__name__
+            raise InputError(f"This {name} holds no rule set. Set model.rules_ = model.extract_rules(X, y) first.")
+        return self.rules_
+
     @property
     def _encoder(self) -> Encoder:
-        raise NotImplementedError
+        return self.schema_.encoder
+
+    def _check_fitted(self) -> None:
+        if not hasattr(self, "rules_"):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
 
     @property
     def n_features_in_(self) -> int:
@@ -59,7 +66,7 @@ class TableEstimator(BaseEstimator):
         return tags
 
     def _generator(self) -> np.random.Generator:
-        return np.random.default_rng(check_random_state(self.random_state).randint(2**31 - 1))
+        return make_generator(self.random_state)
 
     def _encode(self, X: Any) -> Encoded:
         return X if isinstance(X, Encoded) else encode(as_table(X), self.column_types)
@@ -91,6 +98,39 @@ class TableEstimator(BaseEstimator):
         if table.named:
             point_out_leaks(data, values, target.classes is None)
         return Training(data, target, values, weights, kept)
+
+
+class TableClassifier(ClassifierMixin, TableEstimator):
+    """This is the base of the classifiers, whose prediction is the class of highest probability."""
+
+    def predict_proba(self, X: Any) -> Values:
+        raise NotImplementedError
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on the rows that have a label. A row that gets no answer counts as wrong."""
+        predicted = self.predict(X)
+        return self._read_labels(y).accuracy(predicted, sample_weight)
+
+    def class_probabilities(self, X: Any) -> dict[str, Values]:
+        columns = self.predict_proba(X).T
+        return dict(zip(["unlabelled", *self.schema_.target.labels][-len(columns) :], columns, strict=True))
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return np.asarray(self.schema_.target.classes)
+
+    def _read_labels(self, y: Any) -> Labels:
+        return read_labels(y)
+
+    def _answer(self, cells: Cells) -> Answers:
+        probabilities = self.class_probabilities(cells)
+        predictions = self.classes_[np.argmax(list(probabilities.values()), axis=0)]
+        return {"prediction": predictions} | probability_columns(probabilities)
+
+
+def make_generator(random_state: Any) -> np.random.Generator:
+    """Return a NumPy generator that is seeded from scikit-learn's kind of `random_state`."""
+    return np.random.default_rng(check_random_state(random_state).randint(2**31 - 1))
 
 
 def check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:

@@ -1,7 +1,7 @@
 """What granum tells a user: its errors and notices, and how their words are put together."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any
 
 
@@ -61,6 +61,12 @@ def check_number(value: Any, name: str, kind: type, **limits: Any) -> Any:
         return check_scalar(value, name, kind, **limits)
     except (TypeError, ValueError) as error:
         raise (InputTypeError if isinstance(error, TypeError) else InputError)(str(error)) from None
+
+
+def check_choice(value: Any, name: str, choices: Collection[str]) -> None:
+    """Raise an error unless the parameter of this name is one of the choices."""
+    if not isinstance(value, str) or value not in choices:
+        raise InputError(f"{name} is one of {', '.join(choices)}; not {value!r}.")
 
 
 def notice(message: str, category: type[TableNotice] = TableNotice) -> None:

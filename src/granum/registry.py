@@ -48,8 +48,6 @@ FAMILIES = {
     "fuzzy-c-means": Family(clusterer="FuzzyCMeans"),
     "fuzzy-som": Family(clusterer="FuzzySOM"),
 }
-# Those that gain from rows without a label, and so are given them.
-SEMI_SUPERVISED = frozenset({"FuzzyRuleClassifier", "BoxSpreading", "SSFMM", "ReflexFMN", "LiverCDS"})
 ESTIMATORS = frozenset(name for family in FAMILIES.values() for name in family if name) | {"Abstaining"}
 
 

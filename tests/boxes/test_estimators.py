@@ -17,11 +17,11 @@ import granum
 from granum import HyperboxClassifier, ImprovedOnlineGFMM, MultiResolutionGFMM, OnlineGFMM, TableError
 from granum.boxes.incremental import Incremental
 from granum.boxes.kernels.variant import Variant
-from granum.registry import FAMILIES, SEMI_SUPERVISED
+from granum.registry import FAMILIES
 from tests.helpers import patients
 
 NAMES = [family.classifier for family in FAMILIES.values() if family.classifier]
-LEARNERS = [getattr(granum, name)() for name in NAMES if name not in SEMI_SUPERVISED]
+LEARNERS = [getattr(granum, name)() for name in NAMES if not getattr(granum, name).uses_unlabelled_rows]
 LEARNERS = [learner for learner in LEARNERS if "theta" in learner.get_params()]
 LEARNERS.append(granum.AgglomerativeGFMM(method="matrix"))
 every_learner = pytest.mark.parametrize("learner", LEARNERS, ids=repr)

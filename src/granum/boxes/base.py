@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
 
-from granum.base import weigh_classes
+from granum.base import TableClassifier, weigh_classes
 from granum.boxes import pruning
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
@@ -30,7 +29,7 @@ CALIBRATION_ROWS = 192
 
 
 @dataclass(repr=False, eq=False)
-class BoxClassifier(ClassifierMixin, BoxModel):
+class BoxClassifier(TableClassifier, BoxModel):
     """The parameters of every box classifier are described in `granum.boxes`."""
 
     _: KW_ONLY
@@ -267,10 +266,6 @@ class GeneralClassifier(BoxClassifier):
     predict_unlabelled: bool = False
 
     general: ClassVar[bool] = True
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on the labelled rows."""
-        return self._read_labels(y).accuracy(self.predict(X), sample_weight)
 
     @property
     def _marker(self) -> Any:

@@ -16,8 +16,8 @@ from granum.boxes.scaling import transform
 from granum.messages import InputError
 from granum.models.boxes import BoxSet, MixedPart
 from granum.models.conditions import Values
+from granum.models.interface import Size
 from granum.models.space import Space
-from granum.tables.encoder import Encoder
 from granum.tables.targets import Target
 
 Codes = NDArray[np.int64]
@@ -53,6 +53,16 @@ class BoxModel(TableEstimator):
     def boxes_(self, boxes: BoxSet) -> None:
         self._engines = [Engine(boxes.check())]
 
+    @property
+    def size_(self) -> Size:
+        boxes = self.boxes_
+        return Size(2 * len(boxes) * len(boxes.columns), len(boxes), vars(self).get("theta_"))
+
+    def summarise(self) -> list[str]:
+        """Return a sentence on the boxes and their theta."""
+        setting = "" if (theta := self.size_.theta) is None else f" with theta {theta:g}"
+        return [f"{type(self).__name__}{setting}: {self.boxes_}"]
+
     def _tie_rule(self) -> str:
         return "manhattan"
 
@@ -87,10 +97,6 @@ class BoxModel(TableEstimator):
         if not hasattr(self, "_engines"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self._engines[0].kind
-
-    @property
-    def _encoder(self) -> Encoder:
-        return self.schema_.encoder
 
     def _refuse_intervals(self, upper: Any) -> None:
         if upper is not None and not self.general:

@@ -2,7 +2,7 @@
 
 import warnings
 from dataclasses import replace
-from typing import Any, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,7 +15,9 @@ from granum.boxes.recalling import recall_rows
 from granum.boxes.scaling import transform, with_new_categories
 from granum.boxes.updating import UNNAMED, check_target
 from granum.messages import TableNotice, check_lengths
+from granum.models.conditions import Values
 from granum.models.rules import RuleSet
+from granum.tables.range_limits import find_extremes, find_range_limits
 from granum.tables.table import Table, as_table, stack_tables
 from granum.tables.targets import Labels, Target
 
@@ -34,6 +36,8 @@ class Batch(NamedTuple):
 
 class PartialFitMixin(BoxClassifier):
     """A learner that can take more rows."""
+
+    learns_in_batches: ClassVar[bool] = True
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, *, upper: Any = None) -> Self:
         """Learn more rows, which may bring new classes and categories, and lie outside the range seen so far.
@@ -69,6 +73,14 @@ class PartialFitMixin(BoxClassifier):
         labels = Labels(target, (chances / rng.exponential(size=chances.shape)).argmax(axis=1))
         rules = super().extract_rules(cells, labels, levels=levels, simplify=simplify)
         return replace(rules, rules=tuple(replace(rule, confidence=None) for rule in rules), counts={}, agreement=None)
+
+    def _range_limits(self) -> Values:
+        """A model that went on learning has seen more than its first table, and its boxes show how much."""
+        limits, boxes = super()._range_limits(), self.boxes_
+        at = [self._encoder.positions[name] for name in boxes.features]
+        lowest, highest = find_range_limits(find_extremes(np.vstack([boxes.lower, boxes.upper])))
+        limits[:, at] = np.fmin(limits[0, at], lowest), np.fmax(limits[1, at], highest)
+        return limits
 
     def _continue(self, engine: Engine, samples: Samples) -> None:
         raise NotImplementedError

@@ -81,17 +81,7 @@ def _test(contender: Contender, task: Task, folds: list[Any]) -> tuple[Any, dict
 
 def _run(name: str, task: Task, train: Any, test: Any) -> tuple[Any, int]:
     model = make_model(name, {}, None).fit(*task.training(np.delete(np.arange(len(task.y)), train)))
-    return scoring.answer_rows(model, task, test), _count_conditions(model)
-
-
-def _count_conditions(model: Any) -> int:
-    if members := getattr(model, "estimators_", None):
-        return sum(map(_count_conditions, members))
-    if hasattr(model, "boxes_"):
-        return 2 * len(model.boxes_) * len(model.boxes_.columns)
-    if hasattr(model, "network_"):
-        return int(model.network_.numbers.centres.size)
-    return int(model._terms[0].size if hasattr(model, "terms_") else model.rules_.n_conditions)
+    return scoring.answer_rows(model, task, test), model.size_.conditions
 
 
 def _draw(results: dict[str, Any], key: str, path: Path) -> None:

@@ -12,8 +12,8 @@ from granum.cli.scoring import align
 from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import set_task
-from granum.cli.writing import as_series
 from granum.messages import InputError, quote
+from granum.models.interface import as_series
 from granum.tables.table import as_table
 
 ILPD = (

@@ -3,7 +3,6 @@
 import sys
 from pathlib import Path
 
-from granum.answers import rules_of
 from granum.cli.console import check_output, print_json, say
 from granum.cli.inspect import open_model, summarise_rules
 from granum.cli.source import Source
@@ -21,7 +20,7 @@ from granum.tables.encoder import find_columns
 def run_refit(path: Path, source: Source, target: str | None, output: Path | None, as_json: bool) -> None:
     check_output(output, path, source.path)
     check_ending(output, "model")
-    rules = rules_of(open_model(path))
+    rules = open_model(path).require_rules()
     name = words.tidy(target or rules.target.name)
     table = source.open([*rules.columns, name])
     (position,) = find_columns(table, [name])
@@ -43,7 +42,7 @@ def run_refit(path: Path, source: Source, target: str | None, output: Path | Non
 def run_export(path: Path, form: str, output: Path | None, table: list[str], columns: list[str] | None) -> None:
     check_output(output, path)
     model = open_model(path)
-    rules = rules_of(model)
+    rules = model.require_rules()
     match form.lower():
         case "sql":
             content = rules.to_sql(table, columns=columns).encode()
@@ -58,7 +57,7 @@ def run_export(path: Path, form: str, output: Path | None, table: list[str], col
     check_ending(output, "python" if form.lower() == "py" else form.lower())
     for note in warn_of_approximation(rules):
         say(f"Note: {note}")
-    if rules.agreement is None and hasattr(model, "partial_fit"):
+    if rules.agreement is None and model.learns_in_batches:
         say("Note: These rules only approximate their model. They were drawn from its boxes, and tried on no rows.")
     if hasattr(model, "thresholds_"):
         say("Note: The export gives the most probable class. It has no threshold for abstaining or screening.")

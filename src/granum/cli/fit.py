@@ -15,7 +15,7 @@ from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import Task, set_task
 from granum.messages import InputError
-from granum.registry import SEMI_SUPERVISED, estimator_class, find_model
+from granum.registry import estimator_class, find_model
 from granum.storage.model_file import load
 from granum.tables import words
 from granum.tables.sampling import spot_row_numbers
@@ -51,7 +51,7 @@ def run_fit(
             outcome = remote.fit_on_cluster(model, cluster, frame, source, target, column_types)
     elif not (outcome := _fit_in_batches(source, target, wanted_task, column_types, classifier, model_for)):
         table = source.open([target, *column_types])
-        task = set_task(table, target, wanted_task, column_types, classifier in SEMI_SUPERVISED)
+        task = set_task(table, target, wanted_task, column_types, estimator_class(classifier).uses_unlabelled_rows)
         outcome = fit_and_score(task, model_for(task), every_fold, bool(delivery.report))
     delivery.deliver(caution.apply(outcome))
 
@@ -60,7 +60,7 @@ def run_update(path: Path, source: Source, target: str | None, delivery: OutputO
     delivery = delivery._replace(output=delivery.output or path)
     delivery.check(source.path)
     model = load(path)
-    if not hasattr(model, "partial_fit"):
+    if not model.learns_in_batches:
         raise InputError(f"{path.name} holds a {type(model).__name__}, which cannot go on learning. Fit it anew.")
     census, accuracy = large.update_model(model, source, target and words.tidy(target))
     scores = scoring.Scores("each batch, before it was learned", {"this_model": {"accuracy": accuracy}})
@@ -103,7 +103,7 @@ def _fit_in_batches(
     model_for: Callable[[Task], Any],
 ) -> Any:
     """The outcome or, if the table is small enough or the model cannot, None."""
-    if not hasattr(estimator_class(classifier), "partial_fit") or large.is_small(source.path):
+    if not estimator_class(classifier).learns_in_batches or large.is_small(source.path):
         return None
     expected = [target, *column_types]
     sample, head, n_rows = large.draw_sample(source.batches(expected), words.tidy(target))

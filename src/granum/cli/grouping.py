@@ -12,9 +12,10 @@ from granum.cli.inspect import summarise_rules
 from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import EXTRACTION_ROWS, Task, set_task
-from granum.cli.writing import as_series, choose_format, echo, write_table
+from granum.cli.writing import choose_format, echo, write_table
 from granum.messages import InputError, TableError, counted, quote
 from granum.models.conditions import show_name
+from granum.models.interface import as_series
 from granum.models.text import fill, paragraphs, show_class, show_rules
 from granum.registry import find_model
 from granum.storage.model_file import save
@@ -95,7 +96,7 @@ def run_cluster(
         model.rules_ = model.extract_rules(data.take(np.random.default_rng(0).permutation(len(data))[:EXTRACTION_ROWS]))
     sizes = np.bincount(labels).tolist()
     summary = {"rows": len(labels), "sizes": sizes, "description": summarise_rules(model.rules_)}
-    added = model._answer(data) if hasattr(model, "_answer") else {"cluster": labels}
+    added = model.answer(data, far_outside=False) if scaled else {"cluster": labels}
     frame = echo(table, data.encoder, as_series(added))
     _deliver(frame, form, output, model, keep, summary if as_json else _tell_clusters(table, model, sizes))
 

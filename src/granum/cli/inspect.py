@@ -8,7 +8,6 @@ from zipfile import is_zipfile
 
 import numpy as np
 
-from granum.answers import answer_and_mark, class_probabilities, fitted_part, rules_of
 from granum.cli.console import print_json
 from granum.cli.source import Source
 from granum.messages import InputError, printable
@@ -26,7 +25,7 @@ MARKS = ("prediction", "abstained", "prediction_set", "far_outside")
 
 def open_for(model: Any, source: Source) -> Iterator[tuple[Table, Cells]]:
     """A batch's whole columns are read, since one row's cell may need the others to show how it is written."""
-    part = fitted_part(model)
+    part = model.schema_
     for table in source.batches([*part.encoder.positions, part.target.name]):
         yield table, part.encoder.read(table, part.columns)
 
@@ -44,11 +43,11 @@ def open_model(path: Path) -> Any:
 def run_rules(path: Path, as_json: bool) -> None:
     model = open_model(path)
     if not as_json:
-        print(model if isinstance(model, FuzzySystem) else rules_of(model))
+        print(model if isinstance(model, FuzzySystem) else model.require_rules())
     elif isinstance(model, FuzzySystem):
         print_json({"target": model.target.name, "rules": [rule.text for rule in model.parsed]})
     else:
-        print_json(summarise_rules(rules_of(model)))
+        print_json(summarise_rules(model.require_rules()))
 
 
 def run_explain(path: Path, source: Source, row: int, as_json: bool) -> None:
@@ -62,13 +61,13 @@ def run_explain(path: Path, source: Source, row: int, as_json: bool) -> None:
         raise InputError(f"{source.path.name} has no row {row}. Its rows count from 1 to {n_before:,}.")
     cells = cells.take(slice(row - n_before - 1, row - n_before))
     explanation = replace(model.explain(cells), rows=np.array([row]))
-    marks = {name: own.tolist()[0] for name, own in answer_and_mark(model, cells).items() if name in MARKS}
+    marks = {name: own.tolist()[0] for name, own in model.answer(cells).items() if name in MARKS}
     if not as_json:
         print(explanation, *_tell_marks(marks), sep="\n")
         return
     frame = explanation.to_frame()
     result = frame.select("row", "prediction", "unknown").row(0, named=True)
-    if (probabilities := class_probabilities(model, cells)) and result["prediction"] is not None:
+    if (probabilities := model.class_probabilities(cells)) and result["prediction"] is not None:
         result["probabilities"] = {label: values.item() for label, values in probabilities.items()}
     print_json(result | marks | {"reasons": frame.drop("row", "prediction", "unknown").to_dicts()})
 

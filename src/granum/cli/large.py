@@ -11,7 +11,6 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 
-from granum.answers import fitted_part
 from granum.boxes.updating import UNNAMED, LabelCheck, check_target
 from granum.cli import scoring
 from granum.cli.census import Census
@@ -71,7 +70,7 @@ def fit_in_batches(model: Any, task: Task, sample: Table, batches: Iterator[Tabl
         for batch in batches:
             rest = np.flatnonzero(~np.isin(np.arange(n_done, n_done + len(batch)), sample.rows))
             census = census.adding(
-                _learn(model, rows := batch.take(rest), read_classes(rows, task.position, fitted_part(model).target))
+                _learn(model, rows := batch.take(rest), read_classes(rows, task.position, model.schema_.target))
             )
             n_done += len(batch)
             update("Learning", n_done / n_rows)
@@ -87,7 +86,7 @@ def update_model(model: Any, source: Source, target: str | None) -> tuple[Census
 
     Return the census, and the accuracy on rows of each batch just before it was learned.
     """
-    kind, check = fitted_part(model), LabelCheck(model)
+    kind, check = model.schema_, LabelCheck(model)
     target, right = target or kind.target.name, []
     census = Census(kind.target, kind.encoder, np.zeros(len(kind.target.labels), np.int64))
     with progress() as update:
@@ -95,7 +94,7 @@ def update_model(model: Any, source: Source, target: str | None) -> tuple[Census
             update(f"Learning, after {census.n_rows:,} rows", 0)
             check_target(kind, target, renamed=kind.target.name == UNNAMED and UNNAMED not in batch.names)
             (position,) = find_columns(batch, [target])
-            labels = read_classes(batch, position, fitted_part(model).target)
+            labels = read_classes(batch, position, model.schema_.target)
             if len(rows := np.random.default_rng(0).permutation(np.flatnonzero(labels.values >= 0))[:TESTED_ROWS]):
                 tested, truth = batch.take(rows), labels.take(rows)
                 with warnings.catch_warnings(action="ignore"):  # A new category is unknown only until it is learned.

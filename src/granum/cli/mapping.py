@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from granum import plots
-from granum.answers import answer
 from granum.cli.console import check_output, check_outputs, print_json, progress, reporting_to, say
 from granum.cli.settings import ModelOptions, make_model
 from granum.cli.source import Source
 from granum.cli.task import set_task
-from granum.cli.writing import as_series, choose_format, echo, write_table
+from granum.cli.writing import choose_format, echo, write_table
 from granum.messages import InputError, counted, quote
+from granum.models.interface import as_series
 from granum.plots.style import off_screen, render
 from granum.storage.atomic import replacing
 from granum.storage.model_file import save
@@ -42,7 +42,7 @@ def run_map(
         reporting_to(lambda share: update("Mapping", 0.7 * share), model.fit, data)
         update("Drawing", 0.7)
         _draw(model, data, task and task.training()[1], pictures)
-    added = as_series(answer(model, data.encoder.read(data, data.encoder.used)))
+    added = as_series(model.answer(data, far_outside=False))
     write_table([echo(table, data.encoder, added)], output, form)
     if keep:
         save(model, keep)

@@ -29,11 +29,6 @@ class FitResult(NamedTuple):
     promised: dict[str, Any] = {}  # noqa: RUF012  What its thresholds did on held-out rows,
     promises: Sequence[str] = ()  # and that in words.
 
-    def describe_model(self) -> list[str]:
-        boxes, theta = getattr(self.model, "boxes_", None), getattr(self.model, "theta_", None)
-        named = type(self.model).__name__ + ("" if theta is None else f" with theta {theta:g}")
-        return [f"{named}: {boxes}"] if boxes else []
-
 
 class OutputOptions(NamedTuple):
     output: Path | None
@@ -63,8 +58,8 @@ class OutputOptions(NamedTuple):
 
 def _summarise(outcome: FitResult) -> dict[str, Any]:
     model, scores = outcome.model, outcome.scores
-    boxes = getattr(model, "boxes_", None)
-    size = {"n_boxes": len(boxes), "theta": getattr(model, "theta_", None)} if boxes else {}
+    _, boxes, theta = model.size_
+    size = {"n_boxes": boxes, "theta": theta} if boxes else {}
     held_out = scores and {"method": scores.method, **scores.by_contender}
     further = {"abstaining": outcome.promised} if outcome.wrapper else {}
     return {**outcome.census.summarise(), "model": size | summarise_rules(model.rules_), "held_out": held_out} | further
@@ -72,7 +67,7 @@ def _summarise(outcome: FitResult) -> dict[str, Any]:
 
 def _describe(outcome: FitResult) -> list[str]:
     model, rules = outcome.model, outcome.model.rules_
-    told = [*outcome.census.describe(), *outcome.describe_model(), *getattr(model, "summarise", list)()]
+    told = [*outcome.census.describe(), *model.summarise()]
     lengthy = rules.decision == "best" or (rules.agreement and rules.n_conditions > LONG)
     return [
         paragraphs(told),
@@ -87,11 +82,15 @@ def _write_report(outcome: FitResult, path: Path) -> None:
 
     scores, task, wrapper = outcome.scores, outcome.task, outcome.wrapper
     assert task is not None
+    boxes = outcome.model.summarise() if outcome.model.size_.boxes else []
     findings = Findings(
         rules=outcome.model.rules_,
         data=task.data,
         y=task.y,
-        told=[*outcome.census.describe(discreet=True), *outcome.describe_model()],
+        told=[
+            *outcome.census.describe(discreet=True),
+            *boxes,
+        ],
         # Other notices can quote a cell.
         left_out=[text for text in notices if " is left out: " in text],
         method=scores.method if scores else "",

@@ -4,12 +4,12 @@ from pathlib import Path
 
 import polars as pl
 
-from granum.answers import answer_and_mark, fitted_part
 from granum.cli.console import check_output
 from granum.cli.inspect import open_for, open_model
 from granum.cli.source import Source
-from granum.cli.writing import as_series, choose_format, echo, write_table
+from granum.cli.writing import choose_format, echo, write_table
 from granum.messages import InputError
+from granum.models.interface import as_series
 from granum.tables.encoder import Cells, Encoder
 from granum.tables.table import Table
 
@@ -27,7 +27,7 @@ def run_predict(path: Path, source: Source, output: Path | None, as_json: bool, 
     form = choose_format(output, as_json)
 
     def with_answers(table: Table, cells: Cells) -> pl.DataFrame:
-        used = Encoder(tuple(fitted_part(model).encoder[name] for name in cells.columns))
-        return echo(table, used, as_series(answer_and_mark(model, cells)))
+        used = Encoder(tuple(model.schema_.encoder[name] for name in cells.columns))
+        return echo(table, used, as_series(model.answer(cells)))
 
     write_table((with_answers(*batch) for batch in open_for(model, source)), output, form)

@@ -16,10 +16,11 @@ from granum.cli.outcome import FitResult
 from granum.cli.source import Source
 from granum.cli.task import Task, set_task
 from granum.distributed.cluster import Client, Cluster
-from granum.distributed.corpus import Corpus, Part, Reader, draw_sample, find_target, open_frame, survey
+from granum.distributed.corpus import Reader, draw_sample, find_target, open_frame, survey
 from granum.distributed.fitting import choose_fit
 from granum.distributed.predicting import predict_partitions
 from granum.messages import InputError
+from granum.models.partitions import Corpus, Part
 from granum.storage.atomic import drafting
 from granum.storage.endings import check_ending
 from granum.tables.parquet import is_parquet

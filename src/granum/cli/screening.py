@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
-from granum.answers import answer
 from granum.cli import scoring
 from granum.cli.console import progress
 from granum.cli.inspect import summarise_rules
@@ -114,7 +113,7 @@ def run_study(
         _method(estimates),
         fold_rules,
     )
-    answers = answer(cds, cds.rules_.encoder.read(task.whole, cds.features_))
+    answers = cds.answer(task.whole, far_outside=False)
     numbers = np.array([*range(1, len(cds.rules_) + 1), None])[cds.apply(task.whole)]
     columns = {"cds_prediction": answers["prediction"], "cds_rule": numbers, "cds_note": answers["note"]}
     return Study(findings, estimates, counts, columns)

@@ -2,7 +2,7 @@
 
 import gzip
 import sys
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from itertools import chain
 from pathlib import Path
@@ -10,7 +10,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import polars as pl
-from numpy.typing import NDArray
 
 from granum.messages import InputError, TableError, notice, quote
 from granum.runtime import row_blocks
@@ -35,14 +34,6 @@ def choose_format(output: Path | None, as_json: bool) -> str:
     form = "json" if as_json else by_ending.get(suffix, "csv")
     check_ending(output, form)
     return form
-
-
-def as_series(columns: Mapping[str, NDArray[Any]]) -> list[pl.Series]:
-    found = [
-        pl.Series(name, own.tolist() if own.dtype == object else own, strict=False, nan_to_null=True)
-        for name, own in columns.items()
-    ]
-    return [series.cast(pl.String) if series.dtype == pl.Null else series for series in found]
 
 
 def echo(table: Table, encoder: Encoder, added: list[pl.Series]) -> pl.DataFrame:

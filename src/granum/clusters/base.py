@@ -27,6 +27,7 @@ class BoxClusterer(ClusterMixin, BoxModel):
     """A row belongs to the cluster of the box that wins it. Clusters are numbered from 0."""
 
     n_clusters: ClassVar[Any]
+    _answer_name: ClassVar[str] = "cluster"
     stored: ClassVar[dict[str, tuple[str, Any]]] = {
         "boxes": ("boxes_", BoxSet),
         "labels": ("labels_", np.ndarray),

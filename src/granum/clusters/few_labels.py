@@ -15,6 +15,7 @@ class FewLabelsClassifier(GeneralClassifier):
     _: KW_ONLY
     unlabelled: Any = "auto"
 
+    uses_unlabelled_rows: ClassVar[bool] = True
     is_plain: ClassVar[bool] = False
     general: ClassVar[bool] = False
     stored: ClassVar = BoxClassifier.stored | {"transduction": ("transduction_", np.ndarray)}

@@ -14,8 +14,9 @@ from sklearn.base import is_classifier, is_clusterer
 from granum.distributed.cluster import Cluster, dask, dd
 from granum.messages import InputError, InputTypeError, TableError, counted, notice
 from granum.models.conditions import Values
+from granum.models.partitions import Corpus, Part
 from granum.tables import words
-from granum.tables.encoder import Encoded, Encoder, encode, find_columns
+from granum.tables.encoder import Encoder, encode, find_columns
 from granum.tables.leaks import point_out_leaks
 from granum.tables.parquet import Piece, plan_pieces, read_pieces
 from granum.tables.range_limits import find_extremes, find_range_limits
@@ -25,53 +26,6 @@ from granum.tables.targets import CLUSTER, Labels, Target, read_labels
 
 TYPING_ROWS = 20_000
 PARTITION_CELLS = 2**23
-
-
-class Part(NamedTuple):
-    """Encoded rows that have a target, each with a random key from 0 to 1."""
-
-    matrix: Values
-    y: NDArray[Any]
-    keys: Values
-
-    def take(self, rows: Any) -> "Part":
-        return Part(*(own[rows] for own in self))
-
-
-@dataclass(frozen=True)
-class Corpus:
-    """`parts` are tasks that each give a `Part`. `counts` are the classes' rows, or for a number all rows."""
-
-    cluster: Cluster
-    parts: list[Any]
-    encoder: Encoder
-    target: Target
-    counts: NDArray[np.int64]
-    extremes: Values  # (2, columns and then the target)
-    n_unlabelled: int
-
-    def __len__(self) -> int:
-        return int(self.counts.sum())
-
-    def sample(self, rates: Values) -> tuple[Encoded, Labels]:
-        return self.as_training(self.draw(rates))
-
-    def as_training(self, part: Part) -> tuple[Encoded, Labels]:
-        return Encoded(self.encoder, part.matrix), Labels(self.target, part.y)
-
-    def draw(self, rates: Values) -> Part:
-        """In random order, with each row drawn at its class's rate."""
-        drawn = self.cluster.compute(self.cluster.map(partial(_draw, rates), self.parts))
-        whole = Part(*map(np.concatenate, zip(*drawn, strict=True)))
-        # Rows of a class that is drawn less often have smaller keys, and must not come first for that.
-        return whole.take(np.argsort(whole.keys / _rates_of(rates, whole), kind="stable"))
-
-    def shuffled(self, n_parts: int) -> list[Any]:
-        """The same rows, dealt out at random."""
-        meta = _as_frame(Part(np.zeros((0, len(self.encoder.columns))), np.zeros(0), np.zeros(0)))
-        frame = dd.from_delayed(self.cluster.map(_as_frame, self.parts), meta=meta, verify_meta=False)
-        method = "tasks" if self.cluster.client is None else "p2p"
-        return self.cluster.map(_as_part, frame.shuffle("key", npartitions=n_parts, shuffle_method=method).to_delayed())
 
 
 class Tally(NamedTuple):
@@ -237,23 +191,3 @@ def _join_samples(one: tuple[Any, Values], other: tuple[Any, Values]) -> tuple[A
 
 def _head(frame: Any) -> Any:
     return frame.head(1000)
-
-
-def _rates_of(rates: Values, part: Part) -> Any:
-    return rates[part.y] if len(rates) > 1 else rates[0]
-
-
-def _draw(rates: Values, part: Part) -> Part:
-    return part.take(part.keys < _rates_of(rates, part))
-
-
-def _as_frame(part: Part) -> Any:
-    import pandas as pd
-
-    return pd.DataFrame(part.matrix).rename(columns=str).assign(y=part.y.astype(np.float64), key=part.keys)
-
-
-def _as_part(frame: Any) -> Part:
-    """In the order of the keys, since a shuffle's own order depends on timing."""
-    values = frame.to_numpy()[np.argsort(frame["key"].to_numpy(), kind="stable")]
-    return Part(values[:, :-2], values[:, -2].astype(np.int64), values[:, -1])

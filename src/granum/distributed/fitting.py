@@ -13,13 +13,12 @@ from granum.boxes.ensembles.members import Trained, Trainer, rows_to_test
 from granum.boxes.ensembles.voting import Ensemble, draw_member
 from granum.boxes.kernels.store import Samples
 from granum.boxes.scaling import as_samples, transform
-from granum.distributed.centres import fit_centres
-from granum.distributed.corpus import Corpus, Part
 from granum.distributed.tuning import fit_rules
-from granum.maps.base import CentreModel
 from granum.messages import InputTypeError, notice
 from granum.models.boxes import BoxSet
 from granum.models.calibration import rank_within
+from granum.models.interface import FittedModel
+from granum.models.partitions import Corpus, Part
 from granum.models.space import Space
 from granum.rules.estimators import FuzzyRuleClassifier, FuzzyRuleRegressor
 from granum.rules.learner import sampling_rates
@@ -35,8 +34,8 @@ MEMBERS_A_TASK = 5
 def choose_fit(estimator: Any) -> Callable[[Any, Corpus], None]:
     if isinstance(estimator, FuzzyRuleClassifier | FuzzyRuleRegressor):
         return fit_rules
-    if isinstance(estimator, CentreModel):
-        return fit_centres
+    if isinstance(estimator, FittedModel) and estimator.learns_from_partitions:
+        return type(estimator).fit_partitions
     if isinstance(estimator, Ensemble) and estimator.members is None:
         return _fit_members
     if isinstance(estimator, BoxClassifier) and estimator.general and not isinstance(estimator, Ensemble):

@@ -5,16 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from granum.answers import answer_and_mark, fitted_part
 from granum.distributed.cluster import dask
 from granum.tables.encoder import Cells
 from granum.tables.table import Conventions, as_table
 
 
 def predict_partitions(model: Any, frame: Any, conventions: Conventions | None = None) -> Any:
-    part = fitted_part(model)
+    part = model.schema_
     # A row of gaps shows the answers' names and types, which an empty partition needs too.
-    example = answer_and_mark(model, Cells(1, dict.fromkeys(part.columns, np.full(1, np.nan))))
+    example = model.answer(Cells(1, dict.fromkeys(part.columns, np.full(1, np.nan))))
     empty = {name: values[:0] for name, values in example.items()}
     if len(frame.columns):  # Name an absent column now, and not in every task.
         part.encoder._match(as_table(frame._meta_nonempty), part.columns, "the model")
@@ -25,9 +24,9 @@ def predict_partitions(model: Any, frame: Any, conventions: Conventions | None =
 def _answer(frame: Any, model: Any, empty: dict[str, Any], conventions: Conventions) -> Any:
     if not len(frame):
         return _join(frame, empty)
-    part = fitted_part(model)
+    part = model.schema_
     cells = part.encoder.read(replace(as_table(frame), conventions=conventions), part.columns)
-    return _join(frame, answer_and_mark(model, cells))
+    return _join(frame, model.answer(cells))
 
 
 def _join(frame: Any, answers: dict[str, Any]) -> Any:

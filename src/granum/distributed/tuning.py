@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from granum.base import weigh_classes
-from granum.distributed.corpus import Corpus, Part
+from granum.models.partitions import Corpus, Part
 from granum.models.rules import Count, RuleSet
 from granum.rules.learner import MIN_OF_A_CLASS, SEARCH_ROWS, WholeTable, sampling_rates
 from granum.rules.optimizer import Block, Layout, Objective, Quadratic, Vector, add_up

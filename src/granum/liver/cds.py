@@ -9,11 +9,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
-from sklearn.base import ClassifierMixin
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
-from granum.base import Inputs, TableEstimator
+from granum.base import TableClassifier
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
 from granum.boxes.pruning import confidence_factors, count_wins, prune
@@ -27,9 +25,10 @@ from granum.messages import InputError, TableError, check_lengths, check_number,
 from granum.models.boxes import BoxSet
 from granum.models.calibration import favour
 from granum.models.conditions import Values
+from granum.models.interface import Schema
 from granum.models.points import count_rules, fit_temperature
 from granum.models.rules import RuleSet
-from granum.tables.encoder import Cells, Encoded, Encoder
+from granum.tables.encoder import Cells, Encoded
 from granum.tables.positive import certain_positives, find_positive
 from granum.tables.targets import Labels, read_few_labels
 
@@ -55,7 +54,7 @@ class Draft(NamedTuple):
 
 
 @dataclass(repr=False, eq=False)
-class LiverCDS(ClassifierMixin, TableEstimator):
+class LiverCDS(TableClassifier):
     """If-then rules on a few laboratory values, each with a confidence factor. It is no diagnosis.
 
     It selects columns of numbers by their own AUC, scales, grows boxes, prunes them by confidence factor, and rounds
@@ -116,6 +115,7 @@ class LiverCDS(ClassifierMixin, TableEstimator):
     column_types: Mapping[str | int, str] | None = None
     random_state: Any = 0
 
+    uses_unlabelled_rows: ClassVar[bool] = True
     stored: ClassVar = {
         "scale": ("_scale", Scale),
         "boxes": ("_boxes", BoxSet),
@@ -171,10 +171,6 @@ class LiverCDS(ClassifierMixin, TableEstimator):
         highest = np.column_stack([fits[codes == code].max(axis=0, initial=0) for code in range(len(self.classes_))])
         return np.where(np.c_[self.apply(cells)] < 0, np.nan, highest)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy on the labelled rows. No answer counts as wrong."""
-        return self._read_labels(y).accuracy(self.predict(X), sample_weight)
-
     def explain(self, X: Any) -> "Explanation":
         """For each row, the rule that wins it and its membership there."""
         from granum.models.strength_explanation import StrengthExplanation
@@ -207,10 +203,6 @@ class LiverCDS(ClassifierMixin, TableEstimator):
         return count_rules(fit_temperature(rules, cells, labels.values), cells, labels, self.predict(cells))
 
     @property
-    def classes_(self) -> NDArray[Any]:
-        return np.asarray(self.schema_.target.classes)
-
-    @property
     def features_(self) -> list[str]:
         return list(self._scale.knots)
 
@@ -220,19 +212,12 @@ class LiverCDS(ClassifierMixin, TableEstimator):
         return tags
 
     @property
-    def schema_(self) -> Inputs:
-        check_is_fitted(self)
-        return Inputs(self._scale.encoder, self.features_, self._boxes.target)
-
-    @property
-    def _encoder(self) -> Encoder:
-        return self.schema_.encoder
+    def schema_(self) -> Schema:
+        self._check_fitted()
+        return Schema(self._scale.encoder, self.features_, self._boxes.target)
 
     def _read_labels(self, y: Any) -> Labels:
         return read_few_labels(y, self.unlabelled)[0]
-
-    def _read(self, X: Any) -> Cells:
-        return self._encoder.read(X, self.features_, type(self).__name__)
 
     def _answer(self, cells: Cells) -> dict[str, NDArray[Any]]:
         winners, notes = self._judge(cells)

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from numbers import Real
 from typing import TYPE_CHECKING, Any, ClassVar, Self
@@ -12,15 +13,17 @@ from scipy.spatial import KDTree
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_array
-from sklearn.utils.validation import check_is_fitted
 
-from granum.base import Inputs, TableEstimator, check_weights
+from granum.base import TableEstimator, check_weights
 from granum.maps import imputing
 from granum.maps.features import Features
 from granum.maps.iteration import Run
+from granum.maps.partitions import SpreadRows
 from granum.maps.passes import UNWEIGHTED, Centres, LocalRows, Rows, Survey, survey
 from granum.messages import InputError, check_number
 from granum.models.conditions import Values
+from granum.models.interface import Schema, Size
+from granum.models.partitions import Corpus
 from granum.models.rules import RuleSet
 from granum.models.small_cells import hide_rare_categories
 from granum.runtime import count_threads, serial_blas
@@ -138,7 +141,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
 
     @property
     def _features(self) -> Features:
-        check_is_fitted(self)
+        self._check_fitted()
         return self._centres.features
 
     @property
@@ -146,11 +149,20 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         return self._features.encoder
 
     @property
-    def schema_(self) -> Inputs:
-        return Inputs(self._encoder, self._features.columns, Target(CLUSTER, np.arange(len(self._centres.points))))
+    def schema_(self) -> Schema:
+        return Schema(self._encoder, self._features.columns, Target(CLUSTER, np.arange(len(self._centres.points))))
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return hasattr(self, "labels_")
+    @property
+    def size_(self) -> Size:
+        return Size(self._centres.points.size)
+
+    @property
+    def learns_from_partitions(self) -> bool:
+        return True
+
+    def fit_partitions(self, corpus: Corpus) -> None:
+        kept = replace(corpus, parts=corpus.cluster.keep(corpus.parts))
+        self._fit_rows(corpus.encoder, SpreadRows(kept, count_threads(self.n_jobs)))
 
     def _count_centres(self, n_rows: int) -> int:
         """After checking the subclass's own parameters."""

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from granum.messages import InputError, InputTypeError, check_lengths, quote, quote_some
 from granum.models.conditions import Between, Condition, Values, check_fits
+from granum.models.interface import FittedModel
 from granum.runtime import count_threads, map_threads, row_blocks
 from granum.tables.encoder import Cells, Encoder
 from granum.tables.targets import Target
@@ -48,7 +49,7 @@ class Count(NamedTuple):
 
 
 @dataclass(frozen=True, repr=False)
-class RuleSet:
+class RuleSet(FittedModel):
     """Fuzzy rules that add up points or, if they come from boxes, of which the best decides.
 
     Each class scores its base points plus, for each of its rules, the points times the product of the conditions'
@@ -140,6 +141,13 @@ class RuleSet:
         if self.target.classes is None:
             raise InputTypeError("These rules predict a number, so they have no class probabilities.")
         return np.concatenate(self._map_blocks(X, lambda cells, _: softmax(self.score_cells(cells)), n_jobs))
+
+    def class_probabilities(self, X: Any) -> dict[str, Values]:
+        return dict(zip(self.target.labels, self.predict_proba(X).T, strict=True)) if self.target.labels else {}
+
+    @property
+    def rules_(self) -> "RuleSet":
+        return self
 
     def explain(self, X: Any) -> "Explanation":
         """For each row, which rules fired, what they added, and which cells were unknown."""

@@ -4,14 +4,13 @@ from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.exceptions import NotFittedError
 
-from granum.base import Inputs, TableEstimator, Training
+from granum.base import TableEstimator, Training
 from granum.boxes.scaling import choose_space, transform
 from granum.models.conditions import Values
+from granum.models.interface import Schema
 from granum.models.small_cells import hide_rare_categories
 from granum.models.space import Space
-from granum.tables.encoder import Cells, Encoder
 from granum.tables.targets import Target
 
 FARTHEST = 1e6  # Deviations, so that squares stay finite.
@@ -23,17 +22,9 @@ class Standardising(TableEstimator):
     stored: ClassVar[dict[str, tuple[str, Any]]] = {"space": ("_space", Space), "target": ("_target", Target)}
 
     @property
-    def schema_(self) -> Inputs:
+    def schema_(self) -> Schema:
         self._check_fitted()
-        return Inputs(self._space.encoder, self._space.columns, self._target)
-
-    @property
-    def _encoder(self) -> Encoder:
-        return self.schema_.encoder
-
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "rules_"):
-            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return Schema(self._space.encoder, self._space.columns, self._target)
 
     def _standardise(self, training: Training) -> Values:
         data, self._target, y, weights, _ = training
@@ -53,9 +44,6 @@ class Standardising(TableEstimator):
             self._check_fitted()
             space = self._space
         return transform(space, X, None, type(self).__name__).corners[:, 0].clip(-FARTHEST, FARTHEST)
-
-    def _read(self, X: Any) -> Cells:
-        return self._encoder.read(X, self.schema_.columns, type(self).__name__)
 
     def _positions(self, name: str) -> Values:
         """Of a column's categories, standardised."""

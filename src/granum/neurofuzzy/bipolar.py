@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.cluster.vq import vq
 from scipy.special import log_expit, softmax
-from sklearn.base import ClassifierMixin
 
+from granum.base import TableClassifier
 from granum.messages import InputError, check_number
 from granum.models.conditions import Between, Condition, Values, level_names, shorter_set, show_name
+from granum.models.interface import Size
 from granum.models.points import count_rules
 from granum.models.rules import Rule, RuleSet
 from granum.neurofuzzy.base import Standardising
@@ -31,7 +32,7 @@ POINTS = 10  # That a class gets for all its conditions.
 
 
 @dataclass(repr=False, eq=False)
-class BipolarNeuroFuzzy(ClassifierMixin, Standardising):
+class BipolarNeuroFuzzy(TableClassifier, Standardising):
     """Each column has a few Gaussian terms. The best is +1 and the others -1, and one layer weighs those.
 
     The terms are learned with the weights. A gap is filled with its column's mean, and a column's categories are laid
@@ -158,8 +159,8 @@ class BipolarNeuroFuzzy(ClassifierMixin, Standardising):
         return count_rules(found, cells, y, self.predict(cells))
 
     @property
-    def classes_(self) -> NDArray[Any]:
-        return np.asarray(self.schema_.target.classes)
+    def size_(self) -> Size:
+        return Size(self._terms[0].size)
 
     @property
     def terms_(self) -> dict[str, dict[str, Gaussian]]:

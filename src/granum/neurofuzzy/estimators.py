@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.base import RegressorMixin
 
-from granum.base import Training, centre_and_scale
+from granum.base import TableClassifier, Training, centre_and_scale
 from granum.messages import InputError, InputTypeError, check_number
 from granum.models.calibration import favour
 from granum.models.conditions import Values
+from granum.models.interface import Size
 from granum.models.network import TRAINABLE, Network
 from granum.models.points import count_rules
 from granum.models.rules import RuleSet
@@ -102,6 +103,10 @@ class _NeuroFuzzy(Standardising):
         return outputs if self._target.classes is None else self._target.classes[outputs.argmax(axis=1)]
 
     @property
+    def size_(self) -> Size:
+        return Size(self.network_.numbers.centres.size)
+
+    @property
     def logical_(self) -> float:
         nu, share = self.network_.numbers.blend
         return float(nu + share * (1 - 2 * nu))
@@ -169,7 +174,7 @@ class _NeuroFuzzy(Standardising):
 
 
 @dataclass(repr=False, eq=False)
-class NeuroFuzzyClassifier(ClassifierMixin, _NeuroFuzzy):
+class NeuroFuzzyClassifier(TableClassifier, _NeuroFuzzy):
     """Fuzzy rules with a Gaussian term on every input, tuned by gradient descent.
 
     A gap is filled with its column's mean, and a column's categories are laid out on a line.
@@ -236,10 +241,6 @@ class NeuroFuzzyClassifier(ClassifierMixin, _NeuroFuzzy):
     def predict_proba(self, X: Any) -> Values:
         """The probability of each of `classes_`."""
         return self._outputs(X)
-
-    @property
-    def classes_(self) -> NDArray[Any]:
-        return np.asarray(self.schema_.target.classes)
 
     def _outputs(self, X: Any) -> Values:
         outputs = super()._outputs(X)

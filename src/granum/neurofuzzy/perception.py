@@ -7,13 +7,12 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin
-from sklearn.exceptions import NotFittedError
 
-from granum.base import Inputs, TableEstimator
+from granum.base import TableClassifier
 from granum.messages import InputError, check_number, counted
 from granum.models.calibration import favour
 from granum.models.conditions import Condition, Values
+from granum.models.interface import Schema
 from granum.models.points import count_rules
 from granum.models.rules import Rule, RuleSet
 from granum.models.small_cells import hide_rare_categories
@@ -44,7 +43,7 @@ N_FOLDS, TESTED_ROWS = 3, 5000
 
 
 @dataclass(repr=False, eq=False)
-class PerceptionClassifier(ClassifierMixin, TableEstimator):
+class PerceptionClassifier(TableClassifier):
     """In each stage a class's rule is its range in every column. Rows that fire several rules go on to the next stage.
 
     It can answer "I do not know". No training row is misclassified, but some may stay undecided, and new rows can be
@@ -101,6 +100,7 @@ class PerceptionClassifier(ClassifierMixin, TableEstimator):
                 seen + np.bincount(kinds, counts, 3),
             )
         self._accuracies = right / seen
+        self.rules_: RuleSet = self._all_rules()
         self.rules_ = self.extract_rules(cells, Labels(target, codes))
         return self
 
@@ -220,22 +220,10 @@ class PerceptionClassifier(ClassifierMixin, TableEstimator):
         return [" ".join(told if len(told) <= 8 else [*told[:4], "...", *told[-2:]])]
 
     @property
-    def classes_(self) -> NDArray[Any]:
-        return np.asarray(self.schema_.target.classes)
-
-    @property
-    def schema_(self) -> Inputs:
-        if not hasattr(self, "stages_"):
-            raise NotFittedError("This PerceptionClassifier is not fitted yet. Call fit first.")
+    def schema_(self) -> Schema:
+        self._check_fitted()
         first, read = self.stages_[0].rules, {name for stage in self.stages_ for name in stage.rules.columns}
-        return Inputs(first.encoder, [name for name in first.encoder.used if name in read], first.target)
-
-    @property
-    def _encoder(self) -> Encoder:
-        return self.schema_.encoder
-
-    def _read(self, X: Any) -> Cells:
-        return self._encoder.read(X, self.schema_.columns, type(self).__name__)
+        return Schema(first.encoder, [name for name in first.encoder.used if name in read], first.target)
 
     def _judge(self, X: Any) -> Verdicts:
         cells = self._read(X)

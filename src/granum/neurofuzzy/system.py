@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from granum import operators
 from granum.messages import InputError, counted, notice, quote
 from granum.models.conditions import Values, show_name
+from granum.models.interface import FittedModel, HasSchema, Size
 from granum.neurofuzzy.grammar import Is, Joined, RuleReader, WrittenRule
 from granum.neurofuzzy.sampling import OutputSamples, sample_output
 from granum.neurofuzzy.terms import Term
@@ -30,7 +31,7 @@ FAINTEST = 1e-9  # A rule that fires less says nothing, as far out on a Gaussian
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class FuzzySystem:
+class FuzzySystem(FittedModel):
     """Named variables with linguistic terms, and rules as text. It answers with the centroid of the inferred set.
 
     A condition on an empty cell is left out of its AND or OR, and a rule with nothing left does not fire.
@@ -97,24 +98,24 @@ class FuzzySystem:
 
     def predict(self, X: Any) -> Values:
         """The output for each row."""
-        answers = self._infer(self.encoder.read(X, self.columns))
+        answers = self._infer(self._read(X))
         if n_open := int(np.isnan(answers).sum()):
             notice(f"The rules give no answer for {counted(n_open, 'row')}, which get {show_number(self.fallback)}.")
         return np.where(np.isnan(answers), self.fallback, answers)
 
     def covers(self, X: Any) -> NDArray[np.bool_]:
         """False where no rule fires or, under logical inference, the rules contradict each other fully."""
-        return ~np.isnan(self._infer(self.encoder.read(X, self.columns)))
+        return ~np.isnan(self._infer(self._read(X)))
 
     def firing(self, X: Any) -> Values:
         """The strength of each rule, as (rows, rules)."""
-        return np.column_stack(list(self._fire(self.encoder.read(X, self.columns))))
+        return np.column_stack(list(self._fire(self._read(X))))
 
     def explain(self, X: Any) -> "Explanation":
         """For each row, the rules that fire and how strongly."""
         from granum.models.strength_explanation import StrengthExplanation
 
-        cells = self.encoder.read(X, self.columns)
+        cells = self._read(X)
         answers, texts = self._infer(cells), [rule.text for rule in self.parsed]
 
         def remark(row: int) -> list[str]:
@@ -130,6 +131,18 @@ class FuzzySystem:
         for name, terms in [*self.inputs.items(), *self.output.items()]:
             lines += ["", f"{show_name(name)} is", *(f"  {show_name(own)}: {term}" for own, term in terms.items())]
         return "\n".join([*lines, "", f"With no rule firing: {show_number(self.fallback)}."])
+
+    @property
+    def rules_(self) -> None:
+        """Written rules, with their ORs and output terms, do not fit in a `RuleSet`."""
+
+    @property
+    def schema_(self) -> HasSchema:
+        return self
+
+    @property
+    def size_(self) -> Size:
+        return Size(sum(len(conditions_of(rule.premise)) for rule in self.parsed))
 
     @cached_property
     def parsed(self) -> list[WrittenRule]:

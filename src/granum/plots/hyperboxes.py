@@ -12,7 +12,6 @@ from scipy.cluster.hierarchy import dendrogram, linkage
 from scipy.ndimage import distance_transform_cdt
 from sklearn.base import clone
 
-from granum.answers import fitted_part
 from granum.boxes.engine import Engine
 from granum.boxes.scaling import transform
 from granum.messages import InputError, InputTypeError
@@ -66,7 +65,7 @@ def decision_regions(model: Any, X: Any, y: Any = None, *, columns: Any = None, 
     >>> decision_regions(FuzzyRuleClassifier().fit(X, y), X, y, columns=[2, 3]).get_ylabel()
     'petal width (cm)'
     """
-    part = fitted_part(model)
+    part = model.schema_
     encoder, target = part.encoder, part.target
     if target.classes is None:
         raise InputTypeError("Regions are of classes, but this model predicts a number.")

@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.answers import rules_of
 from granum.messages import InputError, check_lengths
 from granum.models.conditions import Condition, Missing, Values
 from granum.models.rule_explanation import RuleExplanation
@@ -33,7 +32,7 @@ def rule_conditions(rules: Any, X: Any, y: Any = None, *, numbers: Any = None, a
     >>> len(rule_conditions(FuzzyRuleClassifier().fit(X, y), X, y, numbers=[1, 2]))
     2
     """
-    rules = rules_of(rules)
+    rules = rules.require_rules()
     cells = rules.encoder.read(X, rules.columns)
     codes = None if y is None or not rules.target.labels else rules.target.read(read_labels(y, np.nan))
     if codes is not None:
@@ -121,7 +120,7 @@ def waterfall(rules: Any, X: Any, row: int = 0, *, ax: Any = None) -> Any:
     >>> waterfall(FuzzyRuleClassifier().fit(X, y), X, 0).get_yticklabels()[0].get_text()
     'base'
     """
-    rules = rules_of(rules)
+    rules = rules.require_rules()
     explanation = RuleExplanation(style.one_row(rules.encoder.read(X, rules.columns), row), np.array([row]), rules)
     scores = explanation._scores[:, 0]
     winner, *rivals = np.argsort(-scores, kind="stable").tolist()

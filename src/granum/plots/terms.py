@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.answers import rules_of
 from granum.messages import InputError
 from granum.models.conditions import Bell, Between, Ramp, Values
 from granum.plots import style
@@ -83,7 +82,7 @@ def _variables(model: Any) -> dict[Column, Curves]:
             }
             for name, own in terms.items()
         }
-    rules = rules_of(model)
+    rules = model.require_rules()
     variables: dict[Column, Curves] = {}
     for number, rule in enumerate(rules, 1):
         for own in rule.conditions:

@@ -7,16 +7,15 @@ from typing import TYPE_CHECKING, Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import ClassifierMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import RegressorMixin
 
-from granum.base import TableEstimator, Training
+from granum.base import TableClassifier, TableEstimator, Training
 from granum.messages import TableError, check_number, notice
 from granum.models.conditions import Ramp
 from granum.models.rules import Rule, RuleSet
 from granum.models.small_cells import forget_rare_categories, without_rarities
 from granum.runtime import count_threads
-from granum.tables.encoder import Cells, Encoder
+from granum.tables.encoder import Cells
 from granum.tables.positive import find_positive
 from granum.tables.targets import Labels, read_labels, read_quantities
 
@@ -61,14 +60,6 @@ class _FuzzyRules(TableEstimator):
         cells = self._read(X)
         return self.rules_.count(cells, y)
 
-    @property
-    def _encoder(self) -> Encoder:
-        return self.rules_.encoder
-
-    def _read(self, X: Any) -> Cells:
-        check_is_fitted(self)
-        return self._encoder.read(X, self.rules_.columns, type(self).__name__)
-
     def _learn(self, training: Training, whole: Any, favoured: int = 0) -> Self:
         from granum.models.points import refit_encoded
         from granum.rules.learner import learn_rules  # Loading and applying a model does not need Numba.
@@ -104,7 +95,7 @@ class _FuzzyRules(TableEstimator):
         return self
 
 
-class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
+class FuzzyRuleClassifier(TableClassifier, _FuzzyRules):
     """A handful of fuzzy rules that add up points for classes.
 
     It takes raw tables: numbers at any scale, text, dates and gaps. The printed rules are the whole model.
@@ -149,6 +140,8 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
     True
     """
 
+    uses_unlabelled_rows: ClassVar[bool] = True
+
     def __init__(
         self,
         max_conditions: int | str = "auto",
@@ -187,10 +180,6 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
         cells = self._read(X)
         return self.rules_.predict_proba(cells, n_jobs=self.n_jobs)
 
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy on the labelled rows."""
-        return self._read_labels(y).accuracy(self.predict(X), sample_weight)
-
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
         """`rules_`, with its counts taken on these rows."""
         labels = self._read_labels(y)
@@ -201,10 +190,6 @@ class FuzzyRuleClassifier(ClassifierMixin, _FuzzyRules):
 
     def _read_labels(self, y: Any) -> Labels:
         return read_labels(y, self.unlabelled)
-
-    @property
-    def classes_(self) -> NDArray[Any]:
-        return np.asarray(self.rules_.target.classes)
 
 
 class FuzzyRuleRegressor(RegressorMixin, _FuzzyRules):

@@ -13,7 +13,6 @@ from zipfile import ZIP_DEFLATED, BadZipFile, ZipFile, ZipInfo
 import numpy as np
 
 import granum
-from granum.answers import answer_and_mark, fitted_part
 from granum.messages import InputError, InputTypeError
 from granum.storage.atomic import replacing
 from granum.storage.endings import check_ending
@@ -127,9 +126,9 @@ def _read(archive: ZipFile, name: str) -> Any:
 
 def _try_out(model: Any) -> Any:
     """Parts that do not belong together should fail here, and not at some later use."""
-    part = fitted_part(model)
+    part = model.schema_
     with warnings.catch_warnings(action="ignore"):
-        answer_and_mark(model, Cells(2, {name: np.full(2, np.nan) for name in part.columns}))
+        model.answer(Cells(2, {name: np.full(2, np.nan) for name in part.columns}))
     return model
 
 

@@ -22,6 +22,7 @@ from granum.boxes.scaling import as_samples
 from granum.messages import InputError, check_number
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
+from granum.models.interface import Size
 
 DEFAULT_THETA = 0.02
 DEFAULT_FEATURES = 1, 2  # The fewest and the most, times the root of their number.
@@ -99,6 +100,10 @@ class HyperboxBagging(Ensemble):
     @boxes_.setter
     def boxes_(self, boxes: BoxSet) -> None:
         raise AttributeError("The boxes belong to the members or the merged model.")
+
+    @property
+    def size_(self) -> Size:
+        return super().size_._replace(boxes=len(self.boxes_)) if self.merged_ else super().size_
 
     @property
     def _checked_merged(self) -> BoxClassifier | None:

@@ -19,6 +19,7 @@ from granum.messages import InputError, check_number
 from granum.models.boxes import BoxSet
 from granum.models.calibration import Calibration, VoteCalibration, favour
 from granum.models.conditions import Values
+from granum.models.interface import Size
 from granum.models.rules import RuleSet
 from granum.models.space import Space
 from granum.runtime import count_threads, map_threads, progress_listener, row_blocks
@@ -91,6 +92,11 @@ class Ensemble(GeneralClassifier):
         )
         self.rules_, self.oob_score_ = None, np.nan  # That score was of the members as they were.
         return self
+
+    @property
+    def size_(self) -> Size:
+        sizes = [member.size_ for member in self.estimators_]
+        return Size(sum(size.conditions for size in sizes), sum(size.boxes or 0 for size in sizes))
 
     @property
     def estimators_features_(self) -> list[list[str]]:

@@ -1,15 +1,13 @@
 """Fuzzy c-means and the map. Each pass sums over the partitions where they lie."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from granum.distributed.corpus import Corpus, Part
-from granum.maps.base import CentreModel
 from granum.maps.passes import UNWEIGHTED, LocalRows, Summand
 from granum.models.conditions import Values
-from granum.runtime import count_threads
+from granum.models.partitions import Corpus, Part
 
 
 @dataclass(frozen=True)
@@ -27,11 +25,6 @@ class SpreadRows:
     def add_up(self, function: Summand, block_rows: int) -> Values:
         cluster = self.corpus.cluster
         return cluster.reduce(np.add, cluster.map(partial(_add_up, function, block_rows), self.corpus.parts))
-
-
-def fit_centres(model: CentreModel, corpus: Corpus) -> None:
-    kept = replace(corpus, parts=corpus.cluster.keep(corpus.parts))
-    model._fit_rows(corpus.encoder, SpreadRows(kept, count_threads(model.n_jobs)))
 
 
 def _add_up(function: Summand, block_rows: int, part: Part) -> Values:
