@@ -9,8 +9,8 @@ import granum
 
 SOURCE = Path(granum.__file__).parent
 LAYERS = (
-    "messages runtime tables models base metrics boxes geometry clusters rules operators neurofuzzy maps liver "
-    "abstaining export registry storage plots report distributed cli __main__"
+    "messages runtime tables preprocessing models base metrics boxes geometry clusters rules operators "
+    "neurofuzzy maps liver abstaining export registry storage plots report distributed cli __main__"
 ).split()
 
 

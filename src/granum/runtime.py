@@ -31,7 +31,7 @@ _inherited_jobs: ContextVar[int | None] = ContextVar("inherited_jobs", default=N
 def kernel(function: Callable[..., Result], **options: Any) -> Callable[..., Result]:
     """Compile `function` at its first call, to run without the GIL and be cached on disk.
 
-    It may call compiled functions from any file in its own folder.
+    It may call compiled functions from any file in its folder. Under `NUMBA_DISABLE_JIT=1` it stays plain Python.
     """
     import numba
 

@@ -12,7 +12,7 @@ from granum.boxes import pruning
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import BoxModel, Codes
-from granum.boxes.scaling import choose_space, transform, transform_matrices
+from granum.boxes.scaling import transform, transform_matrices
 from granum.boxes.starting import read_boxes
 from granum.boxes.theta import choose_theta
 from granum.messages import TableError, check_lengths
@@ -20,6 +20,7 @@ from granum.models.boxes import BoxSet
 from granum.models.calibration import Calibration, favour
 from granum.models.conditions import Values
 from granum.models.rules import RuleSet
+from granum.preprocessing.space import choose_space
 from granum.tables.targets import Labels, read_labels
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from granum.boxes.incremental import ImprovedOnlineGFMM, OnlineGFMM
 from granum.boxes.kernels.store import Samples
 from granum.messages import InputError, check_number
 from granum.models.boxes import MixedPart
-from granum.models.space import Space
+from granum.preprocessing.space import Space
 
 
 @dataclass(repr=False, eq=False)

@@ -17,7 +17,7 @@ from granum.messages import InputError
 from granum.models.boxes import BoxSet, MixedPart
 from granum.models.conditions import Values
 from granum.models.interface import Size
-from granum.models.space import Space
+from granum.preprocessing.space import Space
 from granum.tables.targets import Target
 
 Codes = NDArray[np.int64]

@@ -19,8 +19,8 @@ from granum.boxes.theta import draw_trials, for_all_rows
 from granum.messages import InputError, TableError
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
-from granum.models.space import Space
 from granum.models.voting import COUNT_POWER, N_VOTERS, Voters, Voting, fit_voting, usual_voting
+from granum.preprocessing.space import Space
 
 THETAS = (0.45, 0.25, 0.12, 0.04)
 DEFAULT_THETA = 0.12

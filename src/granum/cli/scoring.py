@@ -10,7 +10,7 @@ from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from granum.cli.task import Task
-from granum.maps.features import unscaled_features
+from granum.preprocessing.features import unscaled_features
 from granum.runtime import limit_threads
 from granum.tables.duplicates import find_originals, stratified_group_folds
 from granum.tables.targets import read_labels

@@ -8,14 +8,14 @@ import numpy as np
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.linking import Merged, merge_deep, merge_linked
 from granum.boxes.kernels.store import Samples
-from granum.boxes.scaling import choose_space, narrow, transform_matrices
+from granum.boxes.scaling import narrow, transform_matrices
 from granum.clusters.graph import Graph
 from granum.clusters.kernels.tree import Ints
 from granum.clusters.neighbours import Finder
-from granum.clusters.nodes import MISMATCH, Nodes
+from granum.clusters.nodes import Nodes
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
-from granum.models.space import Space
+from granum.preprocessing.space import Space, choose_space
 from granum.runtime import row_blocks
 from granum.tables.targets import Target
 
@@ -35,10 +35,7 @@ def draw_boxes(
     """The boxes, those of most rows first, and the nodes in their space. `weights` are the graph's, for each part."""
     space, samples = place_nodes(nodes, codes)
     # Distances along a column should be those that the graph saw.
-    units = [
-        span / part.span if part.categories is None else MISMATCH * np.sqrt(max(len(part.categories) - 1, 1))
-        for part, span in zip(nodes.parts, space.span, strict=True)
-    ]
+    units = [nodes.stretch(name, span) for name, span in zip(space.names, space.span, strict=True)]
     start, samples = narrow(no_boxes(space, samples), weights * units, samples)
     n_labels = len(start.target.labels) + 1
     # Unlabelled boxes would be each other's rivals, so for now they are a class.

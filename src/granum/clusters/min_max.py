@@ -14,13 +14,14 @@ from granum.boxes.kernels.expansion_hooks import KeepCentroids, PreferCentres
 from granum.boxes.kernels.store import Samples
 from granum.boxes.kernels.variant import Variant
 from granum.boxes.model import Codes
-from granum.boxes.scaling import choose_space, transform_matrices
+from granum.boxes.scaling import transform_matrices
 from granum.boxes.theta import for_all_rows, limits_mean
 from granum.clusters.base import NO_CLUSTERS, BoxClusterer, without_labels
 from granum.clusters.semi_supervised import BETA, PHI, adopt_labels, third_neighbour_distance
 from granum.messages import TableError, notice
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
+from granum.preprocessing.space import choose_space
 from granum.tables.duplicates import find_duplicates
 from granum.tables.targets import CLUSTER, Target
 

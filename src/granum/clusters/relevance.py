@@ -19,7 +19,7 @@ CLEAR = 2  # Standard errors by which a weighing must win, since the few labels 
 
 def spread_over(nodes: Nodes, codes: Ints, n_classes: int, n_threads: int) -> tuple[Spreading, Values]:
     """`codes` are the rows' classes, or -1. Also gives the weight that each part has in the graph."""
-    given, even = nodes.labels_from(codes), np.ones(len(nodes.parts))
+    given, even = nodes.labels_from(codes), np.ones(nodes.n_columns)
     choices = [even] if (weights := _find_weights(nodes, given, n_threads)) is None else [weights, even]
     tried = [(Spreading(Graph(nodes.weighed(own), n_threads), given, n_classes), own) for own in choices]
     # The labelled rows alone cannot tell when a column is needed to keep two thin classes apart.
@@ -42,7 +42,7 @@ def _find_weights(nodes: Nodes, labels: Ints, n_threads: int) -> Values | None:
     gains: dict[str, list[Values]] = {"soft": [], "strict": []}
     for trial in draw_trials(samples, rng):
         rows, slopes = [part.weights.astype(np.int64) for part in trial], choose_slopes(trial[0])
-        plain = agreement(np.ones(len(nodes.parts)), *rows)
+        plain = agreement(np.ones(nodes.n_columns), *rows)
         for name, own in gains.items():
             own.append(agreement(_relative(slopes, name), *rows) - plain)
     merits = {name: np.concatenate(own) for name, own in gains.items() if own}

@@ -19,7 +19,7 @@ from granum.models.boxes import BoxSet
 from granum.models.calibration import rank_within
 from granum.models.interface import FittedModel
 from granum.models.partitions import Corpus, Part
-from granum.models.space import Space
+from granum.preprocessing.space import Space
 from granum.rules.estimators import FuzzyRuleClassifier, FuzzyRuleRegressor
 from granum.rules.learner import sampling_rates
 from granum.runtime import progress_listener, row_blocks

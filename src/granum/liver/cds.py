@@ -19,7 +19,7 @@ from granum.boxes.scaling import transform
 from granum.clusters.base import without_labels
 from granum.clusters.min_max import SCFMN, MinMaxClustering
 from granum.clusters.semi_supervised import SSFMM
-from granum.liver.levels import Scale, never_clearing, state_rules
+from granum.liver.levels import never_clearing, state_rules
 from granum.liver.withholding import Regions, possible_range
 from granum.messages import InputError, TableError, check_lengths, check_number, quote
 from granum.models.boxes import BoxSet
@@ -28,6 +28,7 @@ from granum.models.conditions import Values
 from granum.models.interface import Schema
 from granum.models.points import count_rules, fit_temperature
 from granum.models.rules import RuleSet
+from granum.preprocessing.quantiles import Scale
 from granum.tables.encoder import Cells, Encoded
 from granum.tables.positive import certain_positives, find_positive
 from granum.tables.targets import Labels, read_few_labels
@@ -238,7 +239,10 @@ class LiverCDS(TableClassifier):
         if self.published:
             lower, upper = boxes.corners.transpose(1, 0, 2)
             regions = Regions(lower, upper, np.ones(lower.shape), boxes.codes - 1, False)
-            points, domain = np.where(missing, np.nan, self._scale.apply(cells)), np.outer([0, 1], np.ones(len(names)))
+            points, domain = (
+                np.where(missing, np.nan, self._scale.transform(cells)),
+                np.outer([0, 1], np.ones(len(names))),
+            )
         else:
             regions = Regions.of_rules(self.rules_, names)
         for row in np.flatnonzero((missing | impossible).any(axis=1)).tolist():
@@ -251,13 +255,13 @@ class LiverCDS(TableClassifier):
     def _fits(self, boxes: BoxSet, rules: RuleSet, cells: Cells) -> Values:
         """As (rules, rows)."""
         if self.published:
-            samples, engine = transform(boxes.space, self._scale.apply(cells)), Engine(boxes)
+            samples, engine = transform(boxes.space, self._scale.transform(cells)), Engine(boxes)
             return np.array([engine.memberships_in(np.full(cells.n_rows, box), samples) for box in range(len(boxes))])
         return np.array([rules.firing(rule, cells) for rule in rules])
 
     def _winners(self, boxes: BoxSet, rules: RuleSet, cells: Cells) -> NDArray[np.int64]:
         if self.published:
-            return Engine(boxes).winners(transform(boxes.space, self._scale.apply(cells)), True, 1)
+            return Engine(boxes).winners(transform(boxes.space, self._scale.transform(cells)), True, 1)
         return self._fits(boxes, rules, cells).round(12).argmax(axis=0)
 
     def _check_parameters(self) -> None:
@@ -274,7 +278,7 @@ class LiverCDS(TableClassifier):
         def judge(boxes: BoxSet) -> NDArray[np.int64]:
             return self._winners(boxes, state_rules(boxes, boxes.counts, self._scale, self.levels), cells)
 
-        points, order = self._scale.apply(cells), rng.permutation(cells.n_rows)
+        points, order = self._scale.transform(cells), rng.permutation(cells.n_rows)
         judging = growing = order
         if self.published and len(labelled := order[labels.values[order] >= 0]) > 3:
             judging = labelled[: round(HELD_BACK * len(labelled))]

@@ -1,49 +1,13 @@
 """Between laboratory units and the levels of the CDS pipeline."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 import numpy as np
 
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Between, Values, level_names
 from granum.models.rules import Rule, RuleSet
-from granum.tables.encoder import Cells, Encoder
-
-QUANTILES = np.linspace(0, 1, 101)
-
-
-@dataclass(frozen=True, eq=False)
-class Scale:
-    """Each column's `knots` are values, their places from 0 to 1, and between those a straight line."""
-
-    encoder: Encoder
-    knots: Mapping[str, Values]
-    medians: Mapping[str, float]
-
-    @classmethod
-    def learn(cls, encoder: Encoder, cells: Cells, by_range: bool) -> "Scale":
-        knots, shares = {}, QUANTILES[::100] if by_range else QUANTILES
-        for name, values in cells.columns.items():
-            distinct, groups = np.unique(np.nanquantile(values, shares), return_inverse=True)
-            knots[name] = np.array([distinct, np.bincount(groups, shares) / np.bincount(groups)])
-        return cls(encoder, knots, {name: float(np.nanmedian(values)) for name, values in cells.columns.items()})
-
-    def fill(self, cells: Cells) -> Cells:
-        """Return the cells with the training median for each missing value."""
-        filled = {name: np.nan_to_num(cells.columns[name], nan=median) for name, median in self.medians.items()}
-        return Cells(cells.n_rows, filled)
-
-    def apply(self, cells: Cells) -> Values:
-        filled = self.fill(cells).columns
-        return np.column_stack([np.interp(filled[name], *own) for name, own in self.knots.items()])
-
-    def to_units(self, name: str, place: float) -> float:
-        """To a hundredth or so of the column's middle half."""
-        values, places = self.knots[name]
-        lowest, value, highest = np.interp([0.25, place, 0.75], places, values)
-        decimals = 2 - int(np.floor(np.log10(highest - lowest or np.ptp(values) or 1) + 0.5))
-        return round(float(value), 0 if self.encoder[name].kind == "date" else decimals)
+from granum.preprocessing.quantiles import Scale
 
 
 def state_rules(boxes: BoxSet, confidences: Values, scale: Scale, levels: int) -> RuleSet:

@@ -5,10 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.liver.levels import Scale
 from granum.liver.quantities import QUANTITIES, find_unit, recognise, unit_text
 from granum.models.conditions import Between, Values
 from granum.models.rules import RuleSet
+from granum.preprocessing.quantiles import Scale
 
 TIE = 1e-9
 Box = list[tuple[float, float]]  # The two ends in each column.

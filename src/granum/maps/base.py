@@ -16,7 +16,6 @@ from sklearn.utils import check_array
 
 from granum.base import TableEstimator, check_weights
 from granum.maps import imputing
-from granum.maps.features import Features
 from granum.maps.iteration import Run
 from granum.maps.partitions import SpreadRows
 from granum.maps.passes import UNWEIGHTED, Centres, LocalRows, Rows, Survey, survey
@@ -26,6 +25,7 @@ from granum.models.interface import Schema, Size
 from granum.models.partitions import Corpus
 from granum.models.rules import RuleSet
 from granum.models.small_cells import hide_rare_categories
+from granum.preprocessing.features import Features
 from granum.runtime import count_threads, serial_blas
 from granum.tables.encoder import Encoded, Encoder
 from granum.tables.table import as_table

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.maps.features import Features, unscaled_features
 from granum.messages import InputError, TableError, quote
 from granum.models.conditions import Values
+from granum.preprocessing.features import Features, unscaled_features
 from granum.runtime import map_threads, row_blocks, serial_blas
 from granum.tables.duplicates import find_duplicates
 from granum.tables.encoder import Encoder

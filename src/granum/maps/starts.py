@@ -13,11 +13,11 @@ from sklearn.metrics import euclidean_distances
 from sklearn.preprocessing import scale
 from sklearn.utils.extmath import randomized_svd, svd_flip
 
-from granum.maps.features import Features
 from granum.maps.grid import Grid
 from granum.maps.iteration import Run, iterate
 from granum.maps.passes import Centres, LocalRows, Survey
 from granum.models.conditions import Values
+from granum.preprocessing.features import Features
 
 EXACT_FEATURES = 200  # Up to so many, principal axes come from the covariance matrix.
 TIED, GRAPH_ROWS, LINKS, BLUR = 0.87, 1000, 10, 0.3

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from granum.messages import InputError, counted
 from granum.models.conditions import Values, show_name
-from granum.models.space import FIRST_CATEGORY, Space
+from granum.preprocessing.space import FIRST_CATEGORY, Space
 from granum.tables.encoder import Encoder
 from granum.tables.targets import CLUSTER, Target
 

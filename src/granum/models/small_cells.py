@@ -8,6 +8,7 @@ import numpy as np
 
 from granum.models.conditions import Condition, Graded, OneOf
 from granum.models.rules import RuleSet
+from granum.preprocessing.categories import count_categories
 from granum.tables.columns import UNSEEN
 from granum.tables.encoder import Cells, Encoded, Encoder
 
@@ -20,8 +21,7 @@ def find_rare_categories(encoder: Encoder, cells: Cells, names: Iterable[str], f
     rare = {}
     for name in names:
         if categories := encoder[name].categories:
-            codes = cells.columns[name]
-            counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=len(categories))
+            counts = count_categories(cells.columns[name], len(categories))
             if (counts < fewest).any():
                 rare[name] = {categories[code] for code in np.flatnonzero(counts < fewest)}
     return rare

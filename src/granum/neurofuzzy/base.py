@@ -1,16 +1,14 @@
 """What the learners on standardised columns share."""
 
-from dataclasses import replace
 from typing import Any, ClassVar
 
 import numpy as np
 
 from granum.base import TableEstimator, Training
-from granum.boxes.scaling import choose_space, transform
 from granum.models.conditions import Values
 from granum.models.interface import Schema
 from granum.models.small_cells import hide_rare_categories
-from granum.models.space import Space
+from granum.preprocessing.space import Space, standard_space
 from granum.tables.targets import Target
 
 FARTHEST = 1e6  # Deviations, so that squares stay finite.
@@ -30,22 +28,13 @@ class Standardising(TableEstimator):
         data, self._target, y, weights, _ = training
         data = hide_rare_categories(data)
         groups = y if self._target.classes is not None else np.searchsorted(np.quantile(y, [0.25, 0.5, 0.75]), y)
-        space = choose_space(data, groups + 1, [], None, False, False)
-        scaled = transform(space, data).corners[:, 0]
-        means = np.average(scaled, axis=0, weights=weights)
-        deviations = np.sqrt(np.average(np.square(scaled - means), axis=0, weights=weights))
-        deviations[deviations < 1e-12] = 1
-        origin, span = space.origin + means * space.span, space.span * deviations
-        self._space = replace(space, origin=origin, span=span, fills=np.zeros(len(span)))
-        return self._transform(data, self._space)
+        self._space = standard_space(data, groups + 1, weights)
+        return self._scale_rows(data)
 
-    def _transform(self, X: Any, space: Space | None = None) -> Values:
-        if space is None:
-            self._check_fitted()
-            space = self._space
-        return transform(space, X, None, type(self).__name__).corners[:, 0].clip(-FARTHEST, FARTHEST)
+    def _transform(self, X: Any) -> Values:
+        self._check_fitted()
+        return self._scale_rows(X)
 
-    def _positions(self, name: str) -> Values:
-        """Of a column's categories, standardised."""
-        j = self._space.names.index(name)
-        return (self._space.positions[name] - self._space.origin[j]) / self._space.span[j]
+    def _scale_rows(self, X: Any) -> Values:
+        matrix = self._space.encoder.read_matrix(X, self._space.columns, type(self).__name__)
+        return self._space.transform([matrix])[:, 0].clip(-FARTHEST, FARTHEST)

@@ -226,7 +226,7 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
         name = self._space.names[j]
         if name not in self._space.positions:
             return f"{show_name(name)} is {level_names(self._terms.shape[2])[term]}"
-        held = np.flatnonzero(self._winners(self._positions(name), j) == term)
+        held = np.flatnonzero(self._winners(self._space.scaled_positions(j), j) == term)
         listed = " or ".join(show_name(self._encoder[name].categories[at]) for at in held[:8])
         return f"{show_name(name)} is {listed or 'unknown'}"
 
@@ -234,7 +234,10 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
         """Where one of the wanted terms wins, within the range of these values: a set, or one interval for each run."""
         space, name = self._space, self._space.names[j]
         if name in space.positions:
-            held, unknown = wanted[self._winners(self._positions(name), j)], wanted[self._winners(np.zeros(1), j)][0]
+            held, unknown = (
+                wanted[self._winners(self._space.scaled_positions(j), j)],
+                wanted[self._winners(np.zeros(1), j)][0],
+            )
             if held.any() and not held.all():
                 yield replace(
                     shorter_set(space.encoder[name], set(np.flatnonzero(held).tolist()), False), unknown=float(unknown)

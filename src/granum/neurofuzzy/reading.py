@@ -67,7 +67,7 @@ def _premise(model: Any, rule: int, inputs: Values) -> tuple[Condition, ...]:
     for j in np.argsort(-variation, kind="stable")[: max(np.count_nonzero(variation > SLIGHT), 1)].tolist():
         name, unknown = space.names[j], round(float(degrees(np.zeros(1), j)[0]), 3)
         if name in space.positions:
-            conditions.append(Graded(name, tuple(degrees(model._positions(name), j).round(3).tolist()), unknown))
+            conditions.append(Graded(name, tuple(degrees(space.scaled_positions(j), j).round(3).tolist()), unknown))
         else:
             width = float(f"{widths[j] * space.span[j]:.3g}")
             centre = round(float(space.origin[j] + centres[j] * space.span[j]), 2 - int(np.floor(np.log10(width))))

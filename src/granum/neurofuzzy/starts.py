@@ -9,10 +9,10 @@ from scipy.cluster.vq import kmeans2
 
 from granum.messages import InputError, quote, quote_some
 from granum.models.conditions import Values
-from granum.models.space import Space
 from granum.neurofuzzy.grammar import Joined
 from granum.neurofuzzy.system import FuzzySystem, conditions_of
 from granum.neurofuzzy.terms import Gaussian
+from granum.preprocessing.space import Space
 from granum.tables import words
 from granum.tables.duplicates import find_duplicates
 from granum.tables.targets import Target

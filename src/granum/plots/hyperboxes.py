@@ -18,6 +18,7 @@ from granum.messages import InputError, InputTypeError
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.plots import style
+from granum.preprocessing.categories import look_up
 from granum.tables.encoder import Cells
 from granum.tables.range_limits import find_extremes
 from granum.tables.targets import Labels, Target, read_labels
@@ -266,7 +267,7 @@ def _in_units(found: BoxSet, X: Any, names: list[str]) -> Values:
     rows = np.array(found.encoder.read_matrix(X, names))
     for j, name in enumerate(names):
         if name in found.space.positions:
-            rows[:, j] = np.append(found.space.positions[name], np.nan)[np.fmax(rows[:, j], -1).astype(np.intp)]
+            rows[:, j] = look_up(found.space.positions[name], rows[:, j])
     return rows
 
 

@@ -12,6 +12,7 @@ from granum.models.rule_explanation import RuleExplanation
 from granum.models.rules import RuleSet, softmax
 from granum.models.text import consequence, phrases, show_outcome, show_probability
 from granum.plots import style
+from granum.preprocessing.categories import count_categories
 from granum.tables.columns import Column
 from granum.tables.targets import read_labels
 
@@ -184,7 +185,7 @@ def _lay_out_categories(
     if all(isinstance(own, Missing) for own in conditions):
         points, names, places = np.array([0, np.nan]), ["filled", "missing"], np.isnan(values).astype(float)
     else:
-        counts = np.bincount(values[values >= 0].astype(np.intp), minlength=len(column.categories))
+        counts = count_categories(values, len(column.categories))
         named = np.isin(column.categories, [name for own in conditions for name in getattr(own, "categories", ())])
         shown = [code for code in np.lexsort((-counts, ~named)) if named[code] or counts[code] >= fewest][
             :SHOWN_CATEGORIES

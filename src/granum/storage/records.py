@@ -7,20 +7,20 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.liver.levels import Scale
-from granum.maps.features import Features
 from granum.maps.passes import Centres
 from granum.models.boxes import BoxSet, MixedPart
 from granum.models.calibration import Calibration, VoteCalibration
 from granum.models.conditions import Bell, Between, Condition, Graded, Missing, OneOf, Ramp
 from granum.models.network import Network, Numbers
 from granum.models.rules import Count, Rule, RuleSet
-from granum.models.space import Space
 from granum.models.thresholds import Thresholds
 from granum.models.voting import Voting
 from granum.neurofuzzy.stages import Stage
 from granum.neurofuzzy.system import FuzzySystem
 from granum.neurofuzzy.terms import Gaussian, Trapezoid, Triangle
+from granum.preprocessing.features import Features
+from granum.preprocessing.quantiles import Scale
+from granum.preprocessing.space import Space
 from granum.registry import ESTIMATORS, estimator_class
 from granum.tables.columns import KINDS, Column
 from granum.tables.encoder import Encoder

@@ -21,7 +21,7 @@ from granum.models.calibration import Calibration, VoteCalibration, favour
 from granum.models.conditions import Values
 from granum.models.interface import Size
 from granum.models.rules import RuleSet
-from granum.models.space import Space
+from granum.preprocessing.space import Space
 from granum.runtime import count_threads, map_threads, progress_listener, row_blocks
 from granum.tables.duplicates import find_duplicates
 from granum.tables.targets import Labels
