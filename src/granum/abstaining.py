@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
@@ -17,7 +18,7 @@ from granum.base import TableEstimator, check_weights, make_generator
 from granum.messages import InputTypeError, TableError, check_lengths, check_number, counted, quote, quote_some
 from granum.models.conditions import Values
 from granum.models.interface import Answers, FittedModel, Size, probability_columns
-from granum.models.rules import RuleSet, softmax
+from granum.models.rules import RuleSet
 from granum.models.thresholds import Promise, Thresholds, find_thresholds
 from granum.tables.duplicates import find_originals, stratified_group_folds
 from granum.tables.encoder import Cells, Encoded
@@ -280,4 +281,4 @@ def _probabilities(classifier: Any, X: Any) -> Values:
     if hasattr(classifier, "predict_proba"):
         return np.asarray(classifier.predict_proba(X), np.float64)
     scores = classifier.decision_function(X).T
-    return softmax(np.array([0 * scores, scores]) if scores.ndim == 1 else scores)
+    return softmax(np.array([0 * scores, scores]) if scores.ndim == 1 else scores, axis=0).T

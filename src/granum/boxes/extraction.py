@@ -11,6 +11,7 @@ from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
 from granum.boxes.pruning import confidence_factors, count_wins
 from granum.messages import check_number
+from granum.models.aggregation import BEST
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Between, Condition, OneOf, Values, level_names, shorter_set
 from granum.models.points import fit_temperature
@@ -52,7 +53,7 @@ def extract_rules(
     listed = tuple(
         Rule(own, int(boxes.codes[box]) - 1, 1.0, round(float(confidences[box]), 2)) for own, box in found if own
     )
-    rules = RuleSet(listed, (0.0,) * len(boxes.target.labels), boxes.target, boxes.encoder, decision="best")
+    rules = RuleSet(listed, (0.0,) * len(boxes.target.labels), boxes.target, boxes.encoder, decision=BEST)
     rules = forget_rare_categories(fit_temperature(rules, cells.take(some), samples.labels[some] - 1), cells)
     agreement = float(np.mean(rules.predict(cells, n_jobs=n_jobs) == boxes.name_codes(decided)))
     labelled = np.flatnonzero(samples.labels)

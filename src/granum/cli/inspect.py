@@ -15,7 +15,6 @@ from granum.models.rules import RuleSet
 from granum.models.text import outcome_name
 from granum.neurofuzzy.system import FuzzySystem
 from granum.storage.model_file import load
-from granum.storage.records import write_condition
 from granum.tables.encoder import Cells
 from granum.tables.files import read_text
 from granum.tables.table import Table
@@ -90,7 +89,7 @@ def summarise_rules(rules: RuleSet) -> dict[str, Any]:
         "n_conditions": rules.n_conditions,
         "base": {outcome_name(rules, outcome): base for outcome, base in enumerate(rules.base)},
         "rules": [
-            record | {"conditions": list(map(write_condition, rule.conditions))}
+            record | {"conditions": [condition.to_record() for condition in rule.conditions]}
             for record, rule in zip(rules.to_frame().to_dicts(), rules, strict=True)
         ],
     }

@@ -68,7 +68,7 @@ def _summarise(outcome: FitResult) -> dict[str, Any]:
 def _describe(outcome: FitResult) -> list[str]:
     model, rules = outcome.model, outcome.model.rules_
     told = [*outcome.census.describe(), *model.summarise()]
-    lengthy = rules.decision == "best" or (rules.agreement and rules.n_conditions > LONG)
+    lengthy = rules.decision.picks_a_rule or (rules.agreement and rules.n_conditions > LONG)
     return [
         paragraphs(told),
         show_rules(rules, SHOWN_RULES if lengthy else None, brief=True),

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from granum.boxes.model import Codes
 from granum.messages import check_number
+from granum.models.aggregation import BEST
 from granum.models.conditions import Between, Condition, Values, shorter_set
 from granum.models.points import fit_temperature
 from granum.models.rules import Rule, RuleSet
@@ -46,11 +47,11 @@ def describe_groups(
     described = np.unique([0, *(rule.outcome for rule in rules)])
     codes = np.where(np.isin(groups, described), np.searchsorted(described, groups), -1)
     few = tuple(replace(rule, outcome=int(np.searchsorted(described, rule.outcome))) for rule in rules)
-    trial = RuleSet(few, (0.0,) * len(described), Target(target.name, described), encoder, decision="best")
+    trial = RuleSet(few, (0.0,) * len(described), Target(target.name, described), encoder, decision=BEST)
     trial = forget_rare_categories(fit_temperature(trial, cells.take(order[:MAX_ROWS]), codes[order[:MAX_ROWS]]), cells)
     pointed = tuple(replace(rule, outcome=int(described[rule.outcome])) for rule in trial)
     agreement = float(np.mean(trial.predict(cells) == groups))
-    found = RuleSet(pointed, (0.0,) * len(target.labels), target, trial.encoder, {}, "best", agreement)
+    found = RuleSet(pointed, (0.0,) * len(target.labels), target, trial.encoder, {}, BEST, agreement)
     return found.count_encoded(cells, groups)
 
 

@@ -14,8 +14,9 @@ except ImportError as error:
     raise ImportError("This needs ONNX. Install granum with its extra: granum[onnx].") from error
 
 import granum
-from granum.export.recipe import Expression, Input, Recipe, write_recipe
+from granum.export.recipe import Input, Recipe, write_recipe
 from granum.export.spelling import MARGINS, MISSING, SPACES, UNKNOWN, UNREADABLE, Spelling
+from granum.models.expressions import Expression
 from granum.models.rules import RuleSet
 
 OPERATORS = {"add": "Add", "subtract": "Sub", "multiply": "Mul", "divide": "Div", "min": "Min", "max": "Max"}
@@ -46,7 +47,7 @@ class _Graph:
         return self.constants[-1].name
 
     def for_each_row(self, step: str) -> str:
-        """A class without rules has one score for all rows."""
+        """Return a step with a value for each row, which the score of a class without rules lacks."""
         return self.node("Expand", self.steps[step], self.node("Shape", self.inputs[0]))
 
     def side_by_side(self, steps: list[str], name: str = "") -> str:

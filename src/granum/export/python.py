@@ -3,7 +3,8 @@
 import inspect
 from pprint import pformat
 
-from granum.export.recipe import SIGNS, Expression, Input, Recipe, write_recipe
+from granum.export.recipe import SIGNS, Input, Recipe, write_recipe
+from granum.models.expressions import Expression
 from granum.models.rules import RuleSet
 from granum.tables import numbers, words
 

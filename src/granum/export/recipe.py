@@ -1,29 +1,19 @@
-"""A `RuleSet` as named steps of plain arithmetic, in the order in which it computes them itself.
-
-An expression is a float, or a tuple of an operation and its arguments:
-
-    ("step", name)                           an earlier step
-    ("cell", input)                          a number, or a date's days; only inside "known"
-    ("known", input, default, expression)    the default for a missing value
-    ("lookup", input, degrees, default)      by category; the default for a missing value or a new one
-    ("clip", expression, low, high)          either end may be None
-    ("add" | "multiply" | "min" | "max", *expressions), ("subtract" | "divide", a, b), ("exp" | "abs" | "round", a)
-"""
+"""A `RuleSet` as named steps of plain arithmetic, in the order in which it computes them itself."""
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import floor, isfinite, nan
+from math import isfinite, nan
 from typing import Any, NamedTuple
 
 from granum.export.spelling import Spelling, spell
-from granum.models.conditions import Bell, Between, Condition, Graded, Missing, OneOf, Ramp, show_name
-from granum.models.rules import FAINT, TIE_BREAK, Rule, RuleSet
-from granum.models.text import consequence, outcome_name
+from granum.models.conditions import show_condition, show_name
+from granum.models.expressions import Expression, join
+from granum.models.rules import Rule, RuleSet
+from granum.models.text import consequence, show_agreement
 from granum.tables import numbers
 from granum.tables.cells import MAX_PERCENT
 from granum.tables.columns import Column
 
-Expression = Any
 SIGNS = {"add": " + ", "subtract": " - ", "multiply": " * ", "divide": " / "}
 
 
@@ -66,6 +56,7 @@ class Recipe:
 
 
 def write_recipe(rules: RuleSet) -> Recipe:
+    """Return the steps that the conditions, the decision and the link of these rules state."""
     names = rules.columns or rules.encoder.used[:1]  # Something must tell how many rows there are.
     steps: list[Step] = []
 
@@ -74,36 +65,20 @@ def write_recipe(rules: RuleSet) -> Recipe:
         return "step", name
 
     def fire(number: int, rule: Rule) -> Expression:
-        degrees = [
-            add(f"rule_{number}_{place}", _degree(own, names.index(own.column), column), own.describe(column))
-            for place, own in enumerate(rule.conditions, 1)
-            for column in [rules.encoder[own.column]]
-        ]
-        return add(
-            f"rule_{number}",
-            _join("min" if rules.decision == "best" else "multiply", degrees),
-            consequence(rules, rule),
-        )
+        degrees = []
+        for place, condition in enumerate(rule.conditions, 1):
+            column = rules.encoder[condition.column]
+            # Its record holds plain floats, where a user may have given integers or NumPy's numbers.
+            degree = condition.from_record(condition.to_record()).expression(names.index(column.name), column)
+            degrees.append(add(f"rule_{number}_{place}", degree, show_condition(condition, column)))
+        return add(f"rule_{number}", join(rules.decision.operation, degrees), consequence(rules, rule))
 
-    firings = [fire(number, rule) for number, rule in enumerate(rules, 1)]
-    scores = [
-        add(f"score_{at + 1}", _score(rules, at, firings), show_name(outcome_name(rules, at)))
-        for at in range(len(rules.base))
-    ]
-    probabilities = []
-    if rules.target.labels:
-        # Classes that tie on paper must not be told apart by the last bit of a float.
-        scores = [
-            add(f"points_{at}", ("divide", ("round", ("multiply", own, 1e12)), 1e12))
-            for at, own in enumerate(scores, 1)
-        ]
-        top = add("top", _join("max", scores))
-        odds = [
-            add(f"odds_{at}", ("exp", ("clip", ("subtract", own, top), -700.0, None)))
-            for at, own in enumerate(scores, 1)
-        ]
-        total = add("total", _join("add", odds))
-        probabilities = [add(f"share_{at}", ("divide", own, total)) for at, own in enumerate(odds, 1)]
+    firings, scores = [fire(number, rule) for number, rule in enumerate(rules, 1)], []
+    for outcome, name in enumerate(rules.target.outcomes):
+        of_outcome = {at: firings[at] for at, rule in enumerate(rules) if rule.outcome == outcome}
+        score = rules.decision.expression(rules, float(rules.base[outcome]), of_outcome)
+        scores.append(add(f"score_{outcome + 1}", score, show_name(name)))
+    scores, probabilities = rules.link.export(scores, add)
     return Recipe(
         [_describe_input(rules, name) for name in names],
         steps,
@@ -118,55 +93,15 @@ def write_recipe(rules: RuleSet) -> Recipe:
 def warn_of_approximation(rules: RuleSet) -> list[str]:
     if rules.agreement is None:
         return []
-    share = floor(1000 * rules.agreement) / 10
-    return [f"These rules only approximate their model: they answer as it does on {share:g}% of the rows tried."]
+    share = show_agreement(rules.agreement)
+    return [f"These rules only approximate their model: they answer as it does on {share} of the rows tried."]
 
 
 def _describe_input(rules: RuleSet, name: str) -> Input:
     column, missing = rules.encoder[name], rules.encoder.missing
-    tests_missing = any(isinstance(part, Missing) and part.column == name for rule in rules for part in rule.conditions)
+    tests_missing = any(condition.tests_missing and condition.column == name for condition in rules.conditions)
     codes = [code for code in numbers.parse(missing, ".").tolist() if isfinite(code) and column.kind == "number"]
-    fences = rules.encoder.range_limits
-    highest = nan if fences is None else float(fences[1, rules.encoder.positions[name]])
+    limits = rules.encoder.range_limits
+    highest = nan if limits is None else float(limits[1, rules.encoder.positions[name]])
     max_fraction = (highest if isfinite(highest) else MAX_PERCENT) / 100 if column.unit == "%" else 0.0
     return Input(column, missing, codes, max_fraction, tests_missing)
-
-
-def _join(operation: str, parts: list[Expression]) -> Expression:
-    return parts[0] if len(parts) == 1 else (operation, *parts)
-
-
-def _score(rules: RuleSet, outcome: int, firings: list[Expression]) -> Expression:
-    base = float(rules.base[outcome])
-    added = {
-        at: ("multiply", float(rule.points), firings[at]) for at, rule in enumerate(rules) if rule.outcome == outcome
-    }
-    if rules.decision == "mean":
-        return "divide", _join("add", [*added.values(), FAINT * base]), _join("add", [*firings, FAINT])
-    if rules.decision == "best":
-        return _join("max", [base, *(("add", own, base + TIE_BREAK * (len(rules) - at)) for at, own in added.items())])
-    return _join("add", [base, *added.values()])
-
-
-def _degree(condition: Condition, at: int, column: Column) -> Expression:
-    cell = "cell", at
-    match condition:
-        case Ramp(_, zero, full, unknown):
-            inside: Expression = "clip", cell, float(min(zero, full)), float(max(zero, full))
-            return "known", at, float(unknown), ("divide", ("subtract", inside, float(zero)), float(full - zero))
-        case Between(_, lower, upper, fade, _, unknown):
-            inside = "clip", cell, *(float(end) if isfinite(end) else None for end in (lower, upper))
-            # Here and in a bell, clipping comes first, so that no division overflows.
-            gap = "clip", ("abs", ("subtract", cell, inside)), None, float(fade)
-            return "known", at, float(unknown), ("subtract", 1.0, ("divide", gap, float(fade)))
-        case Bell(_, centre, width, lowest, unknown):
-            reach = 25 * float(width)
-            away = "divide", ("clip", ("subtract", cell, float(centre)), -reach, reach), float(width)
-            bell = "exp", ("multiply", -1.0, away, away)
-            return "known", at, float(unknown), ("add", float(lowest), ("multiply", float(1 - lowest), bell))
-        case OneOf(_, categories, negated, unknown):
-            return "lookup", at, [float((own in categories) != negated) for own in column.categories], float(unknown)
-        case Graded(_, degrees, unknown):
-            return "lookup", at, list(map(float, degrees)), float(unknown)
-        case Missing(_, negated):
-            return "known", at, float(not negated), float(negated)

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from granum.export.recipe import SIGNS, Expression
+from granum.export.recipe import SIGNS
+from granum.models.expressions import Expression
 
 # Of parts in one column. SQLite limits an expression's depth, and MAX_FACTORS of MIN_FACTOR must not underflow.
 MAX_COMPARED, MAX_ADDED, MAX_FACTORS = 4, 100, 8

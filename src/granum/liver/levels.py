@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from granum.models.aggregation import BEST
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Between, Values, level_names
 from granum.models.rules import Rule, RuleSet
@@ -30,7 +31,7 @@ def state_rules(boxes: BoxSet, confidences: Values, scale: Scale, levels: int) -
         name = next(iter(scale.knots))
         always = Between(name, scale.to_units(name, 0) - fades[name], np.inf, fades[name], f"{names[0]} to {names[-1]}")
         rules.append(Rule(tuple(conditions) or (always,), int(code) - 1, 1.0, round(float(confidence), 2)))
-    return RuleSet(tuple(rules), (0.0,) * len(boxes.target.labels), boxes.target, scale.encoder, decision="best")
+    return RuleSet(tuple(rules), (0.0,) * len(boxes.target.labels), boxes.target, scale.encoder, decision=BEST)
 
 
 def never_clearing(rules: RuleSet, ill: list[int]) -> RuleSet:

@@ -4,61 +4,50 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from math import inf, isfinite
+from dataclasses import dataclass, field
+from math import isfinite
 from typing import Any
 
 import numpy as np
 
 from granum.messages import InputError, quote, quote_some
-from granum.models.conditions import ESCAPE, Bell, Between, Condition, Graded, Missing, OneOf, Ramp, show_name
+from granum.models.aggregation import BEST, MEAN, SUM, Aggregation
+from granum.models.conditions import CONDITIONS, ESCAPE, Condition, OneOf
+from granum.models.links import DEFAULT_LINKS, LINKS, Link
+from granum.models.phrases import NUMBER, Phrase
 from granum.models.rules import Rule, RuleSet
 from granum.models.text import read_class, show_class
-from granum.tables import dates, words
+from granum.tables import words
 from granum.tables.columns import Column
 from granum.tables.encoder import Encoder
 from granum.tables.targets import Target
 
-MAX_CHARACTERS, MAX_PHRASE_LENGTH, MAX_COLUMNS = 20_000_000, 400, 1_000_000
+MAX_CHARACTERS, MAX_COLUMNS = 20_000_000, 1_000_000
 # A comment, or a name in quotes. The printer quotes every name that holds a word or a mark of the grammar.
 ASIDE = re.compile(r"""(?<!\S)(?:#.*|'(?:[^'\\]|\\.){0,2000}'|"(?:[^"\\]|\\.){0,2000}")""")
 RULE_START = re.compile(r"(?i)(?:\d+[.:)]? ?)?IF ")
-NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
-VALUE = rf"(\d{{4}}-\d\d-\d\d(?: \d\d:[\d:.]+)?|{NUMBER})"
 SUPPORT = re.compile(r"(?i) (?:not counted|\d[\d,]* rows?(?:, (?:\d+% right|mean \S+))?)$")
-DECISIONS = {"sum": "points that add up", "mean": "a weighted mean ('THEN y is 5')", "best": "the best rule to decide"}
-PROSE = ("A rule adds", "About c", "An empty cell", "A rule fits", "The answer is", "Past a bound", "Probabilities are")
-
-
-def _form(pattern: str) -> re.Pattern[str]:
-    """With V for a number or a date, and N for a number. Spaces around brackets and commas are optional."""
-    pattern = pattern.replace(r" \(", r" ?\( ?").replace(r"\)", r" ?\)").replace(", ", ", ?")
-    return re.compile(pattern.replace("V", VALUE).replace("N", f"({NUMBER})"), re.IGNORECASE)
-
-
-RAMP = _form(r"(\w+) \(0 at V, full at V\)")
-BAND = _form(r"\w+ \(0 at V, full from V to V, 0 at V\)")
-TWO_VALUED = _form(r"V \(not V\)")
-BELL = _form(r"about V \(width N(?: days)?(?:, weight N)?\)")
-BOUNDS = _form(r"(?:([\w ]+) \()?(?:at most V|at least V|from V to V|V)(?(1)\))")
+PROSE = ("A rule adds", "An empty cell", "A rule fits", "The answer is", "Past a bound", "Probabilities are")
 
 
 def parse_rules(text: str) -> RuleSet:
+    """Return the rule set that a text states."""
     if not isinstance(text, str) or len(text) > MAX_CHARACTERS:
         raise InputError(f"Rules are read from text of up to {MAX_CHARACTERS:,} characters.")
-    reader, written = _Reader(), []
-    for line, statement in reader.statements(text):
+    parser, written = _Parser(), []
+    for line, statement in parser.statements(text):
         if start := RULE_START.match(statement):
             written.append((line, statement[start.end() :]))
         else:
             with _at_line(line):
-                reader.read_note(statement)
-    target, rules = reader.find_target(), []
+                parser.read_note(statement)
+    target, rules = parser.find_target(), []
     for line, statement in written:
         with _at_line(line):
-            rules.append(reader.read_rule(statement, target))
-    encoder = Encoder(tuple(reader.columns.values()), reader.named, reader.gaps)
-    return RuleSet(tuple(rules), reader.find_base(target), target, encoder, decision=reader.decision)
+            rules.append(parser.read_rule(statement, target))
+    encoder = Encoder(tuple(parser.columns.values()), parser.named, parser.missing)
+    link = parser.link or DEFAULT_LINKS[target.kind]
+    return RuleSet(tuple(rules), parser.find_base(target, link), target, encoder, decision=parser.decision, link=link)
 
 
 @contextmanager
@@ -70,7 +59,7 @@ def _at_line(line: int) -> Iterator[None]:
 
 
 @dataclass
-class _Reader:
+class _Parser:
     quoted: list[str] = field(default_factory=list)
     columns: dict[str, Column] = field(default_factory=dict)
     declared: set[str] = field(default_factory=set)
@@ -79,22 +68,23 @@ class _Reader:
     classes: list[Any] = field(default_factory=list)
     name: str = "y"
     named: bool = True
-    gaps: tuple[str, ...] = ()
-    decisions: set[str] = field(default_factory=set)  # All that the text states or implies. Only one may remain.
+    missing: tuple[str, ...] = ()
+    stated: Aggregation | None = None  # The decision, once a line states or implies it.
+    link: Link | None = None
     default: float | None = None  # Of a number.
     points: float | None = None  # Of each rule, where the best decides.
 
     @property
-    def decision(self) -> str:
-        return next(iter(self.decisions), "sum")
+    def decision(self) -> Aggregation:
+        return self.stated or SUM
 
-    def decide_by(self, decision: str) -> None:
-        if self.decisions - {decision}:
-            raise InputError(f"this needs {DECISIONS[decision]}, but other lines need {DECISIONS[self.decision]}.")
-        self.decisions.add(decision)
+    def decide_by(self, decision: Aggregation) -> None:
+        if self.stated not in (None, decision):
+            raise InputError(f"this needs {decision.description}, but other lines need {self.decision.description}.")
+        self.stated = decision
 
     def statements(self, text: str) -> Iterator[tuple[int, str]]:
-        """Each with its first line. A quoted name is replaced by its number between two NULs."""
+        """Yield each statement with its first line. A quoted name is replaced by its number between two NULs."""
 
         def set_aside(found: re.Match[str]) -> str:
             if found[0].startswith("#"):
@@ -138,9 +128,13 @@ class _Reader:
             case "fade" | "past a bound, the fit falls from 1 to 0 over":
                 self.fades = {self.unmask(name): fade for name, fade in map(self._read_amount, rest.split(", "))}
             case "classes":
-                self.classes = [self._read_literal(own) for own in rest.split(", ")]
-            case "also gaps":
-                self.gaps = tuple(map(self.unmask, rest.split(", ")))
+                self.classes = list(map(self._read_literal, rest.split(", ")))
+            case "link":
+                if rest.lower() not in LINKS:
+                    raise InputError(f"the link is one of {quote_some(LINKS)}.")
+                self.link = LINKS[rest.lower()]
+            case "also missing" | "also gaps":  # The second is how 0.1.0 printed it.
+                self.missing = tuple(map(self.unmask, rest.split(", ")))
             case "columns" | "columns by position":
                 self._declare(rest, opening.lower() == "columns")
             case _:
@@ -148,7 +142,7 @@ class _Reader:
 
     def find_target(self) -> Target:
         labels = self.classes or [read_class(self.unmask(shown)) for shown in self.bases]
-        if self.default is not None and not self.classes:
+        if not self.classes and (self.link.target_kind == "numbers" if self.link else self.default is not None):
             return Target(self.name)
         if not labels:
             raise InputError("The rules need a line that names their classes, such as: Base points: ill +0, well +0.")
@@ -157,10 +151,10 @@ class _Reader:
         texts = any(isinstance(label, str) for label in labels)
         return Target(self.name, np.array(list(map(str, labels)), object) if texts else np.array(labels))
 
-    def find_base(self, target: Target) -> tuple[float, ...]:
-        if target.labels and self.decision == "sum" and not self.bases:
+    def find_base(self, target: Target, link: Link) -> tuple[float, ...]:
+        if link.prints_base and self.decision is SUM and not self.bases:
             raise InputError("The rules need their base points, such as: Base points: ill +0, well +0.")
-        base = [self.default or 0.0] * max(len(target.labels), 1)
+        base = [self.default or 0.0] * len(target.outcomes)
         for shown, points in self.bases.items():
             base[self._find_outcome(shown, target)] = points
         return tuple(base)
@@ -169,25 +163,25 @@ class _Reader:
         parts = re.split(r"(?i) THEN ", statement)
         if len(parts) != 2:
             raise InputError("a rule has one THEN, with something after it.")
-        conditions = [own for phrase in re.split(r"(?i) AND ", parts[0]) for own in self._read_phrase(phrase)]
+        conditions = [part for phrase in re.split(r"(?i) AND ", parts[0]) for part in self._read_phrase(phrase)]
         effect, confidence = SUPPORT.sub("", parts[1]), None
         if found := re.search(rf" \(CF ({NUMBER})\)$", effect):
             effect, confidence = effect[: found.start()], float(found[1])
-        if self.decision == "best" and (shown := self._outcome_of(effect, target)) is not None:
+        if self.decision is BEST and (shown := self._outcome_of(effect, target)) is not None:
             if self.points is None:
                 raise InputError(
                     "this rule has no points. Add a line such as: Decision: the best rule, with 20 points."
                 )
             return Rule(tuple(conditions), shown, self.points, confidence)
-        if target.classes is None and self.decision != "best":
-            self.decide_by("mean" if " is " in effect else "sum")
+        if target.is_numeric and self.decision is not BEST:
+            self.decide_by(MEAN if " is " in effect else SUM)
         name, points = self._read_amount(effect.replace(" is ", " "))
         return Rule(tuple(conditions), self._find_outcome(name, target), points, confidence)
 
     def _read_headline(self, name: str, rest: str) -> None:
         self.name = self.unmask(name)
         if ". The rule that fits best decides" in rest:
-            self.decide_by("best")
+            self.decide_by(BEST)
         if found := re.search(rf"no rule firing: ({NUMBER})(\. |$)", rest):
             self.default = float(found[1])
 
@@ -196,18 +190,19 @@ class _Reader:
             self.points = float(found[1])
         elif text.lower() != "the weighted mean":
             raise InputError("the decision is 'the weighted mean', or such as 'the best rule, with 20 points'.")
-        self.decide_by("best" if found else "mean")
+        self.decide_by(BEST if found else MEAN)
 
     def _read_prose(self, statement: str) -> None:
         """Rules that 0.1.0 printed have no line "Decision:", and state it in these sentences."""
+        legends = [" ".join(kind.legend.split()[:2]) for kind in CONDITIONS.values() if kind.legend]
         if found := re.match(rf"Probabilities are in proportion to exp\(({NUMBER}) x", statement):
             self.points = float(found[1]) if self.points is None else self.points
         elif statement.startswith("... and"):
             raise InputError("this is only a part of the rules. Take them all from 'granum rules'.")
-        elif not statement.startswith(PROSE) or re.search(" THEN ", statement):
+        elif not statement.startswith((*PROSE, *legends)) or re.search(" THEN ", statement):
             raise InputError(f"{quote(self.restore(statement))} is neither a rule nor a note. Start a remark with #.")
         elif statement.startswith(("A rule fits", "The answer is the mean")):
-            self.decide_by("best" if statement.startswith("A") else "mean")
+            self.decide_by(BEST if statement.startswith("A") else MEAN)
 
     def _declare(self, listed: str, named: bool) -> None:
         self.named = named
@@ -240,48 +235,34 @@ class _Reader:
         return name, float(amount)
 
     def _outcome_of(self, shown: str, target: Target) -> int | None:
-        if target.classes is None:
-            return 0 if words.find([self.unmask(shown)], [target.name]) == [0] else None
         spelt = [show_class(target, at) for at in range(len(target.labels))]
         position = words.find([self.restore(shown)], spelt)[0]
-        position = position if position >= 0 else words.find([self.unmask(shown)], target.labels)[0]
+        position = position if position >= 0 else words.find([self.unmask(shown)], target.outcomes)[0]
         return position if position >= 0 else None
 
     def _find_outcome(self, shown: str, target: Target) -> int:
         if (position := self._outcome_of(shown, target)) is None:
-            raise InputError(
-                f"{quote(self.unmask(shown))} is not among {quote_some(target.labels or [target.name], 30)}."
-            )
+            raise InputError(f"{quote(self.unmask(shown))} is not among {quote_some(target.outcomes, 30)}.")
         return position
 
-    def _read_phrase(self, phrase: str) -> list[Condition]:
-        phrase, *asides = re.split(r" (unknown|fade): ", phrase)
-        small, parts = dict(zip(asides[::2], asides[1::2], strict=True)), re.split(r"(?i) is ", phrase)
+    def _read_phrase(self, written: str) -> list[Condition]:
+        written, *asides = re.split(r" (unknown|fade): ", written)
+        small, parts = dict(zip(asides[::2], asides[1::2], strict=True)), re.split(r"(?i) is ", written)
         if len(parts) != 2:
-            raise InputError(f"{quote(self.restore(phrase))} should be such as: bmi is high (0 at 24, full at 30)")
-        name, says = self._find_column(self.unmask(parts[0])), parts[1]
-        column = self.columns.get(name)
-        conditions: list[Any]
-        if found := re.fullmatch(r"(?i)(not )?missing", says):
-            conditions = [Missing(name, bool(found[1]))]
-            self.columns.setdefault(name, Column(name, "number"))
-        elif column and column.kind == "category" and name in self.declared:
-            conditions = [self._read_categories(name, says)]
-        else:
-            conditions = self._read_numeric(name, says, small.get("fade")) or [self._read_categories(name, says)]
-        if "unknown" in small and hasattr(conditions[0], "unknown"):
-            if isinstance(conditions[0], OneOf) and name not in self.declared:
+            raise InputError(f"{quote(self.restore(written))} should be such as: bmi is high (0 at 24, full at 30)")
+        name, text, best = self._find_column(self.unmask(parts[0])), parts[1], self.decision is BEST
+        column, declared = self.columns.get(name, Column(name, "number")), name in self.declared
+        phrase = Phrase(text, self.restore(text), column, declared, self.unmask, small.get("fade"), self.fades, best)
+        conditions = _parse_conditions(phrase)
+        self.columns[name] = phrase.column
+        if not declared and conditions[0].named_categories:
+            if "unknown" in small:
                 raise InputError(
                     f"a degree for unknown cells needs the categories of {quote(name)} in a line 'Columns:'."
                 )
-            degrees = (small["unknown"].split(",") * 2)[: len(conditions)]
-            return [replace(own, unknown=float(degree)) for own, degree in zip(conditions, degrees, strict=True)]
-        if (
-            self.decision == "best"
-            and hasattr(conditions[0], "unknown")
-            and (name in self.declared or not isinstance(conditions[0], OneOf))
-        ):
-            return [replace(own, unknown=1.0) for own in conditions]
+        elif "unknown" in small or best:
+            degrees = map(float, small.get("unknown", "1").split(",") * 2)
+            return [condition.with_unknown(next(degrees)) for condition in conditions]
         return conditions
 
     def _find_column(self, name: str) -> str:
@@ -292,76 +273,12 @@ class _Reader:
             return words.tidy(name)
         return known[position]
 
-    def _read_numeric(self, name: str, says: str, fade: str | None) -> list[Condition]:
-        kinds = set()
 
-        def value(text: str) -> float:
-            kinds.add("number" if re.fullmatch(NUMBER, text, re.IGNORECASE) else "date")
-            if not isfinite(read := float(text) if kinds == {"number"} else float(dates.parse([text], False)[0])):
-                raise InputError(f"{quote(text)} is not a usable value of {quote(name)}.")
-            return read
-
-        conditions: list[Condition]
-        if len(says) > MAX_PHRASE_LENGTH:
-            return []
-        if found := RAMP.fullmatch(says):
-            conditions = [ramp := Ramp(name, value(found[2]), value(found[3]))]
-            if found[1].lower() in (("low", "early") if ramp.rises else ("high", "late")):
-                raise InputError(f"{quote(name)} is said to be {found[1]}, but its numbers say the opposite.")
-        elif found := BAND.fullmatch(says):
-            start, rise, fall, stop = ends = list(map(value, found.groups()))
-            if ends != sorted(ends):
-                raise InputError(f"the four values of {quote(name)} must be in order.")
-            conditions = [Ramp(name, start, rise), Ramp(name, stop, fall)]
-        elif found := TWO_VALUED.fullmatch(says):
-            conditions = [Ramp(name, value(found[2]), value(found[1]), two_valued=True)]
-        elif found := BELL.fullmatch(says):
-            conditions = [Bell(name, value(found[1]), float(found[2]), round(1 - float(found[3] or 1), 12))]
-        elif found := BOUNDS.fullmatch(says):
-            said, most, least, first, last, only = found.groups()
-            low, high = least or first or only, most or last or only
-            lower, upper = value(low) if low else -inf, value(high) if high else inf
-            crisp = 1e-9 * max(abs(end) for end in (lower, upper, 1e-3) if isfinite(end))
-            if self.decision == "best" and not (fade or self.fades):
-                raise InputError(f"the best rule decides, so a bound needs a line such as: Fade: {show_name(name)} 5.")
-            over = float(fade or self.fades.get(name, f"{crisp:.0e}"))
-            # A points rule that a gap would set off is not what its writer means.
-            conditions = [Between(name, lower, upper, over, (said or "").strip(), 1.0 if name in self.fades else 0.5)]
-        else:
-            return []
-        kind = kinds.pop()
-        if (
-            kinds
-            or (name in self.declared and self.columns[name].kind != kind)
-            or self.columns.get(name, Column(name, kind)).categories
-        ):
-            raise InputError(f"{quote(self.restore(says))} does not suit the type of column {quote(name)}.")
-        if name not in self.declared:
-            self.columns[name] = Column(name, kind)
-        return conditions
-
-    def _read_categories(self, name: str, says: str) -> Condition:
-        column = self.columns.get(name, Column(name, "category"))
-        opening = re.match(r"(?i)(not |neither )?", says)
-        assert opening
-        listed, negated = re.split(r"(?i),? n?or |, ", says[opening.end() :]), bool(opening[1])
-        names = list(map(self.unmask, listed))
-        if name not in self.declared and not re.search(r"(?i)[(<>=]|^(above|below|over|under|at|high|low)\b", says):
-            known = tuple(dict.fromkeys([*column.categories, *names]))
-            self.columns[name] = Column(name, "category", known)
-            # The other categories are not known, so they must get the degree of an unknown one.
-            return OneOf(name, tuple(names), negated, float(negated))
-        if column.kind != "category" or name not in self.declared:
-            raise InputError(
-                f"{quote(self.restore(says))} is no condition on the number {quote(name)}. Write such as "
-                f"'high (0 at 24, full at 30)' or 'at least 30', or list its categories in the line 'Columns:'."
-            )
-        graded = [re.fullmatch(rf"(.*) \(({NUMBER})\)", own) for own in listed]
-        degrees = {self.unmask(own[1]): float(own[2]) for own in graded if own}
-        if min(found := words.find(names, column.categories)) >= 0:
-            return OneOf(name, tuple(column.categories[at] for at in found), negated)
-        if all(graded) and degrees.keys() == set(column.categories):
-            return Graded(name, tuple(map(degrees.__getitem__, column.categories)))
-        raise InputError(
-            f"{quote(names[found.index(-1)])} is no category of {quote(name)}: {quote_some(column.categories, 30)}."
-        )
+def _parse_conditions(phrase: Phrase) -> list[Condition]:
+    """Return what the first kind of condition to know this phrase makes of it. Any text could be a category."""
+    only_categories = phrase.declared and phrase.column.kind == "category"
+    for kind in CONDITIONS.values():
+        suits = "category" in kind.column_kinds or not only_categories
+        if suits and kind is not OneOf and (conditions := kind.parse(phrase)):
+            return list(conditions)
+    return list(OneOf.parse(phrase))

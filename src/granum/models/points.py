@@ -6,10 +6,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
+from scipy.special import softmax
 
 from granum.messages import TableError, check_lengths, quote_some
 from granum.models.conditions import Graded, Values
-from granum.models.rules import FAINT, RuleSet, softmax
+from granum.models.rules import RuleSet
 from granum.models.small_cells import MIN_ROWS, find_rare_categories
 from granum.runtime import serial_blas
 from granum.tables.encoder import Cells
@@ -78,7 +79,7 @@ def fit_points(
     scaled, weights = firing / scales, wanted.sum(axis=1, keepdims=True)
 
     def cost(flat: Values) -> tuple[float, Values]:
-        own = softmax((scaled @ (owners * np.c_[flat[: len(classes)]]) + flat[len(classes) :]).T)
+        own = softmax((scaled @ (owners * np.c_[flat[: len(classes)]]) + flat[len(classes) :]).T, axis=0).T
         slope, pull = weights * own - wanted, ridge * flat
         gradient = np.append((scaled.T @ slope * owners).sum(axis=1), slope.sum(axis=0))
         return float(-(wanted * np.log(own + 1e-300)).sum() + pull @ flat / 2), gradient + pull
@@ -92,7 +93,7 @@ def fit_points(
 def _fit_numbers(firing: Values, targets: Values, weights: Values, mean: bool) -> tuple[Values, Values, int]:
     """The points, the base, and the decimals that the errors justify."""
     centre = np.average(targets, weights=weights)
-    design = firing / (firing.sum(axis=1, keepdims=True) + FAINT) if mean else firing
+    design = firing / (firing.sum(axis=1, keepdims=True) + 1e-9) if mean else firing
     middles = 0 * design[0] if mean else np.average(design, axis=0, weights=weights)
     design = design - middles
     weighted = design.T * weights

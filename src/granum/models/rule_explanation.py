@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from granum.models.conditions import Values, show_name
+from granum.models.conditions import Values, show_condition, show_name
 from granum.models.explanation import Explanation
-from granum.models.rules import FAINT, RuleSet, softmax
-from granum.models.text import fill, justify, outcome_name, phrases, show_outcome, show_probability
+from granum.models.rules import RuleSet
+from granum.models.text import fill, justify, outcome_name, phrases, show_outcome, show_winner
 from granum.tables.columns import show_number
 
 if TYPE_CHECKING:
@@ -24,7 +24,7 @@ class RuleExplanation(Explanation):
     rules: RuleSet
 
     def to_frame(self) -> "pl.DataFrame":
-        """A polars frame with, for each row, a line for each base and each rule that fired.
+        """Return a polars frame with, for each row, a line for each base and each rule that fired.
 
         Summing `added` by `row` and `then` gives the scores. `unknown` lists the row's unknown cells.
         """
@@ -41,7 +41,7 @@ class RuleExplanation(Explanation):
             orient="row",
         )
         answers = self._answers(rules.decide(self._scores))
-        bases = np.ones((n_bases, len(self))) - (rules.decision == "mean") * self._firings.sum(axis=0)
+        bases = np.ones((n_bases, len(self))) - rules.decision.averages * self._firings.sum(axis=0)
         firings = np.vstack([bases, self._firings]).T
         rows, lines = np.nonzero(firings)
         frame = answers[rows].hstack(sources[lines]).with_columns(firing=firings[rows, lines])
@@ -49,14 +49,7 @@ class RuleExplanation(Explanation):
 
     @cached_property
     def _firings(self) -> Values:
-        """Where the best rule decides, only each class's best counts as firing. In a mean, each has its share."""
-        firings = np.array([self.rules.firing(rule, self.cells) for rule in self.rules]).reshape(-1, len(self))
-        outcomes = np.array([rule.outcome for rule in self.rules])
-        for outcome in np.unique(outcomes) if self.rules.decision == "best" else []:
-            own = np.flatnonzero(outcomes == outcome)
-            best = (firings[own] * [[self.rules.rules[at].points] for at in own]).argmax(axis=0)
-            firings[own] *= np.c_[: len(own)] == best
-        return firings / (firings.sum(axis=0) + FAINT) if self.rules.decision == "mean" else firings
+        return self.rules.shares(self.cells)
 
     @property
     def _model(self) -> RuleSet:
@@ -68,10 +61,10 @@ class RuleExplanation(Explanation):
 
     def _tell_row(self, row: int) -> Iterator[str]:
         rules, scores, cells = self.rules, self._scores[:, row], self.cells.take(slice(row, row + 1))
-        if rules.target.classes is None:
-            answer = f"{show_name(rules.target.name)} is {self._show(scores[0])}"
+        if rules.target.is_numeric:
+            answer = f"{show_name(rules.target.name)} is {self._show(rules.decide(scores[:, None])[0])}"
         else:
-            answer = f"{show_outcome(rules, int(scores.argmax()))} ({show_probability(softmax(scores[:, None]).max())})"
+            answer = show_winner(rules, scores)
         yield from fill(f"Row {self.rows[row]}: {answer}.")
 
         added = self._firings[:, row] * [rule.points for rule in rules]
@@ -85,10 +78,8 @@ class RuleExplanation(Explanation):
                 *justify(f"Rule {position + 1}: {effect}", f"{firing:.2f} of its {show_number(rule.points)} points"),
             ]
             for condition, degree in zip(rule.conditions, rules.degrees(rule, cells), strict=True):
-                text = (
-                    f"{condition.describe(rules.encoder[condition.column])}: {self._show_cell(condition.column, row)}"
-                )
-                yield from fill(text, f"  {degree[0] + 0:.2f}  ")
+                phrase = show_condition(condition, rules.encoder[condition.column])
+                yield from fill(f"{phrase}: {self._show_cell(condition.column, row)}", f"  {degree[0] + 0:.2f}  ")
 
         yield ""
         if not added.any():
@@ -100,8 +91,8 @@ class RuleExplanation(Explanation):
         yield from fill(f"Total: {', '.join(totals)}.")
 
     def _show(self, points: float) -> str:
-        """Two decimals for classes, and for a number one digit more than the rules' points have."""
-        if self.rules.target.classes is not None:
+        """Return points with two decimals for classes, and for a number one digit more than the rules' points have."""
+        if not self.rules.target.is_numeric:
             return f"{points:.2f}"
         written = [np.format_float_positional(n, trim="-") for n in (*self.rules.base, *(r.points for r in self.rules))]
         return f"{points:.{1 + max(len(text.partition('.')[2]) for text in written)}f}"

@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.messages import InputError, InputTypeError, check_lengths, quote, quote_some
-from granum.models.conditions import Between, Condition, Values, check_fits
+from granum.messages import InputError, check_lengths, quote, quote_some
+from granum.models.aggregation import AGGREGATIONS, SUM, Aggregation
+from granum.models.conditions import Condition, Values
 from granum.models.interface import FittedModel
+from granum.models.links import DEFAULT_LINKS, Link
 from granum.runtime import count_threads, map_threads, row_blocks
 from granum.tables.encoder import Cells, Encoder
 from granum.tables.targets import Target
@@ -22,15 +24,13 @@ if TYPE_CHECKING:
     from granum.models.explanation import Explanation
 
 Result = TypeVar("Result")
-FAINT = 1e-9  # The firing of the base, in a weighted mean.
-TIE_BREAK = 1e-11
 BLOCK_ROWS = 16_384  # Few enough to stay in the processor's cache, and enough to hide the interpreter.
 BLOCK_SCORES = 2**22
 
 
 @dataclass(frozen=True)
 class Rule:
-    """Adds `points` times the product of its conditions' degrees to the class at position `outcome`.
+    """A rule adds `points` times the product of its conditions' degrees to the class at position `outcome`.
 
     A model of a number has the one outcome 0.
     """
@@ -65,11 +65,15 @@ class RuleSet(FittedModel):
     ----------
     rules : tuple of Rule
     base : tuple of float
-        The base points of each class, or the answer when no rule fires.
+        The intercepts: the base points of each class, or the answer when no rule fires.
     target : Target
         Its `name`, and its `classes` in the order of `predict_proba`.
     encoder : Encoder
         The training table's columns and their types.
+    decision : Aggregation
+        How the rules make the scores. It equals "sum", "best" or "mean".
+    link : Link
+        How the scores become answers. By default it is the softmax for classes, and the identity for a number.
     agreement : float or None
         For rules extracted from another model: the share of the rows given on which they answer as it does.
 
@@ -89,21 +93,27 @@ class RuleSet(FittedModel):
     encoder: Encoder
     # By conditions and outcome, so that an edited rule has no count instead of a stale one.
     counts: Mapping[tuple[tuple[Condition, ...], int], Count] = field(default_factory=dict, compare=False)
-    decision: str = "sum"
+    decision: Aggregation = SUM
     agreement: float | None = field(default=None, compare=False)
+    link: Link = None  # type: ignore[assignment]
 
     def __post_init__(self) -> None:
-        if len(self.base) != max(len(self.target.labels), 1):
+        kind = self.target.kind
+        if len(self.base) != len(self.target.outcomes):
             raise InputError("There must be base points for each class.")
-        if self.decision not in ("sum", "best", "mean" if self.target.classes is None else "sum"):
+        if self.decision not in AGGREGATIONS or kind not in AGGREGATIONS[self.decision].target_kinds:
             raise InputError(f"decision is 'sum', 'best' or, for a number, 'mean'; not {quote(self.decision)}.")
+        object.__setattr__(self, "decision", AGGREGATIONS[self.decision])
+        object.__setattr__(self, "link", self.link or DEFAULT_LINKS[kind])
+        if not self.has_default_link and (self.link.target_kind != kind or self.decision is not SUM):
+            raise InputError(f"The link {quote(self.link.name)} is for {self.link.target_kind} and points that add up.")
         if not all(map(isfinite, [*self.base, *(rule.points for rule in self.rules)])):
             raise InputError("Points must be finite.")
         for rule in self.rules:
             if not rule.conditions or rule.outcome not in range(len(self.base)):
                 raise InputError("A rule needs a condition, and the position of a class as its outcome.")
             for condition in rule.conditions:
-                check_fits(condition, self.encoder[condition.column])
+                condition.check(self.encoder[condition.column])
 
     def __len__(self) -> int:
         return len(self.rules)
@@ -124,23 +134,31 @@ class RuleSet(FittedModel):
     @property
     def n_conditions(self) -> int:
         """The size of the model. A band counts as two."""
-        return sum(own.n_bounds if isinstance(own, Between) else 1 for rule in self.rules for own in rule.conditions)
+        return sum(condition.size for condition in self.conditions)
+
+    @property
+    def conditions(self) -> list[Condition]:
+        """The conditions of all rules."""
+        return [condition for rule in self.rules for condition in rule.conditions]
+
+    @property
+    def has_default_link(self) -> bool:
+        """Whether the link follows from the target, so that neither text nor file needs to name it."""
+        return self.link == DEFAULT_LINKS[self.target.kind]
 
     @property
     def columns(self) -> list[str]:
         """The columns that the rules read, which are all that a table needs for a prediction."""
-        used = {condition.column for rule in self.rules for condition in rule.conditions}
-        return sorted(used, key=self.encoder.positions.__getitem__)
+        return sorted({condition.column for condition in self.conditions}, key=self.encoder.positions.__getitem__)
 
     def predict(self, X: Any, *, n_jobs: int | None = None) -> NDArray[Any]:
-        """The class with the most points (of equals, the first), or the number."""
+        """Return for each row the class with the most points (of equals, the first), or the number."""
         return np.concatenate(self._map_blocks(X, lambda cells, _: self.decide(self.score_cells(cells)), n_jobs))
 
     def predict_proba(self, X: Any, *, n_jobs: int | None = None) -> Values:
-        """The probability of each of `target.classes`."""
-        if self.target.classes is None:
-            raise InputTypeError("These rules predict a number, so they have no class probabilities.")
-        return np.concatenate(self._map_blocks(X, lambda cells, _: softmax(self.score_cells(cells)), n_jobs))
+        """Return for each row the probability of each of `target.classes`."""
+        blocks = self._map_blocks(X, lambda cells, _: self.link.predict_proba(self.score_cells(cells)), n_jobs)
+        return np.concatenate(blocks)
 
     def class_probabilities(self, X: Any) -> dict[str, Values]:
         return dict(zip(self.target.labels, self.predict_proba(X).T, strict=True)) if self.target.labels else {}
@@ -150,46 +168,46 @@ class RuleSet(FittedModel):
         return self
 
     def explain(self, X: Any) -> "Explanation":
-        """For each row, which rules fired, what they added, and which cells were unknown."""
+        """Tell for each row which rules fired, what they added, and which cells were unknown."""
         from granum.models.rule_explanation import RuleExplanation
 
         cells = self.encoder.read(X, self.columns)
         return RuleExplanation(cells, np.arange(cells.n_rows), self)
 
     def covered_rows(self, number: int, X: Any) -> NDArray[np.intp]:
-        """The positions in `X` of the rows behind a rule: where each condition holds half, or for a box's fully."""
+        """Return the positions in `X` of a rule's rows: where each condition holds half, or for a box's fully."""
         rule = self.rules[self._position(number)]
         return np.flatnonzero(np.concatenate(self._map_blocks(X, lambda cells, _: self._covers(rule, cells))))
 
     def count(self, X: Any, y: Any) -> "RuleSet":
-        """The same rules, with their counts taken on these rows."""
+        """Return the same rules, with their counts taken on these rows."""
         cells, targets = self.encoder.read(X, self.columns), self.target.read(y)
         check_lengths(cells.n_rows, len(targets))
         return self.count_encoded(cells, targets)
 
     def without(self, *numbers: int) -> "RuleSet":
-        """With these rules removed, and the others' points as they were."""
+        """Return the rule set without these rules, and with the others' points as they were."""
         dropped = set(map(self._position, numbers))
         return replace(
             self, rules=tuple(rule for at, rule in enumerate(self.rules) if at not in dropped), agreement=None
         )
 
     def edit(self, number: int, condition: int | str | None = None, **changes: Any) -> "RuleSet":
-        """With one rule's `points` changed, or the fields of its `condition`, given by column or by number.
+        """Return a copy with one rule's `points` changed, or the fields of a `condition` given by column or number.
 
         For example, `edit(2, points=1.5)` or `edit(2, "glucose", zero=100, full=140)`.
         """
         position = self._position(number)
         rule = self.rules[position]
         if condition is not None:
-            found = [at for at, own in enumerate(rule.conditions) if condition in (own.column, at + 1)]
+            found = [at for at, part in enumerate(rule.conditions) if condition in (part.column, at + 1)]
             if len(found) != 1:
-                columns = quote_some(own.column for own in rule.conditions)
+                columns = quote_some(part.column for part in rule.conditions)
                 raise InputError(
                     f"{quote(condition)} is not one condition of rule {number}, whose conditions are on {columns}. "
                     "Give its column or its number."
                 )
-            edited = [replace(own, **changes) if at in found else own for at, own in enumerate(rule.conditions)]
+            edited = [replace(part, **changes) if at in found else part for at, part in enumerate(rule.conditions)]
             changes = {"conditions": tuple(edited)}
         return replace(
             self, rules=(*self.rules[:position], replace(rule, **changes), *self.rules[position + 1 :]), agreement=None
@@ -210,13 +228,13 @@ class RuleSet(FittedModel):
         return parse_rules(text)
 
     def refit(self, X: Any, y: Any) -> "RuleSet":
-        """The same conditions, with the points that suit these rows best, and their counts there."""
+        """Return the same conditions, with the points that suit these rows best, and their counts there."""
         from granum.models.points import refit
 
         return refit(self, X, y)
 
     def to_sql(self, table: str | Sequence[str], *, columns: Sequence[str] | None = None) -> str:
-        """One query that selects a table's own columns, `prediction`, and `probability_CLASS` for each class.
+        """Return one query that selects a table's own columns, `prediction`, and `probability_CLASS` for each class.
 
         Parameters
         ----------
@@ -229,54 +247,51 @@ class RuleSet(FittedModel):
         return write_sql(self, table, columns)
 
     def to_python(self) -> str:
-        """The source of a module that needs only the standard library. Its `predict(row)` takes and gives a dict."""
+        """Return a module's source that needs only the standard library. Its `predict(row)` takes and gives a dict."""
         from granum.export.python import write_python
 
         return write_python(self)
 
     def to_onnx(self) -> Any:
-        """An `onnx.ModelProto` with an input for each of `columns`. It needs the extra `onnx`."""
+        """Return an `onnx.ModelProto` with an input for each of `columns`. It needs the extra `onnx`."""
         from granum.export.onnx import write_onnx
 
         return write_onnx(self)
 
     def to_frame(self) -> "pl.DataFrame":
-        """One row for each rule, as a polars frame."""
+        """Return a polars frame with one row for each rule."""
         from granum.models.text import tabulate_rules
 
         return tabulate_rules(self)
 
     def degrees(self, rule: Rule, cells: Cells) -> Iterator[Values]:
-        return (own.degree(cells.columns[own.column], self.encoder[own.column]) for own in rule.conditions)
+        """Yield the degrees of each of a rule's conditions."""
+        return (part.degree(cells.columns[part.column], self.encoder[part.column]) for part in rule.conditions)
 
     def firing(self, rule: Rule, cells: Cells) -> Values:
-        return reduce(np.minimum if self.decision == "best" else np.multiply, self.degrees(rule, cells))
+        """Return the degree to which a rule holds in each row."""
+        return reduce(self.decision.t_norm, self.degrees(rule, cells))
+
+    def shares(self, cells: Cells) -> Values:
+        """Return the share of its points that each rule gives to each row, as (rules, rows)."""
+        firings = np.array([self.firing(rule, cells) for rule in self.rules]).reshape(len(self), cells.n_rows)
+        return self.decision.shares(self, firings)
 
     def score_cells(self, cells: Cells) -> Values:
-        """The scores of encoded cells, as (outcomes, rows)."""
-        if self.decision == "mean":
-            firings = np.array([self.firing(rule, cells) for rule in self.rules]).reshape(-1, cells.n_rows)
-            added = (firings * np.c_[[rule.points for rule in self.rules]]).sum(axis=0)
-            return ((added + FAINT * self.base[0]) / (firings.sum(axis=0) + FAINT))[None]
-        scores = np.repeat(np.c_[list(self.base)].astype(np.float64), cells.n_rows, axis=1)
-        for position, rule in enumerate(self.rules):
-            added, own = rule.points * self.firing(rule, cells), scores[rule.outcome]
-            if self.decision == "sum":
-                own += added
-            else:
-                np.maximum(own, added + (self.base[rule.outcome] + TIE_BREAK * (len(self) - position)), out=own)
-        # Classes that tie on paper must not be told apart by the last bit of a float.
-        return scores if self.target.classes is None else scores.round(12)
+        """Return the scores of encoded cells, as (outcomes, rows)."""
+        firings = (self.firing(rule, cells) for rule in self.rules)
+        return self.link.settle(self.decision.score(self, firings, cells.n_rows))
 
     def decide(self, scores: Values) -> NDArray[Any]:
-        return scores[0] if self.target.classes is None else self.target.classes[scores.argmax(axis=0)]
+        """Return the answers for scores from `score_cells`."""
+        return self.link.predict(scores, self.target)
 
     def count_encoded(self, cells: Cells, targets: NDArray[Any], n_jobs: int | None = None) -> "RuleSet":
+        """As `count`, for cells and targets that are already read."""
+
         def tally(block: Cells, rows: slice) -> list[tuple[int, float]]:
-            covered = [targets[rows][self._covers(rule, block)] for rule in self.rules]
-            if self.target.classes is not None:
-                covered = [labels == rule.outcome for labels, rule in zip(covered, self.rules, strict=True)]
-            return [(len(values), values.sum()) for values in covered]
+            covered = ((targets[rows][self._covers(rule, block)], rule.outcome) for rule in self.rules)
+            return [(len(values), self.target.total(values, outcome)) for values, outcome in covered]
 
         sums = np.sum(self._map_blocks(cells, tally, n_jobs), axis=0).tolist()
         counts = {
@@ -288,11 +303,11 @@ class RuleSet(FittedModel):
         return self.counts.get((rule.conditions, rule.outcome))
 
     def covering_under(self, n_rows: int) -> list[int]:
-        """The numbers of the rules that are not known to cover so many rows."""
+        """Return the numbers of the rules that are not known to cover so many rows."""
         return [at for at, rule in enumerate(self, 1) if (self.count_of(rule) or Count(0, 0)).rows < n_rows]
 
     def _covers(self, rule: Rule, cells: Cells) -> NDArray[np.bool_]:
-        return reduce(np.minimum, self.degrees(rule, cells)) >= (1 if self.decision == "best" else 0.5) - 1e-12
+        return reduce(np.minimum, self.degrees(rule, cells)) >= self.decision.covering_degree - 1e-12
 
     def _map_blocks(
         self, X: Any, function: Callable[[Cells, slice], Result], n_jobs: int | None = None
@@ -306,9 +321,3 @@ class RuleSet(FittedModel):
         if not 1 <= number <= len(self):
             raise IndexError(f"There is no rule {number}. They are numbered from 1 to {len(self)}.")
         return number - 1
-
-
-def softmax(scores: Values) -> Values:
-    """From scores as (classes, rows) to probabilities as (rows, classes)."""
-    odds = np.exp(scores - scores.max(axis=0))
-    return (odds / odds.sum(axis=0)).T

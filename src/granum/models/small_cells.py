@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from granum.models.conditions import Condition, Graded, OneOf
+from granum.models.conditions import Condition
 from granum.models.rules import RuleSet
 from granum.preprocessing.categories import count_categories
-from granum.tables.columns import UNSEEN
+from granum.tables.columns import UNSEEN, Column
 from granum.tables.encoder import Cells, Encoded, Encoder
 
 MIN_ROWS = 5  # Behind a category that a model keeps without naming it, and behind all that a report shows.
@@ -51,65 +51,49 @@ def hide_rare_categories(data: Encoded) -> Encoded:
 def forget_rare_categories(rules: RuleSet, cells: Cells, fewest: int = MIN_ROWS) -> RuleSet:
     """Return the rules without other columns' categories, or the rare ones that no condition names.
 
-    Those become unknown. So that their rows keep their answers, a condition's degree for unknown cells moves towards
-    the degree that they had, as far as they make up the rows that the condition does not name.
+    Those become unknown, and the conditions absorb them, so that their rows keep their answers.
     """
     encoder = rules.encoder.keeping(rules.columns)
     rare = find_rare_categories(encoder, cells, rules.columns, fewest)
-    for condition in (condition for rule in rules for condition in rule.conditions if condition.column in rare):
-        if isinstance(condition, OneOf):
-            rare[condition.column] -= set(condition.categories)
-        elif isinstance(condition, Graded):  # It names them all.
-            rare[condition.column].clear()
+    for condition in rules.conditions:
+        if categories := rare.get(condition.column):
+            categories -= set(categories if condition.lists_all_categories else condition.named_categories)
 
     def adjust(condition: Condition) -> Condition:
-        if not isinstance(condition, OneOf) or not rare.get(condition.column):
-            return condition
-        codes, values = encoder[condition.column].codes, cells.columns[condition.column]
-        forgotten, named = (
-            np.isin(values, [codes[name] for name in names]).sum()
-            for names in (rare[condition.column], condition.categories)
-        )
-        share = forgotten / max(len(values) - named, 1)
-        return replace(condition, unknown=round(float(share * condition.negated + (1 - share) * condition.unknown), 2))
+        name = condition.column
+        return condition.absorbing(rare[name], cells.columns[name], encoder[name]) if rare.get(name) else condition
 
     adjusted = tuple(replace(rule, conditions=tuple(map(adjust, rule.conditions))) for rule in rules)
     return replace(rules, rules=adjusted, encoder=encoder.without_categories(rare))
 
 
 def without_rarities(rules: RuleSet, cells: Cells, targets: Any, fewest: int) -> RuleSet:
-    """Without the names of categories, and the rules, of fewer rows. The points stay as they are."""
+    """Return the rules without the categories and the rules of fewer rows. The points stay as they are."""
     rare, kept = find_rare_categories(rules.encoder, cells, rules.columns, fewest), []
     for rule in rules:
-        conditions: list[Any] = [
-            replace(own, categories=tuple(name for name in own.categories if name not in rare.get(own.column, ())))
-            if isinstance(own, OneOf)
-            else own
-            for own in rule.conditions
-        ]
-        emptied = [own for own in conditions if isinstance(own, OneOf) and not own.categories]
-        if all(own.negated for own in emptied) and len(emptied) < len(conditions):
-            kept.append(replace(rule, conditions=tuple(own for own in conditions if own not in emptied)))
+        left = [condition.without(rare.get(condition.column, ())) for condition in rule.conditions]
+        if None not in left and any(left):
+            kept.append(replace(rule, conditions=tuple(part for parts in left for part in parts or ())))
     rules = replace(rules, rules=tuple(kept)).count_encoded(cells, targets)
     return rules.without(*rules.covering_under(fewest))
 
 
 def disguise_rare_categories(rules: RuleSet, cells: Cells, fewest: int) -> RuleSet:
-    """The same rules for encoded cells, with a number for the name of each rare category."""
+    """Return the same rules for encoded cells, with a number for the name of each rare category."""
     names = {
         column: {name: f"(rare {number})" for number, name in enumerate(sorted(rare), 1)}
         for column, rare in find_rare_categories(rules.encoder, cells, rules.columns, fewest).items()
     }
 
-    def rename(own: Any, column: str) -> Any:
-        return replace(own, categories=tuple(names.get(column, {}).get(name, name) for name in own.categories))
+    def rename(column: Column) -> Column:
+        return replace(column, categories=tuple(names.get(column.name, {}).get(c, c) for c in column.categories))
 
     def disguise(conditions: tuple[Condition, ...]) -> tuple[Condition, ...]:
-        return tuple(rename(own, own.column) if isinstance(own, OneOf) else own for own in conditions)
+        return tuple(condition.renaming(names.get(condition.column, {})) for condition in conditions)
 
     return replace(
         rules,
         rules=tuple(replace(rule, conditions=disguise(rule.conditions)) for rule in rules),
         counts={(disguise(conditions), outcome): count for (conditions, outcome), count in rules.counts.items()},
-        encoder=replace(rules.encoder, columns=tuple(rename(own, own.name) for own in rules.encoder.columns)),
+        encoder=replace(rules.encoder, columns=tuple(map(rename, rules.encoder.columns))),
     )

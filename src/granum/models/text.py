@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from granum.messages import counted
-from granum.models.conditions import Bell, Between, Condition, Graded, OneOf, Ramp, show_name
-from granum.models.rules import Rule, RuleSet, softmax
+from granum.models.aggregation import SUM, show_signed
+from granum.models.conditions import Condition, Values, show_condition, show_name
+from granum.models.rules import Rule, RuleSet
 from granum.tables.cells import ORDER_NAMES
 from granum.tables.columns import Column, show_number
 from granum.tables.targets import CLUSTER, Target
@@ -24,7 +25,7 @@ GLUE = "\N{NO-BREAK SPACE}"  # Holds words together until the lines are wrapped.
 
 
 def show_rules(rules: RuleSet, most: int | None = None, brief: bool = False) -> str:
-    """If `brief`, without a long list of columns and categories, which only reading the text back needs."""
+    """Return the printed rules. If `brief`, a long list of columns, which only parsing needs, is left out."""
     lines, fades = [*fill(headline(rules), hang=2), ""], _usual_fades(rules)
     margin = len(str(len(rules))) + 2
     for number, rule in enumerate(rules.rules[:most], 1):
@@ -66,71 +67,66 @@ def show_rules_as_html(rules: RuleSet) -> str:
 def tabulate_rules(rules: RuleSet) -> "pl.DataFrame":
     import polars as pl
 
-    numeric = rules.target.classes is None
+    quality = "mean" if rules.target.is_numeric else "right"
     records = []
     for number, rule in enumerate(rules, 1):
         count = rules.count_of(rule)
         mean = count.total / count.rows if count and count.rows else None
         conditions = " and ".join(phrases(rules, rule))
         records.append((number, conditions, outcome_name(rules, rule.outcome), rule.points, count and count.rows, mean))
-    schema = {"rule": int, "if": str, "then": str, "points": float, "rows": int, "mean" if numeric else "right": float}
+    schema = {"rule": int, "if": str, "then": str, "points": float, "rows": int, quality: float}
     frame = pl.DataFrame(records, schema=schema, orient="row")
-    if rules.decision != "best":
+    if not rules.decision.picks_a_rule:
         return frame
     return frame.with_columns(confidence=pl.Series([rule.confidence for rule in rules], dtype=pl.Float64))
 
 
 def phrases(rules: RuleSet, rule: Rule) -> list[str]:
-    """The conditions in words."""
+    """Return a rule's conditions in words."""
     return [phrase for phrase, _ in _phrases(rules, rule)]
 
 
 def annotated_phrases(rules: RuleSet) -> list[list[tuple[str, str]]]:
-    """For each rule, its phrases with their small print."""
+    """Return for each rule its phrases with their small print."""
     fades = _usual_fades(rules)
-    return [[(phrase, _small_print(rules, own, fades)) for phrase, own in _phrases(rules, rule)] for rule in rules]
+    return [[(phrase, _small_print(rules, parts, fades)) for phrase, parts in _phrases(rules, rule)] for rule in rules]
 
 
 def _phrases(rules: RuleSet, rule: Rule) -> Iterator[tuple[str, list[Condition]]]:
-    """A rising ramp followed by a falling one on its column reads as one band."""
+    """Yield each phrase with its conditions, of which a band has two."""
     conditions = list(rule.conditions)
     while conditions:
         first = conditions.pop(0)
         column = rules.encoder[first.column]
-        if conditions and (ends := _band(first, conditions[0])):
-            start, rise, fall, stop = map(column.show, ends)
-            band = f"between (0 at {start}, full from {rise} to {fall}, 0 at {stop})"
+        if conditions and (band := first.describe_band(conditions[0], column)):
             yield f"{show_name(first.column)} is {band}", [first, conditions.pop(0)]
         else:
-            yield first.describe(column), [first]
+            yield show_condition(first, column), [first]
 
 
 def _small_print(rules: RuleSet, conditions: list[Condition], fades: dict[str, float]) -> str:
-    """The numbers that a phrase leaves out, unless the notes give them."""
-    if isinstance(first := conditions[0], Between):
-        unusual = {"fade": first.fade != fades[first.column], "unknown": first.unknown != 1}
-        return " ".join(f"{key}: {show_number(getattr(first, key))}" for key, stated in unusual.items() if stated)
-    degrees = [own.unknown for own in conditions if isinstance(own, Ramp | OneOf | Bell | Graded)]
-    if not degrees or (rules.decision == "best" and min(degrees) == 1):
+    """Return the numbers that a phrase leaves out, unless the notes give them."""
+    stated = [condition.small_print(fades) for condition in conditions]
+    if rules.decision.picks_a_rule and all(numbers == {"unknown": 1} for numbers in stated):
         return ""
-    return f"unknown: {', '.join(map(show_number, degrees))}"
+    return " ".join(f"{key}: {', '.join(show_number(numbers[key]) for numbers in stated)}" for key in stated[0])
 
 
 def _usual_fades(rules: RuleSet) -> dict[str, float]:
-    return {own.column: own.fade for rule in rules for own in rule.conditions if isinstance(own, Between)}
+    return {name: fade for condition in rules.conditions for name, fade in condition.fades.items()}
 
 
 def outcome_name(rules: RuleSet, outcome: int) -> str:
-    return rules.target.name if rules.target.classes is None else rules.target.labels[outcome]
-
-
-def show_effect(rules: RuleSet, outcome: int, points: float) -> str:
-    """Such as "malignant +4.5"."""
-    return f"{show_outcome(rules, outcome)} {'+' * (points >= 0)}{show_number(points)}"
+    return rules.target.outcomes[outcome]
 
 
 def show_outcome(rules: RuleSet, outcome: int) -> str:
-    return show_name(rules.target.name) if rules.target.classes is None else show_class(rules.target, outcome)
+    return show_name(rules.target.name) if rules.target.is_numeric else show_class(rules.target, outcome)
+
+
+def show_winner(rules: RuleSet, scores: Values) -> str:
+    """Return the class that one row's scores give and its probability, such as "ill (80%)"."""
+    return f"{show_outcome(rules, int(scores.argmax()))} ({show_probability(rules.link.inverse(scores).max())})"
 
 
 def show_class(target: Target, position: int) -> str:
@@ -139,17 +135,12 @@ def show_class(target: Target, position: int) -> str:
 
 
 def consequence(rules: RuleSet, rule: Rule) -> str:
-    if rules.decision == "sum":
-        return show_effect(rules, rule.outcome, rule.points)
-    if rules.decision == "mean":
-        return f"{show_outcome(rules, 0)} is {show_number(rule.points)}"
-    usual = rule.points == rules.rules[0].points
-    effect = show_outcome(rules, rule.outcome) if usual else show_effect(rules, rule.outcome, rule.points)
-    return effect + ("" if rule.confidence is None else f" (CF {rule.confidence:.2f})")
+    """Return the text after THEN, such as "malignant +4.5"."""
+    return show_outcome(rules, rule.outcome) + rules.decision.show_points(rules, rule)
 
 
 def show_probability(probability: float) -> str:
-    """Never 0% or 100%, which no model can promise."""
+    """Return a percentage, but never 0% or 100%, which no model can promise."""
     return "over 99%" if probability >= 0.995 else "under 1%" if probability <= 0.005 else f"{probability:.0%}"
 
 
@@ -166,7 +157,7 @@ def fill(text: str, lead: str = "", hang: int = 0) -> list[str]:
 
 
 def paragraphs(texts: Iterable[str], hang: int = 0) -> str:
-    """Each text wrapped to the page, starting on a line of its own."""
+    """Return each text wrapped to the page, starting on a line of its own."""
     return "\n".join(line for text in texts for line in fill(text, hang=hang))
 
 
@@ -182,26 +173,20 @@ def _glue_brackets(phrase: str) -> str:
     return start + (bracket + numbers).replace(" ", GLUE) if bracket and len(numbers) < 60 else phrase
 
 
-def _band(first: Condition, second: Condition) -> tuple[float, float, float, float] | None:
-    if isinstance(first, Ramp) and isinstance(second, Ramp) and first.column == second.column:
-        ends = first.zero, first.full, second.full, second.zero
-        return ends if list(ends) == sorted(ends) else None
-    return None
+def show_agreement(agreement: float) -> str:
+    """Return a share as a percentage that is rounded down, so that 100% means every row."""
+    return f"{floor(1000 * agreement) / 10:g}%"
 
 
 def headline(rules: RuleSet) -> str:
     size = f"{show_name(rules.target.name)}: {counted(len(rules), 'rule')}, {counted(rules.n_conditions, 'condition')}."
     agreeing = ""
     if rules.agreement is not None:
-        share = floor(1000 * rules.agreement) / 10
-        agreeing = f" They answer as the model does on {share:g}% of the rows that they were drawn from."
-    if rules.decision == "best":
+        share = show_agreement(rules.agreement)
+        agreeing = f" They answer as the model does on {share} of the rows that they were drawn from."
+    if rules.decision.picks_a_rule:
         return f"{size} The rule that fits best decides.{agreeing}"
-    if rules.target.classes is None:
-        default = show_number(rules.base[0])
-    else:
-        probabilities = softmax(np.c_[list(rules.base)])[0]
-        default = f"{show_outcome(rules, int(probabilities.argmax()))} ({show_probability(probabilities.max())})"
+    default = rules.link.show(rules.base[0]) if rules.target.is_numeric else show_winner(rules, np.array(rules.base))
     return f"{size} With no rule firing: {default}.{agreeing}"
 
 
@@ -212,46 +197,26 @@ def support(rules: RuleSet, rule: Rule) -> str:
     if not count.rows:
         return "0 rows"
     mean = count.total / count.rows
-    quality = (
-        f"mean {show_number(float(f'{mean:.4g}'))}"
-        if rules.target.classes is None
-        else f"{min(mean, 0.99) if mean < 1 else 1:.0%} right"
-    )
-    return f"{counted(count.rows, 'row')}, {quality}"
+    if rules.target.is_numeric:
+        return f"{counted(count.rows, 'row')}, mean {show_number(float(f'{mean:.4g}'))}"
+    return f"{counted(count.rows, 'row')}, {min(mean, 0.99) if mean < 1 else 1:.0%} right"
 
 
 def notes(rules: RuleSet) -> list[str]:
-    """The rest of what a reader needs to work a prediction out by hand."""
+    """Return the rest of what a reader needs to work a prediction out by hand."""
     told, fades = [], _usual_fades(rules)
-    if (rules.decision == "sum" and rules.target.labels) or (rules.decision == "best" and any(rules.base)):
-        told.append(f"Base points: {', '.join(show_effect(rules, at, base) for at, base in enumerate(rules.base))}.")
-    if rules.decision == "best":
-        told.append(f"Decision: the best rule, with {show_number(rules.rules[0].points if rules.rules else 1)} points.")
-    elif rules.decision == "mean":
-        told.append("Decision: the weighted mean.")
-    method = "A rule adds its points times the product of its conditions' degrees (0 to 1)"
-    if rules.decision == "best":
-        told.append(
-            "A rule fits as well as its weakest condition, and the earlier rule wins a tie."
-            + " CF, the confidence factor, is how often its box wins and is right, next to its class's best."
-            * any(rule.confidence is not None for rule in rules)
-        )
-        told.append("Probabilities are in proportion to exp(points x the best fit in each class).")
-    elif rules.decision == "mean":
-        told.append(
-            "The answer is the mean of the rules' numbers, each weighted by the product of its conditions' degrees."
-        )
-    elif rules.target.classes is None:
-        told.append(f"{method} to the answer with no rule firing.")
-    else:
-        told.append(f"{method}. Probabilities are in proportion to exp(points).")
+    if rules.decision.prints_base(rules):
+        bases = (f"{show_outcome(rules, outcome)} {show_signed(base)}" for outcome, base in enumerate(rules.base))
+        told.append(f"Base points: {', '.join(bases)}.")
+    if not rules.has_default_link:
+        told.append(f"Link: {rules.link.name}.")
+    told += rules.decision.notes(rules)
     if fades:
         listed = ", ".join(f"{show_name(name)} {show_number(fades[name])}" for name in rules.columns if name in fades)
         told += [f"Fade: {listed}.", "Past a bound, the fit falls from 1 to 0 over its column's fade."]
-    if any(isinstance(own, Bell) for rule in rules for own in rule.conditions):
-        told.append("About c (width w) has the degree exp(-((x - c) / w)²). With a weight, it falls by only that much.")
-    passing = rules.decision == "best" or bool(fades)
-    if any("unknown" in _small_print(rules, [own], fades) for rule in rules for own in rule.conditions):
+    told += dict.fromkeys(condition.legend for condition in rules.conditions if condition.legend)
+    passing = rules.decision.picks_a_rule or bool(fades)
+    if any("unknown" in _small_print(rules, [condition], fades) for condition in rules.conditions):
         told.append(f"An empty cell or a new category gets the degree marked unknown{', or else 1' * passing}.")
     elif passing:
         told.append("An empty cell or a new category passes a condition.")
@@ -269,11 +234,10 @@ def _declarations(rules: RuleSet) -> list[str]:
     if described:
         told.append(f"Columns{' by position' * (not encoder.named)}: {'; '.join(described)}.")
     if encoder.missing:
-        told.append(f"Also gaps: {', '.join(map(_literal, encoder.missing))}.")
-    if rules.target.classes is not None:
-        classes = rules.target.literals
+        told.append(f"Also missing: {', '.join(map(_literal, encoder.missing))}.")
+    if classes := rules.target.literals:
         shown = [show_class(rules.target, at) for at in range(len(classes))]
-        if rules.decision != "sum" or list(map(repr, classes)) != [repr(read_class(own)) for own in shown]:
+        if rules.decision is not SUM or list(map(repr, classes)) != [repr(read_class(text)) for text in shown]:
             told.append(f"Classes: {', '.join(map(_literal, classes))}.")
     return told
 
@@ -291,10 +255,10 @@ def _describe_type(column: Column) -> str:
 
 
 def read_class(shown: str) -> str | int:
-    """The label that `show_class` would most likely show so."""
+    """Return the label that `show_class` would most likely show so."""
     return int(whole[1]) if (whole := re.fullmatch(r"(?:class|cluster) (-?\d+)", shown)) else shown
 
 
 def _literal(value: object) -> str:
-    """Wrapping would lose one of two spaces."""
+    """Return a value as Python spells it, but with no two spaces in a row, since wrapping would lose one."""
     return repr(value).replace("  ", r" \x20")

@@ -16,7 +16,7 @@ CURVE_ERRORS = 10  # With so many wrong rows, their count weighs as much as the 
 
 
 class Promise(NamedTuple):
-    """`positive` is the position of the class to screen for."""
+    """What the thresholds must achieve. `positive` is the position of the class to screen for."""
 
     coverage: float
     per_class: bool
@@ -27,7 +27,7 @@ class Promise(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Thresholds:
-    """Each is the least probability that passes."""
+    """Each threshold is the least probability that passes."""
 
     members: Values  # For each class, to be in a row's set.
     confident: float | None  # Of a decision, to be given.
@@ -35,10 +35,11 @@ class Thresholds:
     positive: int
 
     def sets(self, probabilities: Values) -> NDArray[np.bool_]:
+        """Return which classes are in each row's prediction set."""
         return (probabilities >= self.members) | np.isnan(probabilities)  # Without an answer, no class is ruled out.
 
     def decide(self, probabilities: Values) -> Codes:
-        """The position of a class, or -1. With no other threshold, a row is answered if its set has one class."""
+        """Return each row's class position, or -1. With no other threshold, a set of one class is an answer."""
         if self.confident is None and self.flagging is None:
             sets = self.sets(probabilities)
             return np.where(sets.sum(axis=1) == 1, sets.argmax(axis=1), ABSTAINS)
@@ -46,7 +47,7 @@ class Thresholds:
         return np.where(confidences >= (self.confident or 0), choices, ABSTAINS)
 
     def choose(self, probabilities: Values) -> tuple[Codes, Values]:
-        """Each row's class if it has to be answered, and the probability of that."""
+        """Return each row's class if it has to be answered, and the probability of that."""
         ranked = probabilities
         if self.flagging is not None:
             ranked = probabilities.copy()
@@ -56,12 +57,12 @@ class Thresholds:
 
 
 def find_thresholds(probabilities: Values, truth: Codes, promise: Promise) -> Thresholds:
-    """Rows with NaN for probabilities are left out, since no threshold bears on them."""
+    """Return the thresholds that keep a promise on held-out rows. Rows with NaN for probabilities are left out."""
     answered = ~np.isnan(probabilities).any(axis=1)
     probabilities, truth = probabilities[answered], truth[answered]
-    own, n_classes = probabilities[np.arange(len(truth)), truth], probabilities.shape[1]
-    groups = [own[truth == code] for code in range(n_classes)]
-    members = [_reached_by(group, promise.coverage) for group in (groups if promise.per_class else [own])]
+    of_truth, n_classes = probabilities[np.arange(len(truth)), truth], probabilities.shape[1]
+    groups = [of_truth[truth == code] for code in range(n_classes)]
+    members = [_reached_by(group, promise.coverage) for group in (groups if promise.per_class else [of_truth])]
     flagging = promise.sensitivity and _reached_by(groups[promise.positive], promise.sensitivity)
     found = Thresholds(np.resize(members, n_classes), None, flagging, promise.positive)
     if promise.max_error is None:
@@ -80,7 +81,7 @@ def _reached_by(values: Values, share: float) -> float:
 
 
 def _least_confidence(confidences: Values, wrong: NDArray[np.bool_], max_error: float) -> float:
-    """The lowest at which the rows above meet the error.
+    """Return the lowest confidence at which the rows above meet the error.
 
     Where few of them are wrong, their count is mostly luck. So it is blended with a smooth curve through all rows.
     """

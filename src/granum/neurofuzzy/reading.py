@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from granum.models.aggregation import MEAN
 from granum.models.conditions import Bell, Condition, Graded, Values
 from granum.models.network import Network
 from granum.models.points import fit_points
@@ -40,7 +41,7 @@ def as_rules(model: Any, inputs: Values, cells: Cells) -> RuleSet:
     if target.labels:
         points, base = fit_points(firing, outcomes.astype(np.intp), answers, 1e-3, 0, 5.0, 30)
     else:
-        found, base = replace(found, decision="mean"), np.array([model._scale[0]])
+        found, base = replace(found, decision=MEAN), np.array([model._scale[0]])
         shares, own = (
             firing / (firing.sum(axis=1, keepdims=True) + 1e-300),
             model._scale[0] + model._scale[1] * outcomes,

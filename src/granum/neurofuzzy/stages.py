@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.models.aggregation import BEST
 from granum.models.conditions import Between, Condition, OneOf, Values, level_names, shorter_set
 from granum.models.rules import Count, Rule, RuleSet
 from granum.models.text import show_class
@@ -122,7 +123,7 @@ def state_rules(
         for at, condition in found:
             conditions[at].append(condition)
     rules = [Rule(tuple(own), code, POINTS) for code, own in zip(present.tolist(), conditions, strict=True) if own]
-    return RuleSet(tuple(rules), (0.0,) * len(target.labels), target, encoder, decision="best")
+    return RuleSet(tuple(rules), (0.0,) * len(target.labels), target, encoder, decision=BEST)
 
 
 def judge(stages: list[Stage], cells: Cells) -> Verdicts:

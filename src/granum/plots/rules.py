@@ -7,10 +7,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.messages import InputError, check_lengths
-from granum.models.conditions import Condition, Missing, Values
+from granum.models.conditions import Condition, Values
 from granum.models.rule_explanation import RuleExplanation
-from granum.models.rules import RuleSet, softmax
-from granum.models.text import consequence, phrases, show_outcome, show_probability
+from granum.models.rules import RuleSet
+from granum.models.text import consequence, phrases, show_outcome, show_winner
 from granum.plots import style
 from granum.preprocessing.categories import count_categories
 from granum.tables.columns import Column
@@ -71,7 +71,7 @@ def draw_conditions(
         rivals = style.class_label(rules.target, 1 - rule.outcome) if len(rules.base) == 2 else "others"
         own_class = {style.class_label(rules.target, rule.outcome): (codes == rule.outcome, style.colour(rule.outcome))}
         groups = own_class | {rivals + " ": ((codes >= 0) & (codes != rule.outcome), RIVALS)}
-    discrete = column.kind == "category" or all(isinstance(own, Missing) for own in conditions)
+    discrete = column.kind == "category" or all(own.tests_missing for own in conditions)
     edges, places, points = (_lay_out_categories if discrete else _lay_out_numbers)(
         ax, column, conditions, values, fewest
     )
@@ -90,7 +90,7 @@ def draw_conditions(
             label=label.replace("\n", " "),
         )
     each = np.array([own.degree(points, column) for own in conditions])
-    degrees = each.min(axis=0) if rules.decision == "best" else each.prod(axis=0)
+    degrees = rules.decision.t_norm.reduce(each)
     if discrete:
         ax.hlines(degrees, edges[:-1] + 0.1, edges[1:] - 0.1, color="black", linewidth=2)
     else:
@@ -147,10 +147,11 @@ def waterfall(rules: Any, X: Any, row: int = 0, *, ax: Any = None) -> Any:
     ax.margins(x=0.15, y=0.03)
     ax.invert_yaxis()
     answer = show_outcome(rules, winner)
-    chance = (
-        f"({show_probability(softmax(scores[:, None]).max())})" if rules.target.labels else f"is {total:.{digits}f}"
-    )
-    ax.set_title(style.label(f"Row {row}: {answer} {chance}", 40))
+    if rules.target.is_numeric:
+        verdict = f"{answer} is {rules.decide(scores[:, None])[0]:.{digits}f}"
+    else:
+        verdict = show_winner(rules, scores)
+    ax.set_title(style.label(f"Row {row}: {verdict}", 40))
     ax.set_xlabel(
         style.label(f"points for {answer}, against {show_outcome(rules, rivals[0])}" if rivals else answer, 44, 3)
     )
@@ -161,8 +162,7 @@ def _lay_out_numbers(
     ax: Any, column: Column, conditions: list[Condition], values: Values, fewest: int
 ) -> tuple[Values, Values, Values]:
     """The bins' edges, the rows' places, and where to draw degrees. The edges are round, and so no row's values."""
-    marks = [getattr(own, key, np.inf) for own in conditions for key in ("zero", "full", "lower", "upper", "centre")]
-    marks, known = [mark for mark in marks if np.isfinite(mark)], values[~np.isnan(values)]
+    marks, known = [mark for condition in conditions for mark in condition.break_points], values[~np.isnan(values)]
     cut = min(max(0.005, fewest / max(len(known), 1)), 0.5)
     reach = marks
     if len(known):  # A long tail would squeeze the rest into one bar.
@@ -182,11 +182,11 @@ def _lay_out_categories(
     ax: Any, column: Column, conditions: list[Condition], values: Values, fewest: int
 ) -> tuple[Values, Values, Values]:
     """As `_lay_out_numbers`, for the categories that the conditions name and the commonest others."""
-    if all(isinstance(own, Missing) for own in conditions):
+    if all(own.tests_missing for own in conditions):
         points, names, places = np.array([0, np.nan]), ["filled", "missing"], np.isnan(values).astype(float)
     else:
         counts = count_categories(values, len(column.categories))
-        named = np.isin(column.categories, [name for own in conditions for name in getattr(own, "categories", ())])
+        named = np.isin(column.categories, [name for own in conditions for name in own.named_categories])
         shown = [code for code in np.lexsort((-counts, ~named)) if named[code] or counts[code] >= fewest][
             :SHOWN_CATEGORIES
         ]

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.messages import InputError
-from granum.models.conditions import Bell, Between, Ramp, Values
+from granum.models.conditions import Values
 from granum.plots import style
 from granum.tables.columns import Column
 
@@ -86,17 +86,8 @@ def _variables(model: Any) -> dict[Column, Curves]:
     variables: dict[Column, Curves] = {}
     for number, rule in enumerate(rules, 1):
         for own in rule.conditions:
-            if isinstance(own, Ramp | Bell | Between):
+            if own.extent:
                 curves = variables.setdefault(column := rules.encoder[own.column], {})
                 name = f"rule {number}" + "b" * (f"rule {number}" in curves)
-                curves[name] = partial(own.degree, column=column), _marks(own)
+                curves[name] = partial(own.degree, column=column), own.extent
     return variables
-
-
-def _marks(condition: Ramp | Bell | Between) -> list[float]:
-    if isinstance(condition, Ramp):
-        return [condition.zero, condition.full]
-    if isinstance(condition, Bell):
-        return [condition.centre + side * condition.width for side in (-1.5, 1.5)]
-    ends = condition.lower - condition.fade, condition.lower, condition.upper, condition.upper + condition.fade
-    return [end for end in ends if np.isfinite(end)]

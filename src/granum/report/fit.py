@@ -8,7 +8,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.export.recipe import write_recipe
-from granum.models.conditions import OneOf
 from granum.models.rules import RuleSet
 from granum.models.small_cells import find_rare_categories
 from granum.models.text import show_class, show_outcome
@@ -112,9 +111,6 @@ def _describe_form(rules: RuleSet, cells: Cells, thresholds: Thresholds | None) 
 
 def _is_whole(rules: RuleSet, cells: Cells) -> bool:
     """Whether the rules are the model, and the page may hold all of them."""
-    rare, conditions = (
-        find_rare_categories(rules.encoder, cells, rules.columns, MIN_ROWS),
-        [own for rule in rules for own in rule.conditions],
-    )
-    named = any(set(own.categories) & rare.get(own.column, set()) for own in conditions if isinstance(own, OneOf))
+    rare = find_rare_categories(rules.encoder, cells, rules.columns, MIN_ROWS)
+    named = any(set(part.named_categories) & rare.get(part.column, set()) for part in rules.conditions)
     return bool(rules.agreement is None and rules.columns and not named and not rules.covering_under(MIN_ROWS))

@@ -16,7 +16,7 @@ import granum
 from granum.messages import InputError, InputTypeError
 from granum.storage.atomic import replacing
 from granum.storage.endings import check_ending
-from granum.storage.records import Reader, Writer
+from granum.storage.records import RecordReader, RecordWriter
 from granum.tables.encoder import Cells
 
 FORMAT = 1
@@ -63,7 +63,7 @@ def save(model: Any, path: str | PathLike[str]) -> None:
     >>> load("model.granum").predict([[8.5]]).tolist()
     ['high']
     """
-    writer = Writer()
+    writer = RecordWriter()
     record = writer.write(model)
     if not _is_model(record):
         raise InputTypeError(f"save takes a model and then a path, not a {type(model).__name__} first.")
@@ -121,7 +121,7 @@ def _read(archive: ZipFile, name: str) -> Any:
         for member in archive.namelist()
         if member.endswith(".npy")
     }
-    return _try_out(Reader(arrays).read(index["model"]))
+    return _try_out(RecordReader(arrays).read(index["model"]))
 
 
 def _try_out(model: Any) -> Any:

@@ -1,7 +1,7 @@
 """Models as JSON records. Every key here belongs to the format (docs/model-file.md), whatever the code calls it."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from granum.maps.passes import Centres
 from granum.models.boxes import BoxSet, MixedPart
 from granum.models.calibration import Calibration, VoteCalibration
-from granum.models.conditions import Bell, Between, Condition, Graded, Missing, OneOf, Ramp
+from granum.models.conditions import CONDITIONS, Condition
+from granum.models.links import DEFAULT_LINKS, LINKS
 from granum.models.network import Network, Numbers
 from granum.models.rules import Count, Rule, RuleSet
 from granum.models.thresholds import Thresholds
@@ -69,14 +70,14 @@ PLAIN: dict[str, tuple[Any, dict[str, str]]] = {
 
 
 @dataclass
-class Writer:
-    """Turns a value into JSON data, and collects the arrays that it refers to by file name."""
+class RecordWriter:
+    """It turns a value into JSON data, and collects the arrays that it refers to by file name."""
 
     arrays: dict[str, NDArray[Any]] = field(default_factory=dict)
     tables: list[Encoder] = field(default_factory=list)
 
     def write(self, value: Any, is_parameter: bool = False) -> Any:
-        """A parameter that is code, such as a distribution or a foreign estimator, is left out."""
+        """Return a value's record. A parameter that is code, such as another library's estimator, is left out."""
         if isinstance(value, np.number | np.bool_):
             value = value.item()
         if isinstance(value, float) and not np.isfinite(value):
@@ -86,8 +87,8 @@ class Writer:
         if isinstance(value, np.random.RandomState):
             return None
         for name, (kind, keys) in PLAIN.items():
-            if type(value) is kind:
-                return {"type": name, **{key: self.write(getattr(value, own)) for key, own in keys.items()}}
+            if kind is (Target if isinstance(value, Target) else type(value)):
+                return {"type": name, **{key: self.write(getattr(value, held)) for key, held in keys.items()}}
         if isinstance(value, Encoder):
             if known := [at for at, table in enumerate(self.tables) if table is value]:
                 return {"type": "same table", "position": known[0]}
@@ -135,9 +136,10 @@ class Writer:
             "base": [float(base) for base in rules.base],
             "decision": rules.decision,
             "agreement": rules.agreement,
+            **({} if rules.has_default_link else {"link": rules.link.name}),
             "rules": [
                 {
-                    "if": [write_condition(condition) for condition in rule.conditions],
+                    "if": [condition.to_record() for condition in rule.conditions],
                     "then": int(rule.outcome),
                     "points": float(rule.points),
                     "confidence": rule.confidence,
@@ -149,8 +151,8 @@ class Writer:
 
 
 @dataclass
-class Reader:
-    """The reverse of `Writer`. A record of the wrong shape raises KeyError, TypeError or ValueError."""
+class RecordReader:
+    """It turns records back into values. A record of the wrong shape raises KeyError, TypeError or ValueError."""
 
     arrays: Mapping[str, NDArray[Any]]
     tables: list[Encoder] = field(default_factory=list)
@@ -162,13 +164,10 @@ class Reader:
             return data
         if data["type"] in PLAIN:
             kind, keys = PLAIN[data["type"]]
-            values = {own: self.read(data[key]) for key, own in keys.items()}
-            value = kind(
-                **{
-                    own: tuple(part) if kind is Space and isinstance(part, list) else part
-                    for own, part in values.items()
-                }
-            )
+            values = {held: self.read(data[key]) for key, held in keys.items()}
+            if kind is Space:
+                values = {held: tuple(part) if isinstance(part, list) else part for held, part in values.items()}
+            value = kind(**values)
             return value.check() if isinstance(value, BoxSet) else value
         match data["type"]:
             case "table":
@@ -200,9 +199,9 @@ class Reader:
     def _rules(self, data: Record) -> RuleSet:
         rules, counts = [], {}
         for record in data["rules"]:
-            rule = Rule(tuple(map(_read_condition, record["if"])), _typed(record["then"], int), float(record["points"]))
-            rule = rule if record.get("confidence") is None else replace(rule, confidence=float(record["confidence"]))
-            rules.append(rule)
+            confidence = record.get("confidence") and float(record["confidence"])
+            conditions = tuple(map(_read_condition, record["if"]))
+            rules.append(rule := Rule(conditions, _typed(record["then"], int), float(record["points"]), confidence))
             if count := record["count"]:
                 counts[rule.conditions, rule.outcome] = Count(_typed(count["rows"], int), float(count["total"]))
         classes = self.read(data["target"]["classes"])
@@ -217,6 +216,7 @@ class Reader:
             counts,
             data.get("decision", "sum"),
             data.get("agreement") and float(data["agreement"]),
+            LINKS[data["link"]] if "link" in data else DEFAULT_LINKS[target.kind],
         )
 
 
@@ -259,58 +259,10 @@ def _read_encoder(data: Record) -> Encoder:
     return Encoder(columns, _typed(data["named"], bool), _texts(data["missing"]), fences, headers)
 
 
-def write_condition(condition: Condition) -> Record:
-    match condition:
-        case Ramp(column, zero, full, unknown, two_valued):
-            own = {
-                "is": "ramp",
-                "zero": float(zero),
-                "full": float(full),
-                "unknown": float(unknown),
-                "two_valued": two_valued,
-            }
-        case OneOf(column, categories, negated, unknown):
-            own = {"is": "one of", "categories": categories, "negated": negated, "unknown": float(unknown)}
-        case Between(column, lower, upper, fade, words, unknown):
-            ends = {key: float(end) if np.isfinite(end) else None for key, end in (("lower", lower), ("upper", upper))}
-            own = {"is": "between", **ends, "fade": float(fade), "words": words, "unknown": float(unknown)}
-        case Bell(column, centre, width, floor, unknown):
-            own = {
-                "is": "bell",
-                "centre": float(centre),
-                "width": float(width),
-                "floor": float(floor),
-                "unknown": float(unknown),
-            }
-        case Graded(column, degrees, unknown):
-            own = {"is": "graded", "degrees": list(map(float, degrees)), "unknown": float(unknown)}
-        case Missing(column, negated):
-            own = {"is": "missing", "negated": negated}
-    return {"column": column, **own}
-
-
 def _read_condition(data: Record) -> Condition:
-    column = _typed(data["column"], str)
-    match data["is"]:
-        case "ramp":
-            ends = float(data["zero"]), float(data["full"])
-            return Ramp(column, *ends, float(data["unknown"]), _typed(data["two_valued"], bool))
-        case "one of":
-            return OneOf(column, _texts(data["categories"]), _typed(data["negated"], bool), float(data["unknown"]))
-        case "between":
-            lower, upper = (
-                float(far if data[key] is None else data[key]) for key, far in (("lower", "-inf"), ("upper", "inf"))
-            )
-            return Between(
-                column, lower, upper, float(data["fade"]), _typed(data["words"], str), float(data.get("unknown", 1))
-            )
-        case "bell":
-            return Bell(column, *(float(data[key]) for key in ("centre", "width", "floor", "unknown")))
-        case "graded":
-            return Graded(column, tuple(map(float, data["degrees"])), float(data["unknown"]))
-        case "missing":
-            return Missing(column, _typed(data["negated"], bool))
-    raise ValueError(f"unknown condition {data['is']!r}")
+    if data["is"] not in CONDITIONS:
+        raise ValueError(f"unknown condition {data['is']!r}")
+    return CONDITIONS[data["is"]].from_record(data)
 
 
 def _typed(value: Any, kind: type[Kind]) -> Kind:
