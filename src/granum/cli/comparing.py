@@ -11,12 +11,12 @@ import numpy as np
 from granum.cli import scoring
 from granum.cli.console import check_output, print_json, progress, say
 from granum.cli.settings import ModelOptions, make_model
-from granum.cli.source import Source
 from granum.cli.task import Task, set_task
 from granum.messages import InputError, TableError
 from granum.models.text import fill, paragraphs
 from granum.registry import find_model
 from granum.storage.atomic import replacing
+from granum.tables.source import Source
 
 FOR_CLASSES = ["rules", "boxes", "random-hyperboxes", "neuro-fuzzy", "bipolar"]
 FOR_NUMBERS = ["rules", "neuro-fuzzy"]

@@ -10,10 +10,10 @@ from granum.cli.fit import fit_and_score
 from granum.cli.outcome import OutputOptions
 from granum.cli.scoring import align
 from granum.cli.settings import ModelOptions, make_model
-from granum.cli.source import Source
 from granum.cli.task import set_task
 from granum.messages import InputError, quote
 from granum.models.interface import as_series
+from granum.tables.source import Source
 from granum.tables.table import as_table
 
 ILPD = (

@@ -5,7 +5,6 @@ from pathlib import Path
 
 from granum.cli.console import check_output, print_json, say
 from granum.cli.inspect import open_model, summarise_rules
-from granum.cli.source import Source
 from granum.cli.task import read_classes
 from granum.export.recipe import warn_of_approximation
 from granum.messages import InputError, quote
@@ -15,6 +14,7 @@ from granum.storage.model_file import save
 from granum.tables import words
 from granum.tables.columns import Column
 from granum.tables.encoder import find_columns
+from granum.tables.source import Source
 
 
 def run_refit(path: Path, source: Source, target: str | None, output: Path | None, as_json: bool) -> None:

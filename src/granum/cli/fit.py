@@ -12,13 +12,13 @@ from granum.cli.caution import Caution
 from granum.cli.console import progress, reporting_to
 from granum.cli.outcome import FitResult, OutputOptions
 from granum.cli.settings import ModelOptions, make_model
-from granum.cli.source import Source
 from granum.cli.task import Task, set_task
 from granum.messages import InputError
 from granum.registry import estimator_class, find_model
 from granum.storage.model_file import load
 from granum.tables import words
 from granum.tables.sampling import spot_row_numbers
+from granum.tables.source import Source
 
 
 def run_fit(

@@ -10,16 +10,16 @@ import polars as pl
 from granum.cli.console import check_outputs, print_json, progress, reporting_to, say
 from granum.cli.inspect import summarise_rules
 from granum.cli.settings import ModelOptions, make_model
-from granum.cli.source import Source
 from granum.cli.task import EXTRACTION_ROWS, Task, set_task
-from granum.cli.writing import choose_format, echo, write_table
 from granum.messages import InputError, TableError, counted, quote
 from granum.models.conditions import show_name
 from granum.models.interface import as_series
 from granum.models.text import fill, paragraphs, show_class, show_rules
 from granum.registry import find_model
 from granum.storage.model_file import save
+from granum.storage.table_file import choose_format, echo, write_table
 from granum.tables.encoder import encode
+from granum.tables.source import Source
 from granum.tables.table import Table
 
 SHOWN_RULES = 60

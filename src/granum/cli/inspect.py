@@ -9,7 +9,6 @@ from zipfile import is_zipfile
 import numpy as np
 
 from granum.cli.console import print_json
-from granum.cli.source import Source
 from granum.messages import InputError, printable
 from granum.models.rules import RuleSet
 from granum.models.text import outcome_name
@@ -17,6 +16,7 @@ from granum.neurofuzzy.system import FuzzySystem
 from granum.storage.model_file import load
 from granum.tables.encoder import Cells
 from granum.tables.files import read_text
+from granum.tables.source import Source
 from granum.tables.table import Table
 
 MARKS = ("prediction", "abstained", "prediction_set", "far_outside")

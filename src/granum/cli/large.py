@@ -16,12 +16,12 @@ from granum.cli import scoring
 from granum.cli.census import Census
 from granum.cli.console import progress
 from granum.cli.outcome import FitResult
-from granum.cli.source import Source
 from granum.cli.task import Task, read_classes
 from granum.messages import TableError
 from granum.tables.encoder import find_columns
 from granum.tables.parquet import is_parquet
 from granum.tables.sampling import draw_keys, smallest
+from granum.tables.source import Source
 from granum.tables.table import Table
 from granum.tables.targets import MAX_CLASSES, Labels
 

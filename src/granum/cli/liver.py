@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from granum.cli.console import check_outputs, print_json, say
 from granum.cli.settings import ModelOptions
-from granum.cli.source import Source
-from granum.cli.writing import choose_format, echo, write_table
 from granum.liver.panel import CAUTION, LIMITS, Panel, score_patients
 from granum.liver.scores import SCHEMES
 from granum.messages import InputError, TableError
 from granum.models.interface import as_series
 from granum.models.text import paragraphs
+from granum.storage.table_file import choose_format, echo, write_table
 from granum.tables.encoder import Encoder
+from granum.tables.source import Source
 from granum.tables.table import Table
 
 if TYPE_CHECKING:

@@ -23,9 +23,9 @@ from granum.cli.options import (
     as_command,
 )
 from granum.cli.settings import ModelOptions
-from granum.cli.source import Source
 from granum.messages import InputError
 from granum.registry import list_models
+from granum.tables.source import Source
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 

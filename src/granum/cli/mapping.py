@@ -9,15 +9,15 @@ import numpy as np
 from granum import plots
 from granum.cli.console import check_output, check_outputs, print_json, progress, reporting_to, say
 from granum.cli.settings import ModelOptions, make_model
-from granum.cli.source import Source
 from granum.cli.task import set_task
-from granum.cli.writing import choose_format, echo, write_table
 from granum.messages import InputError, counted, quote
 from granum.models.interface import as_series
 from granum.plots.style import off_screen, render
 from granum.storage.atomic import replacing
 from granum.storage.model_file import save
+from granum.storage.table_file import choose_format, echo, write_table
 from granum.tables.encoder import encode
+from granum.tables.source import Source
 
 PICTURES = ("u-matrix", "planes", "rows", "grid")
 DRAWN_ROWS = 3000

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from granum.cli.console import reporting
-from granum.cli.source import Source
+from granum.tables.source import Source
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A table: CSV or other delimited text, xlsx, Parquet or ARFF.")]
 Model = Annotated[

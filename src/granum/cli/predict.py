@@ -6,11 +6,11 @@ import polars as pl
 
 from granum.cli.console import check_output
 from granum.cli.inspect import open_for, open_model
-from granum.cli.source import Source
-from granum.cli.writing import choose_format, echo, write_table
 from granum.messages import InputError
 from granum.models.interface import as_series
+from granum.storage.table_file import choose_format, echo, write_table
 from granum.tables.encoder import Cells, Encoder
+from granum.tables.source import Source
 from granum.tables.table import Table
 
 

@@ -13,7 +13,6 @@ from granum.cli import scoring
 from granum.cli.census import Census
 from granum.cli.console import progress, reporting_to, say
 from granum.cli.outcome import FitResult
-from granum.cli.source import Source
 from granum.cli.task import Task, set_task
 from granum.distributed.cluster import Client, Cluster
 from granum.distributed.corpus import Reader, draw_sample, find_target, open_frame, survey
@@ -24,6 +23,7 @@ from granum.models.partitions import Corpus, Part
 from granum.storage.atomic import drafting
 from granum.storage.endings import check_ending
 from granum.tables.parquet import is_parquet
+from granum.tables.source import Source
 from granum.tables.table import as_table
 
 SAMPLE_ROWS, HELD_OUT = 50_000, 0.2  # A share of that sample,

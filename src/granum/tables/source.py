@@ -1,4 +1,4 @@
-"""A table named on the command line, with the options for reading it."""
+"""A table's file, with the options for reading it. This loads no heavy library, so `--help` stays instant."""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,14 +10,14 @@ if TYPE_CHECKING:
 
 class Source(NamedTuple):
     path: Path
-    header: bool | None
-    sheet: str | None
-    decimal: str | None
-    day_first: bool | None
-    missing: list[str] | None
+    header: bool | None = None
+    sheet: str | None = None
+    decimal: str | None = None
+    day_first: bool | None = None
+    missing: list[str] | None = None
 
     def open(self, expected: Iterable[str]) -> "Table":
-        """`expected` are names that the header is likely to hold."""
+        """Return the whole table. `expected` are names that its header is likely to hold."""
         (table,) = self.batches(expected, bounded=False)
         return table
 
