@@ -10,7 +10,7 @@ import granum
 SOURCE = Path(granum.__file__).parent
 LAYERS = (
     "messages runtime tables preprocessing models base metrics boxes geometry clusters rules operators "
-    "neurofuzzy maps liver abstaining export registry storage plots report distributed cli __main__"
+    "neurofuzzy maps evaluation liver export registry storage plots report distributed cli __main__"
 ).split()
 
 

@@ -5,7 +5,6 @@ from granum import liver as liver
 from granum import metrics as metrics
 from granum import operators as operators
 from granum import plots as plots
-from granum.abstaining import Abstaining as Abstaining
 from granum.boxes.agglomerative import AgglomerativeGFMM as AgglomerativeGFMM
 from granum.boxes.ensembles.bagging import HyperboxBagging as HyperboxBagging
 from granum.boxes.ensembles.bagging import RandomHyperboxes as RandomHyperboxes
@@ -33,6 +32,7 @@ from granum.clusters.min_max import SCFMN as SCFMN
 from granum.clusters.min_max import MinMaxClustering as MinMaxClustering
 from granum.clusters.semi_supervised import SSFMM as SSFMM
 from granum.clusters.semi_supervised import ReflexFMN as ReflexFMN
+from granum.evaluation.abstention import Abstaining as Abstaining
 from granum.liver.cds import LiverCDS as LiverCDS
 from granum.maps.c_means import FuzzyCMeans as FuzzyCMeans
 from granum.maps.som import FuzzySOM as FuzzySOM

@@ -1,7 +1,8 @@
 """What granum tells a user: its errors and notices, and how their words are put together."""
 
 import warnings
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 
@@ -44,6 +45,10 @@ class TableNotice(UserWarning):
     """
 
 
+class OutOfReach(TableNotice):
+    """Some rows lie apart from every label."""
+
+
 class ColumnLeftOut(TableNotice):
     """A column takes no part in a fit, because it is empty or only identifies its rows."""
 
@@ -51,6 +56,19 @@ class ColumnLeftOut(TableNotice):
 def check_lengths(n_rows: int, n_targets: int) -> None:
     if n_rows != n_targets:
         raise TableError(f"X has {n_rows:,} rows, but y has {n_targets:,}.")
+
+
+@contextmanager
+def keeping_notices() -> Iterator[list[Warning]]:
+    """Give a list that gathers the warnings of the block. They are passed on when it ends."""
+    kept: list[Warning] = []
+    try:
+        with warnings.catch_warnings(action="always"):
+            warnings.showwarning = lambda message, *_, **__: kept.append(message)
+            yield kept
+    finally:
+        for message in kept:
+            warnings.warn(message, stacklevel=3)
 
 
 def check_number(value: Any, name: str, kind: type, **limits: Any) -> Any:

@@ -28,6 +28,18 @@ _failures: ContextVar[tuple[list[BaseException], ...]] = ContextVar("failures", 
 _inherited_jobs: ContextVar[int | None] = ContextVar("inherited_jobs", default=None)
 
 
+@contextmanager
+def progress_part(number: int, n_parts: int) -> Iterator[None]:
+    """Report the progress of the work inside as that of one of so many equal parts, counted from 0."""
+    tell = progress_listener.get()
+    tell(number / n_parts)
+    token = progress_listener.set(lambda share: tell((number + share) / n_parts))
+    try:
+        yield
+    finally:
+        progress_listener.reset(token)
+
+
 def kernel(function: Callable[..., Result], **options: Any) -> Callable[..., Result]:
     """Compile `function` at its first call, to run without the GIL and be cached on disk.
 

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import granum
-from granum.cli import large
+from granum.evaluation import batches
 from granum.tables import files, parquet
 from tests.cli.test_commands import run
 from tests.helpers import patients
@@ -23,9 +23,9 @@ def tiny_batches(monkeypatch):
         for module, name, value in [
             (files, "BATCH_BYTES", 2000),
             (parquet, "BATCH_CELLS", 500),
-            (large, "SMALL_BYTES", 0),
-            (large, "MAX_CELLS", 0),
-            (large, "SAMPLE_ROWS", 500),
+            (batches, "SMALL_BYTES", 0),
+            (batches, "MAX_CELLS", 0),
+            (batches, "SAMPLE_ROWS", 500),
         ]:
             monkeypatch.setattr(module, name, value)
 

@@ -8,8 +8,7 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from contextvars import copy_context
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from textwrap import fill
 from typing import Any
@@ -21,7 +20,6 @@ from granum.storage.endings import check_ending
 QUIET_SECONDS = 10  # Between lines of progress in a log.
 TRACEBACK, BUG_STATUS = "GRANUM_TRACEBACK", 70  # The status is that of an internal error in sysexits.h.
 FORMAT_OF_OPTION = {"save": "model", "report": "html"}
-notices: dict[str, None] = {}  # Those of the running command, in order.
 
 
 def say(message: str, wrap: bool = True) -> None:
@@ -38,11 +36,11 @@ def print_json(result: Any) -> None:
 @contextmanager
 def reporting() -> Iterator[None]:
     """Show each distinct warning once, as a notice, and end on an error with a message instead of a traceback."""
-    notices.clear()
+    notices = set()
 
     def show(message: Warning | str, *_: Any, **__: Any) -> None:
         if str(message) not in notices:
-            notices[str(message)] = None
+            notices.add(str(message))
             say(f"Note: {message}")
 
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -100,36 +98,31 @@ def check_outputs(*inputs: Path, **outputs: Path | None) -> None:
 
 
 @contextmanager
-def progress() -> Iterator[Callable[[str, float], None]]:
-    """Gives a function to call with what is being done and the share of all work that is done."""
-    with _announcing_compilation():
-        if not sys.stderr.isatty():
-            yield _Log().update
-            return
-        from rich.console import Console
-        from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
+def progress(doing: str) -> Iterator[None]:
+    """Show the progress of the work inside: as a bar on a terminal, and otherwise as a line now and then."""
+    with ExitStack() as stack:
+        stack.enter_context(_announcing_compilation())
+        listener: Callable[[float], None] = _Log(doing).update
+        if sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress, TaskProgressColumn, TimeElapsedColumn
 
-        columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), "{task.description}"
-        with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-            task = bar.add_task("", total=1)
-            yield lambda doing, share: bar.update(task, description=doing, completed=share)
-
-
-def reporting_to(listener: Callable[[float], None], function: Callable[..., Any], *arguments: Any) -> Any:
-    """Call a function, and tell the listener the share of it that is done."""
-    context = copy_context()
-    context.run(progress_listener.set, listener)
-    return context.run(function, *arguments)
+            columns = BarColumn(), TaskProgressColumn(), TimeElapsedColumn(), doing
+            bar = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
+            task = stack.enter_context(bar).add_task("", total=1)
+            listener = lambda share: bar.update(task, completed=share)  # noqa: E731
+        stack.callback(progress_listener.reset, progress_listener.set(listener))
+        yield
 
 
 class _Log:
-    def __init__(self) -> None:
-        self.last = time.monotonic()
+    def __init__(self, doing: str) -> None:
+        self.doing, self.last = doing, time.monotonic()
 
-    def update(self, doing: str, share: float) -> None:
+    def update(self, share: float) -> None:
         if time.monotonic() - self.last > QUIET_SECONDS:
             self.last = time.monotonic()
-            say(f"{share:.0%} done. {doing}.")
+            say(f"{share:.0%} done. {self.doing}.")
 
 
 @contextmanager

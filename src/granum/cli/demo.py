@@ -6,13 +6,12 @@ import polars as pl
 from sklearn.datasets import load_breast_cancer
 
 from granum.cli.console import say
-from granum.cli.fit import fit_and_score
-from granum.cli.outcome import OutputOptions
-from granum.cli.scoring import align
+from granum.cli.fit import OutputOptions, fit_and_test
 from granum.cli.settings import ModelOptions, make_model
-from granum.cli.task import set_task
+from granum.evaluation.task import TaskOptions, set_task
 from granum.messages import InputError, quote
 from granum.models.interface import as_series
+from granum.models.text import align
 from granum.tables.source import Source
 from granum.tables.table import as_table
 
@@ -29,19 +28,19 @@ INVENTED = {
 }
 
 
-def run_demo(topic: str, delivery: OutputOptions) -> None:
-    delivery.check()
+def run_demo(topic: str, outputs: OutputOptions) -> None:
+    outputs.check()
     if topic.lower() not in ("tumours", "liver"):
         raise InputError(f"There is no demo {quote(topic)}. Try 'granum demo' or 'granum demo liver'.")
-    (_show_liver if topic.lower() == "liver" else _show_tumours)(delivery)
+    (_show_liver if topic.lower() == "liver" else _show_tumours)(outputs)
 
 
-def _show_liver(delivery: OutputOptions) -> None:
+def _show_liver(outputs: OutputOptions) -> None:
     from granum.cli.liver import Files, Laboratory, study_table
     from granum.liver.panel import score_patients
 
     with as_file(files("granum.liver") / "indian_liver_patients.csv") as path:
-        table = Source(path, *[None] * 5).open([])
+        table = Source(path).open([])
     invented = pl.DataFrame(INVENTED)
     scores = score_patients(as_table(invented), {}, None, 40).columns
     shown = {
@@ -55,23 +54,18 @@ def _show_liver(delivery: OutputOptions) -> None:
         "The table has no platelets, so here are both scores for INVENTED patients:",
         *align([lines.columns, *(list(map(str, row)) for row in lines.rows())], 2),
     ]
-    learning, kept = ModelOptions("liver-cds", None, None, None), Files(None, delivery.output, delivery.report, False)
+    options, kept = ModelOptions("liver-cds"), Files(None, outputs.output, outputs.report, False)
     study_table(
-        table, Laboratory({}, None, 40), "diagnosis", ["patient"], learning, kept, delivery.as_json, [ILPD], further
+        table, Laboratory({}, None, 40), "diagnosis", ["patient"], options, kept, outputs.as_json, [ILPD], further
     )
     say("On your own table: granum liver labs.csv --output scores.csv")
 
 
-def _show_tumours(delivery: OutputOptions) -> None:
+def _show_tumours(outputs: OutputOptions) -> None:
     say("Breast Cancer Wisconsin (Diagnostic), by Wolberg, Street and Mangasarian.")
     tumours = load_breast_cancer()
     frame = pl.DataFrame(tumours.data, schema=tumours.feature_names.tolist())
-    task = set_task(as_table(frame.with_columns(diagnosis=tumours.target_names[tumours.target])), "diagnosis", None, {})
-    delivery.deliver(
-        fit_and_score(
-            task,
-            make_model("FuzzyRuleClassifier", delivery.parameters("FuzzyRuleClassifier"), task.target),
-            *[bool(delivery.report)] * 2,
-        )
-    )
+    table = as_table(frame.with_columns(diagnosis=tumours.target_names[tumours.target]))
+    model = make_model("FuzzyRuleClassifier", outputs.parameters("FuzzyRuleClassifier"), None)
+    outputs.deliver(fit_and_test(model, set_task(table, TaskOptions("diagnosis")), True, bool(outputs.report)))
     say("On your own table: granum fit table.csv --target COLUMN --output model.granum")

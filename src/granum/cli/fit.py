@@ -1,114 +1,161 @@
-"""`granum fit`."""
+"""`granum fit` and `granum compare`."""
 
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.base import clone
 
-from granum.cli import large, scoring
-from granum.cli.caution import Caution
-from granum.cli.console import progress, reporting_to
-from granum.cli.outcome import FitResult, OutputOptions
+from granum.cli.console import check_outputs, print_json, progress, say
+from granum.cli.inspect import summarise_rules
 from granum.cli.settings import ModelOptions, make_model
-from granum.cli.task import Task, set_task
+from granum.evaluation.abstention import Abstaining, set_thresholds
+from granum.evaluation.result import Evaluation
+from granum.evaluation.task import Task, TaskOptions, find_class, set_task
+from granum.evaluation.validation import compare, cross_validate, fit_model
 from granum.messages import InputError
+from granum.models.small_cells import MIN_ROWS
+from granum.models.text import paragraphs, show_rules
 from granum.registry import estimator_class, find_model
-from granum.storage.model_file import load
-from granum.tables import words
-from granum.tables.sampling import spot_row_numbers
+from granum.storage.atomic import replacing
+from granum.storage.endings import check_ending
+from granum.storage.model_file import load, save
 from granum.tables.source import Source
+
+MANY_CONDITIONS, SHOWN_RULES = 100, 8  # Of rules that only approximate a model, which may have hundreds.
+COMPARED = {
+    "classes": ["rules", "boxes", "random-hyperboxes", "neuro-fuzzy", "bipolar"],
+    "numbers": ["rules", "neuro-fuzzy"],
+}
+KEY = "Conditions are those of all rules, a box's two bounds on each column, or splits. Seconds are for one fold."
+
+
+class OutputOptions(NamedTuple):
+    output: Path | None
+    report: Path | None
+    as_json: bool
+
+    def check(self, *inputs: Path) -> None:
+        check_outputs(*inputs, output=self.output, report=self.report)
+        check_ending(self.output, "model")
+
+    def parameters(self, estimator: str) -> dict[str, Any]:
+        """The report's form must hold the whole model, and may hold no rule of a few rows."""
+        return {"min_rule_rows": MIN_ROWS} if self.report and estimator.startswith("FuzzyRule") else {}
+
+    def deliver(self, result: Any) -> None:
+        """Save and show an `Evaluation` or an `Update`."""
+        model, rules = result.model, result.model.rules_
+        if self.output:
+            save(model, self.output)
+        if self.as_json:
+            size = {"n_boxes": model.size_.boxes, "theta": model.size_.theta} if model.size_.boxes else {}
+            found = {"model": size | summarise_rules(rules), "held_out": result.to_dict()}
+            promised = {"abstaining": result.promise.shares} if isinstance(model, Abstaining) else {}
+            print_json(result.summary.to_dict() | found | promised)
+        else:
+            lengthy = rules.decision.picks_a_rule or (rules.agreement and rules.n_conditions > MANY_CONDITIONS)
+            told = paragraphs([*result.summary.describe(), *model.summarise()])
+            print(told, show_rules(rules, SHOWN_RULES if lengthy else None, brief=True), result, sep="\n\n", flush=True)
+        say(f"Saved the model as {self.output}." if self.output else "To keep this model, add --output model.granum.")
+        if self.report:
+            result.to_html(self.report)
+            say(f"Saved the report as {self.report}.")
 
 
 def run_fit(
     source: Source,
-    target: str | None,
-    wanted_task: str | None,
-    learning: ModelOptions,
-    caution: Caution,
-    delivery: OutputOptions,
+    wanted: TaskOptions,
+    options: ModelOptions,
+    promise: dict[str, Any],
+    outputs: OutputOptions,
     scheduler: str | None,
 ) -> None:
-    delivery.check(source.path)
-    caution.check()
-    if target is None:
-        raise InputError("Name the column to predict with --target.")
-    classifier, parameters = find_model(learning.model, "classifier"), learning.parameters()
+    """`promise` holds the given parameters of `Abstaining`."""
+    outputs.check(source.path)
+    _check_promise(promise)
+    classifier, parameters = find_model(options.model, "classifier"), options.parameters()
+    wrapper = Abstaining(**promise)
 
     def model_for(task: Task) -> Any:
-        caution.check(task)
-        marker = {"unlabelled": np.nan} if len(task.whole) > len(task.y) else {}
-        name = find_model(learning.model, "regressor") if task.numeric else classifier
-        return make_model(name, marker | delivery.parameters(name) | parameters, task.target)
+        if "pos_label" in promise and not task.target.is_numeric:
+            wrapper.set_params(pos_label=find_class(promise["pos_label"], task.target))
+        if promise:  # Refuse before the long work.
+            wrapper.promise_for(task.labels)
+        marker = {"unlabelled": np.nan} if len(task.whole) > len(task.labelled) else {}
+        name = find_model(options.model, task.role)
+        return make_model(name, marker | outputs.parameters(name) | parameters, task.target)
 
-    column_types, every_fold = learning.column_types(), bool(delivery.report) or caution.wanted
-    if scheduler:
-        from granum.cli import remote
+    evaluation: Evaluation | None = None
+    with progress("Learning"):
+        if scheduler:
+            from granum.distributed.evaluating import fit_on_cluster
 
-        with remote.connected(scheduler, source) as (cluster, frame):
-            model = model_for(remote.guess_task(cluster, frame, source, target, wanted_task))
-            outcome = remote.fit_on_cluster(model, cluster, frame, source, target, column_types)
-    elif not (outcome := _fit_in_batches(source, target, wanted_task, column_types, classifier, model_for)):
-        table = source.open([target, *column_types])
-        task = set_task(table, target, wanted_task, column_types, estimator_class(classifier).uses_unlabelled_rows)
-        outcome = fit_and_score(task, model_for(task), every_fold, bool(delivery.report))
-    delivery.deliver(caution.apply(outcome))
+            evaluation = fit_on_cluster(model_for, scheduler, source, wanted)
+        elif estimator_class(classifier).learns_in_batches:
+            from granum.evaluation.batches import fit_in_batches
+
+            evaluation = fit_in_batches(model_for, source, wanted)
+    if evaluation is None:
+        task = set_task(source.open(wanted.names), wanted, estimator_class(classifier).uses_unlabelled_rows)
+        evaluation = fit_and_test(model_for(task), task, bool(outputs.report or promise), bool(outputs.report))
+    if promise:
+        evaluation = set_thresholds(wrapper.set_params(estimator=clone(evaluation.model)), evaluation)
+    outputs.deliver(evaluation)
 
 
-def run_update(path: Path, source: Source, target: str | None, delivery: OutputOptions) -> None:
-    delivery = delivery._replace(output=delivery.output or path)
-    delivery.check(source.path)
-    model = load(path)
-    if not model.learns_in_batches:
+def fit_and_test(model: Any, task: Task, every_fold: bool, keep_rules: bool) -> Evaluation:
+    with progress("Learning"):
+        fit_model(model, task)
+    with progress("Testing"):
+        return cross_validate(model, task, every_fold, keep_rules)
+
+
+def run_update(path: Path, source: Source, target: str | None, outputs: OutputOptions) -> None:
+    from granum.evaluation.batches import update_model
+
+    outputs = outputs._replace(output=outputs.output or path)
+    outputs.check(source.path)
+    if not (model := load(path)).learns_in_batches:
         raise InputError(f"{path.name} holds a {type(model).__name__}, which cannot go on learning. Fit it anew.")
-    census, accuracy = large.update_model(model, source, target and words.tidy(target))
-    scores = scoring.Scores("each batch, before it was learned", {"this_model": {"accuracy": accuracy}})
-    delivery.deliver(FitResult(model, census, scores, None))
+    with progress("Learning"):
+        update = update_model(model, source, target)
+    outputs.deliver(update)
 
 
-def fit_and_score(task: Task, model: Any, every_fold: bool, with_fold_rules: bool) -> FitResult:
-    folds, own, boosted, fold_rules = scoring.draw_folds(task, every_fold), [], [], []
-    with progress() as update:
-
-        def fit(estimator: Any, hidden: Any, doing: str, step: int) -> Any:
-            def tell(share: float) -> None:
-                update(doing, (step + share) / (len(folds) + 1))
-
-            tell(0)
-            return reporting_to(tell, estimator.fit, *task.training(hidden))
-
-        fit(model, None, "Learning", 0)
-        if model.rules_ is None:
-            update("Extracting rules", 1 / (len(folds) + 1))
-            model.rules_ = task.extract_rules(model)
-        for step, test in enumerate(folds, 1):
-            fitted = fit(clone(model), test, f"Testing, fold {step} of {len(folds)}", step)
-            own.append(scoring.answer_rows(fitted, task, test))
-            boosted.append(scoring.boost(task, np.delete(np.arange(len(task.y)), test), test)[0])
-            if with_fold_rules:
-                fold_rules.append(task.extract_rules(fitted) if fitted.rules_ is None else fitted.rules_)
-    if not folds:
-        return FitResult(model, task.census, None, task)
-    predictions = {"this_model": np.concatenate(own), "gradient_boosting": np.concatenate(boosted)}
-    return FitResult(model, task.census, scoring.score(task, np.concatenate(folds), predictions), task, fold_rules)
+def run_compare(source: Source, wanted: TaskOptions, names: list[str], picture: Path | None, as_json: bool) -> None:
+    check_outputs(source.path, picture=picture)
+    if picture and picture.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError("--picture ends in .png, .svg or .pdf.")
+    task = set_task(source.open(wanted.names), wanted)
+    models = {name: make_model(find_model(name, task.role), {}, None) for name in names or COMPARED[task.target.kind]}
+    with progress("Testing"):
+        evaluation = compare(models, task)
+    if as_json:
+        print_json({**task.summary.to_dict(), "held_out": evaluation.to_dict()})
+    else:
+        print(paragraphs(task.summary.describe()), evaluation, paragraphs([KEY]), sep="\n\n")
+    if picture:
+        _draw(evaluation, "r2" if task.target.is_numeric else "accuracy", picture)
 
 
-def _fit_in_batches(
-    source: Source,
-    target: str,
-    wanted_task: str | None,
-    column_types: dict[str, str],
-    classifier: str,
-    model_for: Callable[[Task], Any],
-) -> Any:
-    """The outcome or, if the table is small enough or the model cannot, None."""
-    if not estimator_class(classifier).learns_in_batches or large.is_small(source.path):
-        return None
-    expected = [target, *column_types]
-    sample, head, n_rows = large.draw_sample(source.batches(expected), words.tidy(target))
-    if n_rows * len(sample.names) <= large.MAX_CELLS:
-        return None
-    counter = {} if words.find([words.tidy(target)], head.names) == [0] else spot_row_numbers(head, column_types)
-    task = set_task(sample, target, wanted_task, counter | column_types)
-    return large.fit_in_batches(model_for(task), task, sample, source.batches(expected), n_rows)
+def _check_promise(promise: dict[str, Any]) -> None:
+    for name in ("max_error", "sensitivity", "coverage"):
+        if not 0 < (share := promise.get(name, 0.5)) < 1:
+            raise InputError(
+                f"--{name.replace('_', '-')} is a share between 0 and 1, such as 0.05 or 0.9; not {share:g}."
+            )
+    if "pos_label" in promise and "sensitivity" not in promise:
+        raise InputError("--positive names the class for --sensitivity, which is not given.")
+
+
+def _draw(evaluation: Evaluation, metric: str, path: Path) -> None:
+    from granum.evaluation.scores import heading
+    from granum.plots import accuracy_against_size, style
+
+    scores = evaluation.by_model
+    points = {name.replace("_", " "): (scores[name]["conditions"], scores[name][metric]) for name in evaluation.costs}
+    with style.off_screen(), replacing(path) as file:
+        ax = accuracy_against_size(points, score=f"held-out {heading(metric)}")
+        file.write(style.render(ax.figure, path.suffix.lower()[1:]))
+    say(f"Saved {path}.")

@@ -4,20 +4,21 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from granum.cli.console import check_outputs, print_json, say
-from granum.cli.settings import ModelOptions
+from granum.cli.console import check_outputs, print_json, progress, say
+from granum.cli.inspect import summarise_rules
+from granum.cli.settings import ModelOptions, make_model
 from granum.liver.panel import CAUTION, LIMITS, Panel, score_patients
 from granum.liver.scores import SCHEMES
 from granum.messages import InputError, TableError
 from granum.models.interface import as_series
-from granum.models.text import paragraphs
+from granum.models.text import align, paragraphs, show_rules
 from granum.storage.table_file import choose_format, echo, write_table
 from granum.tables.encoder import Encoder
 from granum.tables.source import Source
 from granum.tables.table import Table
 
 if TYPE_CHECKING:
-    from granum.cli.screening import Study
+    from granum.liver.study import Study
 
 DEFAULT_HEADERS = ["age", "ast", "alt", "platelets", "plt", "sgot", "sgpt", "got", "gpt"]
 
@@ -41,7 +42,7 @@ def run_liver(
     laboratory: Laboratory,
     target: str | None,
     positive: list[str],
-    learning: ModelOptions,
+    options: ModelOptions,
     files: Files,
     as_json: bool,
 ) -> None:
@@ -49,10 +50,10 @@ def run_liver(
     choose_format(files.output, False)
     if files.patients and not files.report:
         raise InputError("--patients adds to the report, so give --report too.")
-    if not target and (positive or files.save or learning.settings or learning.drop or learning.types):
+    if not target and (positive or files.save or options.settings or options.drop or options.types):
         raise InputError("--positive, --save, --set, --drop and --type are for learning rules, so give --target too.")
     table = source.open([*DEFAULT_HEADERS, *filter(None, [target, *laboratory.named.values()])])
-    study_table(table, laboratory, target, positive, learning, files, as_json)
+    study_table(table, laboratory, target, positive, options, files, as_json)
 
 
 def study_table(
@@ -60,7 +61,7 @@ def study_table(
     laboratory: Laboratory,
     target: str | None,
     positive: list[str],
-    learning: ModelOptions,
+    options: ModelOptions,
     files: Files,
     as_json: bool,
     before: Sequence[str] = (),
@@ -69,12 +70,18 @@ def study_table(
     """`before` and `after` are the demo's own paragraphs and lines."""
     panel, study = score_patients(table, *laboratory), None
     if target:
-        from granum.cli.screening import run_study
+        from granum.evaluation.task import TaskOptions, set_task
+        from granum.liver.study import run_study
+        from granum.storage.model_file import save
 
-        study = run_study(table, panel, target, positive, learning, files.save)
+        task = set_task(table, TaskOptions(target, "classes", options.column_types()), few_labels=True)
+        with progress("Testing"):
+            study = run_study(make_model("LiverCDS", options.parameters(), None), task, panel, positive)
+        if files.save:
+            save(study.model, files.save)
     elif not panel.columns:
         raise TableError(" ".join(panel.describe()))
-    added = as_series(panel.columns | (study.columns if study else {}))
+    added = as_series(panel.columns | (study.columns() if study else {}))
     frame = echo(table, Encoder(()), [own.fill_nan(None) if own.dtype.is_float() else own for own in added])
     on_screen = not (files.output or study or as_json)
     if files.output or on_screen:
@@ -85,7 +92,7 @@ def study_table(
         parts = [
             paragraphs([*before, *panel.describe()]),
             _tell_bands(panel),
-            *(study.describe() if study else []),
+            *(_tell_study(study) if study else []),
             "\n".join(after),
         ]
         text = "\n\n".join(filter(None, [*parts, paragraphs([f"{CAUTION} {LIMITS}"])]))
@@ -93,13 +100,20 @@ def study_table(
     if files.report:
         from granum.report.liver import write_liver_report
 
-        write_liver_report(
-            files.report, panel, study and study.findings, before, frame[:, -len(added) :] if files.patients else None
-        )
+        write_liver_report(files.report, panel, study, before, frame[:, -len(added) :] if files.patients else None)
     if saved := [str(path) for path in files[:3] if path]:
         say(f"Saved {', '.join(saved)}.")
     if study and not (files.output or after or as_json):
         say("For each patient's scores and answer, add --output scores.csv.")
+
+
+def _tell_study(study: "Study") -> list[str]:
+    """Each interval stands under its score."""
+    headings, *lines = study.tabulate()
+    cells = [[cell.replace(" (", "\n(").split("\n") for cell in line] for line in lines]
+    table = align([headings, *([[*cell, ""][at] for cell in line] for line in cells for at in (0, 1))], 2)
+    rules = show_rules(study.model.rules_, brief=True)
+    return [paragraphs(study.describe()), rules, "\n".join(table), paragraphs([study.method])]
 
 
 def _tell_bands(panel: Panel) -> str:
@@ -118,5 +132,5 @@ def _summarise(panel: Panel, study: "Study | None") -> dict[str, Any]:
         "uln": panel.uln,
         "lacking": panel.lacking,
         "schemes": {name: {"scheme": str(SCHEMES[name]), "bands": own} for name, own in panel.tally().items()},
-        **(study.summarise() if study else {}),
+        **({"model": summarise_rules(study.model.rules_), "held_out": study.to_dict()} if study else {}),
     }

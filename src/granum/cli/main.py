@@ -55,7 +55,7 @@ def demo(
 ) -> None:
     """Learn rules from a built-in table of breast tumours, or of liver patients."""
     from granum.cli.demo import run_demo
-    from granum.cli.outcome import OutputOptions
+    from granum.cli.fit import OutputOptions
 
     run_demo(topic, OutputOptions(output, report, json))
 
@@ -91,20 +91,21 @@ def fit(
     json: Json = False,
 ) -> None:
     """Learn a model, and score it on rows that it has not seen."""
-    from granum.cli.caution import Caution
-    from granum.cli.fit import run_fit, run_update
-    from granum.cli.outcome import OutputOptions
+    from granum.cli.fit import OutputOptions, run_fit, run_update
+    from granum.evaluation.task import TaskOptions
 
-    caution, delivery = (
-        Caution(max_error, sensitivity, positive, coverage, per_class),
-        OutputOptions(output, report, json),
-    )
-    if update is None:
-        run_fit(source, target, task, ModelOptions(model, settings, drop, types), caution, delivery, scheduler)
-    elif task or drop or types or settings or scheduler or report or any(caution) or model != "rules":
-        raise InputError("--update keeps the model's own columns and settings, so it takes no option for those.")
+    shares = {"max_error": max_error, "sensitivity": sensitivity, "coverage": coverage}
+    given = shares | {"pos_label": positive, "per_class": per_class or None}
+    promise = {name: value for name, value in given.items() if value is not None}
+    options, outputs = ModelOptions(model, settings, drop, types), OutputOptions(output, report, json)
+    if update:
+        if task or drop or types or settings or scheduler or report or promise or model != "rules":
+            raise InputError("--update keeps the model's own columns and settings, so it takes no option for those.")
+        run_update(update, source, target, outputs)
+    elif target is None:
+        raise InputError("Name the column to predict with --target.")
     else:
-        run_update(update, source, target, delivery)
+        run_fit(source, TaskOptions(target, task, options.column_types()), options, promise, outputs, scheduler)
 
 
 @app.command()
@@ -195,9 +196,11 @@ def compare(
     json: Json = False,
 ) -> None:
     """Score the families side by side, with a decision tree and gradient boosting."""
-    from granum.cli.comparing import run_compare
+    from granum.cli.fit import run_compare
+    from granum.evaluation.task import TaskOptions
 
-    run_compare(source, target, task, models, ModelOptions("", None, drop, types), picture, json)
+    wanted = TaskOptions(target, task, ModelOptions("", None, drop, types).column_types())
+    run_compare(source, wanted, models or [], picture, json)
 
 
 @app.command()
@@ -295,8 +298,8 @@ def liver(
     laboratory = Laboratory(
         {"age": age, "AST": ast, "ALT": alt, "platelets": platelets}, platelet_unit, uln, enzyme_unit
     )
-    learning = ModelOptions("liver-cds", settings, drop, types)
-    run_liver(source, laboratory, target, positive or [], learning, Files(output, save, report, patients), json)
+    options = ModelOptions("liver-cds", settings, drop, types)
+    run_liver(source, laboratory, target, positive or [], options, Files(output, save, report, patients), json)
 
 
 def main() -> None:

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 
 from granum import plots
-from granum.cli.console import check_output, check_outputs, print_json, progress, reporting_to, say
+from granum.cli.console import check_output, check_outputs, print_json, progress, say
 from granum.cli.settings import ModelOptions, make_model
-from granum.cli.task import set_task
+from granum.evaluation.task import TaskOptions, set_task
 from granum.messages import InputError, counted, quote
 from granum.models.interface import as_series
 from granum.plots.style import off_screen, render
@@ -27,21 +27,19 @@ def run_map(
     source: Source,
     target: str | None,
     shape: str | None,
-    learning: ModelOptions,
+    options: ModelOptions,
     output: Path | None,
     keep: Path | None,
     as_json: bool,
 ) -> None:
     output, pictures = _name_files(source, output, keep)
-    form, column_types = choose_format(output, False), learning.column_types()
-    model = make_model("FuzzySOM", learning.parameters() | ({"shape": _read_shape(shape)} if shape else {}), None)
+    form, column_types = choose_format(output, False), options.column_types()
+    model = make_model("FuzzySOM", options.parameters() | ({"shape": _read_shape(shape)} if shape else {}), None)
     table = source.open([*column_types, *([target] if target else [])])
-    task = set_task(table, target, "classes", column_types, few_labels=True) if target else None
+    task = set_task(table, TaskOptions(target, "classes", column_types), few_labels=True) if target else None
     data = task.whole if task else encode(table, column_types)
-    with progress() as update:
-        reporting_to(lambda share: update("Mapping", 0.7 * share), model.fit, data)
-        update("Drawing", 0.7)
-        _draw(model, data, task and task.training()[1], pictures)
+    with progress("Mapping"):
+        _draw(model.fit(data), data, task and task.labels, pictures)
     added = as_series(model.answer(data, far_outside=False))
     write_table([echo(table, data.encoder, added)], output, form)
     if keep:

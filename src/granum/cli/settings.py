@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from granum.messages import InputError, quote, quote_some
 from granum.registry import estimator_class, find_model
-from granum.tables.words import find, tidy
+from granum.tables.words import tidy
 
 if TYPE_CHECKING:
     from granum.tables.targets import Target
@@ -14,9 +14,9 @@ if TYPE_CHECKING:
 
 class ModelOptions(NamedTuple):
     model: str
-    settings: list[str] | None
-    drop: list[str] | None
-    types: list[str] | None
+    settings: list[str] | None = None
+    drop: list[str] | None = None
+    types: list[str] | None = None
 
     def parameters(self) -> dict[str, Any]:
         pairs = (_split("--set", text, str.partition) for text in self.settings or [])
@@ -28,6 +28,8 @@ class ModelOptions(NamedTuple):
 
 
 def make_model(name: str, parameters: dict[str, Any], target: "Target | None") -> Any:
+    from granum.evaluation.task import find_class
+
     model = estimator_class(name)()
     for key in {"estimator", "merger"} & model.get_params().keys() & parameters.keys():
         model.set_params(**{key: estimator_class(find_model(str(parameters.pop(key)), "classifier"))()})
@@ -53,11 +55,3 @@ def _parse_value(text: str) -> Any:
         return json.loads({"None": "null", "True": "true", "False": "false"}.get(text, text))
     except ValueError:
         return text
-
-
-def find_class(label: Any, target: "Target") -> Any:
-    """On the command line a class is always text, whatever type it has in the table."""
-    (position,) = find([str(label)], target.labels)
-    if position < 0 or target.classes is None:
-        raise InputError(f"There is no class {quote(label)}. The classes are {quote_some(target.labels, 30)}.")
-    return target.classes.tolist()[position]

@@ -12,7 +12,7 @@ from granum.clusters.boxing import draw_boxes
 from granum.clusters.few_labels import FewLabelsClassifier
 from granum.clusters.nodes import make_nodes
 from granum.clusters.relevance import spread_over
-from granum.messages import counted, notice
+from granum.messages import OutOfReach, counted, notice
 from granum.models.calibration import Calibration
 from granum.models.conditions import Values
 from granum.runtime import count_threads, serial_blas
@@ -97,7 +97,10 @@ class BoxSpreading(FewLabelsClassifier):
         self.worth_labelling_ = nodes.first_rows[spreading.worth_labelling(1 - chances.max(axis=1), MAX_SUGGESTED)]
         self.rules_ = None
         if n_lost := int((~self.reached_).sum()):
-            notice(f"Out of reach of any label: {counted(n_lost, 'row')}. They lie apart, and may be a new class.")
+            notice(
+                f"Out of reach of any label: {counted(n_lost, 'row')}. They lie apart, and may be a new class.",
+                OutOfReach,
+            )
         return self
 
     def _tie_rule(self) -> str:

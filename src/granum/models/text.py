@@ -168,6 +168,15 @@ def justify(left: str, right: str) -> list[str]:
     return [left + right.rjust(room)] if room > len(right) + 1 else [left, right.rjust(WIDTH)]
 
 
+def align(table: list[list[str]], space: int = 3) -> list[str]:
+    """Return a table's lines, with the first column set to the left and the others to the right."""
+    first, *widths = (max(map(len, column)) for column in zip(*table, strict=True))
+    return [
+        "  " + name.ljust(first) + "".join(cell.rjust(width + space) for cell, width in zip(cells, widths, strict=True))
+        for name, *cells in table
+    ]
+
+
 def _glue_brackets(phrase: str) -> str:
     start, bracket, numbers = phrase.rpartition("(0 at ")
     return start + (bracket + numbers).replace(" ", GLUE) if bracket and len(numbers) < 60 else phrase

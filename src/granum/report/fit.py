@@ -1,64 +1,55 @@
 """The report of `granum fit`."""
 
-from collections.abc import Sequence
+from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import confusion_matrix
 
+from granum.evaluation.result import THIS_MODEL, Evaluation
 from granum.export.recipe import write_recipe
+from granum.messages import ColumnLeftOut
 from granum.models.rules import RuleSet
-from granum.models.small_cells import find_rare_categories
+from granum.models.small_cells import MIN_ROWS, find_rare_categories
 from granum.models.text import show_class, show_outcome
 from granum.models.thresholds import Thresholds
 from granum.plots import calibration, style
-from granum.report import MIN_ROWS
 from granum.report.page import embed, lay_out_rules, write_page
-from granum.tables.encoder import Cells, Encoded
+from granum.tables.encoder import Cells
 from granum.tables.positive import find_positive
 from granum.tables.targets import Target
 
 MAX_CONFUSED = 30  # Classes in the matrix.
 
 
-class Findings(NamedTuple):
-    rules: RuleSet
-    data: Encoded
-    y: NDArray[Any]
-    told: Sequence[str]  # What was learned from.
-    left_out: Sequence[str]
-    method: str
-    scores: list[list[str]]
-    held_out: tuple[NDArray[Any], NDArray[Any]] | None  # The truth, and the model's answers.
-    fold_rules: Sequence[RuleSet]
-    thresholds: Thresholds | None
-    promises: Sequence[str]
-
-
-def write_fit_report(findings: Findings, path: Path) -> None:
-    rules, target = findings.rules, findings.rules.target
-    cells = rules.encoder.read(findings.data, rules.columns)
+def write_fit_report(evaluation: Evaluation, path: str | PathLike[str]) -> None:
+    model, task = evaluation.model, evaluation.task
+    rules, target = model.require_rules(), task.target
+    cells = rules.encoder.read(task.whole.take(task.labelled), rules.columns)
+    thresholds = evaluation.promise.thresholds if evaluation.promise else None
     kinds: dict[str, list[str]] = {}
-    for column in findings.data.encoder.columns:
+    for column in task.whole.encoder.columns:
         kinds.setdefault(column.kind, []).append(column.name)
-    held_out = findings.held_out
+    held_out = (evaluation.truth, evaluation.answers[THIS_MODEL]) if evaluation.splits else None
     write_page(
         "fit.html",
-        path,
+        Path(path),
         title=f"A model of {target.name}",
-        findings=findings,
+        evaluation=evaluation,
+        told=[*evaluation.summary.describe(discreet=True), *(model.summarise() if model.size_.boxes else [])],
+        left_out=[str(found) for found in task.notices if isinstance(found, ColumnLeftOut)],  # Others quote cells.
         kinds=kinds,
-        listing=lay_out_rules(rules, cells, findings.y if target.labels else None, findings.fold_rules),
+        listing=lay_out_rules(rules, cells, task.y if target.labels else None, evaluation.fold_rules),
         confusion=_confuse(target, *held_out) if held_out and target.labels else None,
-        calibration=held_out and _draw_calibration(target, *held_out, findings.thresholds),
-        form=_describe_form(rules, cells, findings.thresholds) if _is_whole(rules, cells) else None,
+        calibration=held_out and _draw_calibration(target, *held_out, thresholds),
+        form=_describe_form(rules, cells, thresholds) if _is_whole(rules, cells) else None,
     )
 
 
 def _confuse(target: Target, truth: NDArray[Any], probabilities: NDArray[Any]) -> dict[str, Any]:
-    counts = np.zeros((len(target.labels),) * 2, np.int64)
-    np.add.at(counts, (truth, probabilities.argmax(axis=1)), 1)
+    counts = confusion_matrix(truth, probabilities.argmax(axis=1), labels=range(len(target.labels)))
     shown = np.sort(np.argsort(-counts.sum(axis=1), kind="stable")[:MAX_CONFUSED])
     shares = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
     lines = [list(zip(counts[at, shown].tolist(), shares[at, shown].round(2).tolist(), strict=True)) for at in shown]

@@ -2,36 +2,21 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
-
-from numpy.typing import NDArray
+from typing import Any
 
 from granum.liver.panel import CAUTION, LIMITS, Panel
 from granum.liver.scores import SCHEMES
-from granum.models.rules import RuleSet
-from granum.tables.encoder import Encoded
+from granum.liver.study import Study
+from granum.report.page import lay_out_rules, write_page
 
 
-class Screening(NamedTuple):
-    told: Sequence[str]
-    rules: RuleSet
-    data: Encoded
-    y: NDArray[Any]
-    scores: list[list[str]]
-    method: str
-    fold_rules: Sequence[RuleSet]
-
-
-def write_liver_report(
-    path: Path, panel: Panel, screening: Screening | None, credits: Sequence[str], patients: Any
-) -> None:
+def write_liver_report(path: Path, panel: Panel, study: Study | None, credits: Sequence[str], patients: Any) -> None:
     """`patients` is a polars frame of each one's scores and bands, or None."""
-    from granum.report.page import lay_out_rules, write_page
-
     listing = None
-    if screening:
-        cells = screening.data.encoder.read(screening.data, screening.rules.columns)
-        listing = lay_out_rules(screening.rules, cells, screening.y, screening.fold_rules)
+    if study:
+        rules, task = study.model.rules_, study.task
+        cells = rules.encoder.read(task.whole.take(task.labelled), rules.columns)
+        listing = lay_out_rules(rules, cells, task.y, study.fold_rules)
     write_page(
         "liver.html",
         path,
@@ -40,7 +25,7 @@ def write_liver_report(
         limits=LIMITS,
         told=[*credits, *panel.describe()],
         schemes={str(SCHEMES[name]): own for name, own in panel.tally().items()},
-        screening=screening,
+        study=study,
         listing=listing,
         patients=None if patients is None else _tabulate(panel, patients),
     )

@@ -10,11 +10,10 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import granum
 from granum.models.rules import RuleSet
-from granum.models.small_cells import disguise_rare_categories
+from granum.models.small_cells import MIN_ROWS, disguise_rare_categories
 from granum.models.text import annotated_phrases, consequence, headline, notes, support
 from granum.plots import style
 from granum.plots.rules import PANEL, draw_conditions
-from granum.report import MIN_ROWS
 from granum.storage.atomic import replacing
 from granum.storage.endings import check_ending
 from granum.tables.encoder import Cells

@@ -1,26 +1,38 @@
 """Any classifier, with "I do not know"."""
 
 import warnings
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import softmax
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.model_selection import check_cv
-from sklearn.utils import Tags, _safe_indexing, get_tags, indexable
+from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from granum.base import TableEstimator, check_weights, make_generator
-from granum.messages import InputTypeError, TableError, check_lengths, check_number, counted, quote, quote_some
+from granum.evaluation.held_out import class_probabilities, fit_rows, predict_held_out
+from granum.evaluation.promises import PromiseCheck, check_promise
+from granum.evaluation.result import THIS_MODEL, Evaluation
+from granum.evaluation.splits import Split, draw_splits
+from granum.messages import (
+    InputError,
+    InputTypeError,
+    TableError,
+    check_lengths,
+    check_number,
+    counted,
+    quote,
+    quote_some,
+)
 from granum.models.conditions import Values
 from granum.models.interface import Answers, FittedModel, Size, probability_columns
 from granum.models.rules import RuleSet
 from granum.models.thresholds import Promise, Thresholds, find_thresholds
-from granum.tables.duplicates import find_originals, stratified_group_folds
+from granum.rules.estimators import FuzzyRuleClassifier
 from granum.tables.encoder import Cells, Encoded
 from granum.tables.positive import find_positive
 from granum.tables.targets import Labels, Target, read_labels
@@ -91,66 +103,80 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, FittedModel, BaseEstimator
         weights = check_weights(sample_weight, len(labels.values))
         usable = np.flatnonzero((labels.values >= 0) & (weights > 0))
 
-        def fit(X: Any, y: Any, rows: Any) -> Any:
-            return clone(unfitted).fit(X, y, **({} if sample_weight is None else {"sample_weight": weights[rows]}))
-
+        given = None if sample_weight is None else weights
         if self.cv == "prefit":
             check_is_fitted(unfitted)
-            probabilities = _probabilities(unfitted, X)
+            probabilities, target = class_probabilities(unfitted, X), Target(labels.target.name, unfitted.classes_)
             check_lengths(len(probabilities), len(weights))
-            truth = Target("y", unfitted.classes_).read(labels)[usable]
-            if (truth < 0).any():
+            if ((truth := target.read(labels)[usable]) < 0).any():
                 raise TableError(f"y has a class other than the estimator's {quote_some(unfitted.classes_)}.")
-            return self._adopt(unfitted, probabilities[usable], truth, labels.target.name)
+            return self.adopt(unfitted, probabilities[usable], Labels(target, truth))
 
         if self.sensitivity:  # Refuse before the long work.
-            self._promise(labels.target, labels.values)
-        whole = fit(X, y, slice(None))
+            self.promise_for(labels)
+        whole = fit_rows(clone(unfitted), X, y, given)
         if isinstance(whole, TableEstimator):
             with warnings.catch_warnings(action="ignore"):  # The first fit has said what it makes of the table.
                 X, y = whole._encode(X), labels
         else:
             X, y = indexable(X, np.asarray(y).ravel())
-        classes, held_out, tested = Target("y", whole.classes_), [], []
-        for train, test in self._split(X, labels.values, usable):
-            fitted = fit(_take(X, train), _take(y, train), train)
-            held_out.append(np.zeros((len(test), len(whole.classes_))))
-            held_out[-1][:, classes.read(fitted.classes_)] = _probabilities(fitted, _take(X, test))
-            tested.append(test)
-        return self._adopt(whole, np.vstack(held_out), classes.read(labels)[np.concatenate(tested)], labels.target.name)
+        target, splits = Target(labels.target.name, whole.classes_), self._split(X, labels.values, usable)
+        truth = target.read(labels)[np.concatenate([split.test for split in splits])]
+        return self.adopt(whole, predict_held_out(unfitted, X, y, target, splits, given).answers, Labels(target, truth))
+
+    def promise_for(self, labels: Labels) -> Promise:
+        """Return what the parameters promise for these labels, or raise an error if they do not suit them."""
+        if labels.target.is_numeric:
+            raise InputError("Abstaining is for classes, but the target is taken as numbers. See --task.")
+        positive = find_positive(*labels, self.pos_label, required=self.sensitivity is not None)
+        return Promise(self.coverage or DEFAULT_COVERAGE, self.per_class, self.max_error, self.sensitivity, positive)
+
+    def adopt(self, fitted: Any, probabilities: Values, truth: Labels) -> Self:
+        """Take a fitted classifier, and set the thresholds from its probabilities for held-out rows."""
+        thresholds = find_thresholds(probabilities, truth.values, self.promise_for(truth))
+        self.estimator_, self.thresholds_ = fitted, thresholds
+        if thresholds.confident == np.inf:
+            rows = counted(len(probabilities), "held-out row")
+            message = f"No threshold meets an error of {self.max_error:g} on {rows}, so no row will be answered."
+            warnings.warn(message, stacklevel=3)
+        if thresholds.flagging == 0:
+            name = quote(self.pos_label_)
+            message = f"No threshold is sure to find {self.sensitivity:g} of {name}, so no row will be cleared."
+            warnings.warn(message, stacklevel=3)
+        return self
 
     def decide(self, X: Any) -> NDArray[np.object_]:
-        """Each row's class, or None where the model abstains."""
+        """Return each row's class, or None where the model abstains."""
         probabilities = self.predict_proba(X)
         return self._name(self.thresholds_.decide(probabilities))
 
     def predict_set(self, X: Any) -> NDArray[np.bool_]:
-        """Which of `classes_` are in each row's set. An empty set marks a row that fits no class well enough."""
+        """Return which of `classes_` are in each row's set. An empty set marks a row that fits no class."""
         probabilities = self.predict_proba(X)
         return self.thresholds_.sets(probabilities)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class, whatever the thresholds."""
+        """Return the most probable class, whatever the thresholds."""
         probabilities = self.predict_proba(X)
         if np.isnan(probabilities).any():  # The classifier itself withholds some answers.
             return self._fitted.predict(X)
         return self.classes_[probabilities.argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> Values:
-        return _probabilities(self._fitted, X)
+        return class_probabilities(self._fitted, X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The classifier's own."""
+        """Return the classifier's score."""
         return float(self._fitted.score(X, y, sample_weight=sample_weight))
 
     @available_if(lambda self: hasattr(self._unfitted, "explain"))
     def explain(self, X: Any) -> Any:
-        """The classifier's own."""
+        """Return the classifier's explanation."""
         return self._fitted.explain(X)
 
     @available_if(lambda self: hasattr(self._unfitted, "extract_rules"))
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
-        """The classifier's own. They do not abstain."""
+        """Return the classifier's rules, which do not abstain."""
         return self._fitted.extract_rules(X, y)
 
     @property
@@ -184,8 +210,6 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, FittedModel, BaseEstimator
 
     @property
     def _unfitted(self) -> Any:
-        from granum.rules.estimators import FuzzyRuleClassifier
-
         return FuzzyRuleClassifier() if self.estimator is None else self.estimator
 
     @property
@@ -224,21 +248,19 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, FittedModel, BaseEstimator
         probabilities, labels = self.predict_proba(cells), Target("y", self.classes_).labels
         codes = self.thresholds_.decide(probabilities)
         answers = {"prediction": self._name(codes), "abstained": codes < 0}
-        if self.coverage is not None or (self.max_error is None and self.sensitivity is None):
+        if self._gives_sets:
             sets, of_rows = np.unique(self.thresholds_.sets(probabilities), axis=0, return_inverse=True)
-            answers["prediction_set"] = np.array([" | ".join(np.array(labels)[own]) for own in sets], object)[of_rows]
+            answers["prediction_set"] = np.array([" | ".join(np.array(labels)[held]) for held in sets], object)[of_rows]
         return answers | probability_columns(dict(zip(labels, probabilities.T, strict=True)))
 
-    def _split(self, X: Any, codes: NDArray[Any], usable: NDArray[np.intp]) -> list[tuple[Any, Any]]:
-        """Training rows, and test rows among the `usable`."""
+    def _split(self, X: Any, codes: NDArray[Any], usable: NDArray[np.intp]) -> list[Split]:
+        """Return splits whose test rows are among the `usable`."""
         if not isinstance(self.cv, Integral):
             splits = check_cv(self.cv).split(X.matrix if isinstance(X, Encoded) else X, codes)
-            return [(train, np.intersect1d(test, usable)) for train, test in splits]
-        originals = find_originals(X.matrix[usable]) if isinstance(X, Encoded) else np.arange(len(usable))
-        rng = make_generator(self.random_state)
-        if not (folds := stratified_group_folds(originals, codes[usable], int(self.cv), rng)):
+            return [Split(train, np.intersect1d(test, usable)) for train, test in splits]
+        if not (drawn := draw_splits(X, codes, usable, int(self.cv), make_generator(self.random_state))):
             raise TableError(f"{self.cv} folds need as many different labelled rows (n_samples={len(usable)}).")
-        return [(np.delete(np.arange(len(codes)), usable[fold]), usable[fold]) for fold in folds]
+        return drawn
 
     def _check_parameters(self) -> None:
         for name in ("max_error", "sensitivity", "coverage"):
@@ -251,34 +273,18 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, FittedModel, BaseEstimator
                 f"Abstaining needs a classifier with probabilities, unlike {type(self.estimator).__name__}."
             )
 
-    def _promise(self, target: Target, truth: NDArray[Any]) -> Promise:
-        positive = find_positive(target, truth, self.pos_label, required=self.sensitivity is not None)
-        return Promise(self.coverage or DEFAULT_COVERAGE, self.per_class, self.max_error, self.sensitivity, positive)
-
-    def _adopt(self, fitted: Any, probabilities: Values, truth: NDArray[Any], target_name: str) -> Self:
-        """A fitted classifier, with held-out probabilities and the positions of those rows' classes."""
-        promise = self._promise(Target(target_name, np.asarray(fitted.classes_)), truth)
-        self.estimator_, self.thresholds_ = fitted, find_thresholds(probabilities, truth, promise)
-        if self.thresholds_.confident == np.inf:
-            rows = counted(len(truth), "held-out row")
-            warnings.warn(
-                f"No threshold meets an error of {self.max_error:g} on {rows}, so no row will be answered.",
-                stacklevel=3,
-            )
-        if self.thresholds_.flagging == 0:
-            name = quote(self.pos_label_)
-            warnings.warn(
-                f"No threshold is sure to find {self.sensitivity:g} of {name}, so no row will be cleared.", stacklevel=3
-            )
-        return self
+    @property
+    def _gives_sets(self) -> bool:
+        return self.coverage is not None or (self.max_error is None and self.sensitivity is None)
 
 
-def _take(table: Any, rows: NDArray[np.intp]) -> Any:
-    return table.take(rows) if isinstance(table, Encoded | Labels) else _safe_indexing(table, rows)
-
-
-def _probabilities(classifier: Any, X: Any) -> Values:
-    if hasattr(classifier, "predict_proba"):
-        return np.asarray(classifier.predict_proba(X), np.float64)
-    scores = classifier.decision_function(X).T
-    return softmax(np.array([0 * scores, scores]) if scores.ndim == 1 else scores, axis=0).T
+def set_thresholds(wrapper: Abstaining, evaluation: Evaluation) -> Evaluation:
+    """Return the evaluation with its model in the wrapper, whose thresholds come from its held-out answers."""
+    if not evaluation.splits:
+        raise InputError("There are too few rows to hold some out, so no threshold can be set.")
+    probabilities, truth = evaluation.answers[THIS_MODEL], Labels(evaluation.task.target, evaluation.truth)
+    if len(evaluation.model.classes_) != probabilities.shape[1]:
+        raise InputError("Abstaining needs a model that answers with the table's classes, and with no others.")
+    wrapper.adopt(evaluation.model, probabilities, truth)
+    shares = check_promise(wrapper.promise_for(truth), probabilities, truth.values, wrapper._gives_sets)
+    return replace(evaluation, model=wrapper, promise=PromiseCheck(wrapper.thresholds_, shares))

@@ -1,15 +1,16 @@
 """Split a table into what to predict, as classes or as numbers, and the columns to learn from."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.cli.census import Census
-from granum.messages import InputError, TableError, notice, quote
+from granum.evaluation.dataset_summary import DatasetSummary
+from granum.evaluation.splits import N_FOLDS, Split, draw_splits
+from granum.messages import InputError, TableError, keeping_notices, notice, quote, quote_some
 from granum.models.rules import RuleSet
 from granum.tables import numbers, words
 from granum.tables.columns import Column, show_number, type_column
@@ -19,56 +20,101 @@ from granum.tables.table import Table
 from granum.tables.targets import MAX_CLASSES, Labels, Target, read_labels
 
 EXTRACTION_ROWS = 50_000
+MIN_ROWS = 10  # To hold any out.
 FEW_VALUES = 10  # A target of up to this many whole numbers is taken as classes.
 CLASS_NAMES = frozenset({"class", "classes", "label", "category", "cluster", "type"})
 KINDS_OF_TASK = {"class": "category", "num": "number", "regress": "number"}
+
+
+class TaskOptions(NamedTuple):
+    """What a user says of a table's columns."""
+
+    target: str
+    kind: str | None = None  # The user's word for classes or numbers.
+    column_types: Mapping[Any, str] = {}
+
+    @property
+    def names(self) -> list[str]:
+        """The columns that are named, and that the table's header therefore holds."""
+        return [self.target, *self.column_types]
 
 
 @dataclass(frozen=True)
 class Task:
     """`whole` holds the rows to learn from, and `codes` their numbers, or their positions among the classes, or -1."""
 
-    position: int  # Of the target in the table.
     whole: Encoded
     target: Target
     codes: NDArray[Any]
-    n_unlabelled: int  # In the table, whether or not `whole` has them.
+    position: int = 0  # Of the target in the table.
+    n_unlabelled: int = 0  # In the table, whether or not `whole` has them.
+    notices: Sequence[Warning] = ()  # Those given while the table was read.
+
+    @cached_property
+    def strata(self) -> NDArray[np.intp]:
+        """Each row's class or -1. The rows of a number are all of one stratum."""
+        return np.zeros(len(self.codes), np.intp) if self.target.is_numeric else self.codes
 
     @cached_property
     def labelled(self) -> NDArray[np.intp]:
-        return np.arange(len(self.codes)) if self.numeric else np.flatnonzero(self.codes >= 0)
-
-    @cached_property
-    def data(self) -> Encoded:
-        """The rows that have a target."""
-        return self.whole if len(self.labelled) == len(self.whole) else self.whole.take(self.labelled)
+        return np.flatnonzero(self.strata >= 0)
 
     @cached_property
     def y(self) -> NDArray[Any]:
+        """The codes of the labelled rows."""
         return self.codes[self.labelled]
 
-    def training(self, hidden: NDArray[np.intp] | None = None) -> tuple[Encoded, Labels]:
-        """Without these rows of `data`."""
-        rows: Any = slice(None) if hidden is None else np.delete(np.arange(len(self.codes)), self.labelled[hidden])
-        return self.whole.take(rows), Labels(self.target, self.codes[rows])
+    @property
+    def labels(self) -> Labels:
+        return Labels(self.target, self.codes)
 
-    def extract_rules(self, model: Any) -> RuleSet:
+    @property
+    def training(self) -> tuple[Encoded, Labels]:
+        """The arguments of an estimator's `fit`."""
+        return self.whole, self.labels
+
+    @property
+    def role(self) -> str:
+        return "regressor" if self.target.is_numeric else "classifier"
+
+    @property
+    def guess(self) -> Any:
+        """The answer that knows no column: the mean, or the classes' shares."""
+        if self.target.is_numeric:
+            return self.y.mean()
+        return np.bincount(self.y, minlength=len(self.target.labels)) / len(self.y)
+
+    @cached_property
+    def splits(self) -> list[Split]:
+        """The folds, of which there are none if the rows are too few."""
+        if len(self.labelled) < MIN_ROWS:
+            return []
+        return draw_splits(self.whole, self.strata, self.labelled, N_FOLDS, np.random.default_rng(0))
+
+    @property
+    def summary(self) -> DatasetSummary:
+        counts, kept = np.bincount(self.strata[self.labelled]), len(self.whole) > len(self.y)
+        extremes = self.y.min(), self.y.max()
+        return DatasetSummary(self.target, self.whole.encoder, counts, self.n_unlabelled, kept, extremes)
+
+    def rules_of(self, model: Any) -> RuleSet:
+        """Return a fitted model's rules. If it holds none, they are extracted from rows of this task."""
+        if model.rules_ is not None:
+            return model.rules_
         rows = np.argsort(np.random.default_rng(0).random(len(self.codes)) + (self.codes < 0))[:EXTRACTION_ROWS]
-        return model.extract_rules(self.whole.take(rows), Labels(self.target, self.codes[rows]))
+        return model.extract_rules(self.whole.take(rows), self.labels.take(rows))
 
-    @property
-    def numeric(self) -> bool:
-        return self.target.classes is None
 
-    @property
-    def census(self) -> Census:
-        counts = np.array([len(self.y)]) if self.numeric else np.bincount(self.y)
-        extremes, kept = (self.y.min(), self.y.max()), len(self.whole) > len(self.y)
-        return Census(self.target, self.whole.encoder, counts, self.n_unlabelled, kept, extremes)
+def find_class(label: Any, target: Target) -> Any:
+    """Return the class that a user's text names, whatever type it has in the table."""
+    (position,) = words.find([str(label)], target.labels)
+    if position < 0:
+        raise InputError(f"There is no class {quote(label)}. The classes are {quote_some(target.labels, 30)}.")
+    return np.asarray(target.classes).tolist()[position]
 
 
 def read_classes(table: Table, position: int, known: Target) -> Labels:
-    """A later batch's labels, among classes that are the known ones and any new. An empty cell is -1."""
+    """Return a later table's labels, among the known classes and any new ones. An empty cell is -1."""
     classes = np.asarray(known.classes)
     if classes.dtype.kind in "iuf":
         values = Column(known.name, "number").read(table, position)
@@ -82,8 +128,8 @@ def read_classes(table: Table, position: int, known: Target) -> Labels:
         text = text.without(words.ABSENT)
         values = numbers.parse(text.words, numbers.evident_decimal(text.words) or ".")
         shown = [
-            word if word in known.labels or np.isnan(own) else show_number(own)
-            for word, own in zip(text.words, values, strict=True)
+            word if word in known.labels or np.isnan(value) else show_number(value)
+            for word, value in zip(text.words, values, strict=True)
         ]
         text = text._replace(words=shown)
     usual = words.unify(text.words, text.counts.tolist())
@@ -96,13 +142,11 @@ def read_classes(table: Table, position: int, known: Target) -> Labels:
     return Labels(joint, text.spread(joint.read(labels), -1))
 
 
-def set_task(
-    table: Table, target_name: str, wanted: str | None, column_types: Mapping[str, str], few_labels: bool = False
-) -> Task:
-    """`wanted` is the user's word for classes or numbers, if any. With `few_labels`, rows without a class are kept."""
-    (position,) = find_columns(table, [words.tidy(target_name)])
-    kinds = dict(zip(find_columns(table, list(column_types)), column_types.values(), strict=True))
-    kind = _kind_of_task(wanted) or kinds.get(position)
+def set_task(table: Table, options: TaskOptions, few_labels: bool = False) -> Task:
+    """Return the table's target and encoded columns. With `few_labels`, rows without a class are kept."""
+    (position,) = find_columns(table, [words.tidy(options.target)])
+    kinds = dict(zip(find_columns(table, list(options.column_types)), options.column_types.values(), strict=True))
+    kind = _kind_of_task(options.kind) or kinds.get(position)
     if kinds.pop(position, None) == "ignore":
         raise TableError(f"{table.locate(position)} is the target, so it cannot be dropped.")
     if len(table.names) == 1:
@@ -112,14 +156,15 @@ def set_task(
     labelled = np.flatnonzero(~np.isnan(values))
     target, y = _as_target(table.locate(position), column, values[labelled], kind, len(table))
     features = table.drop(position)
-    if few_labels and target.classes is not None:
+    if few_labels and not target.is_numeric:
         y, known = np.full(len(table), -1), y
         y[labelled] = known
     elif len(labelled) < len(table):
         features = features.take(labelled)
-    data = encode(features, {at - (at > position): own for at, own in kinds.items()})
-    point_out_leaks(data, y, target.classes is None)
-    return Task(position, data, target, y, len(table) - len(labelled))
+    with keeping_notices() as notices:
+        data = encode(features, {at - (at > position): stated for at, stated in kinds.items()})
+        point_out_leaks(data, y, target.is_numeric)
+    return Task(data, target, y, position, len(table) - len(labelled), notices)
 
 
 def _kind_of_task(wanted: str | None) -> str | None:

@@ -1,0 +1,61 @@
+"""What the thresholds of abstaining and screening do on rows that did not set them."""
+
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.model_selection import KFold
+
+from granum.models.text import show_class
+from granum.models.thresholds import Promise, Thresholds, find_thresholds
+from granum.tables.targets import Target
+
+N_PARTS = 5
+
+
+class PromiseCheck(NamedTuple):
+    """A model's thresholds, and the shares of held-out rows that show what they do."""
+
+    thresholds: Thresholds
+    shares: dict[str, float | None]
+
+    def describe(self, target: Target) -> Iterator[str]:
+        """Say it in sentences."""
+        flagging, confident = self.thresholds.flagging, self.thresholds.confident
+        shown = {name: f"{share or 0:.1%}" for name, share in self.shares.items()}
+        if flagging is not None:
+            yield (
+                f"Screening: the answer is {show_class(target, self.thresholds.positive)} from a probability of "
+                f"{flagging:.3g} on. On held-out rows that finds {shown['sensitivity']} of them, and clears "
+                f"{shown['cleared']} of all rows."
+            )
+        if "coverage" in shown:
+            yield f"Prediction sets hold the true class for {shown['coverage']} of held-out rows."
+        if confident == np.inf:
+            yield "The model abstains on every row, since no threshold meets that error."
+        elif confident is not None or flagging is None:
+            when = (
+                "unless a row's set has one class" if confident is None else f"below a probability of {confident:.3g}"
+            )
+            yield (
+                f"The model abstains {when if confident != 0 else 'on no row'}. It answers {shown['answered']} of "
+                f"held-out rows, and {shown['error']} of those answers are wrong."
+            )
+
+
+def check_promise(
+    promise: Promise, probabilities: NDArray[np.float64], truth: NDArray[Any], with_sets: bool
+) -> dict[str, float | None]:
+    """Return the shares that each part of the held-out rows has under thresholds from the other parts."""
+    decided, sets = np.empty_like(truth), np.empty(probabilities.shape, bool)
+    for others, rows in KFold(N_PARTS, shuffle=True, random_state=0).split(truth):
+        thresholds = find_thresholds(probabilities[others], truth[others], promise)
+        decided[rows], sets[rows] = thresholds.decide(probabilities[rows]), thresholds.sets(probabilities[rows])
+    answered, cleared = decided >= 0, (decided >= 0) & (decided != promise.positive)
+    hits = {"answered": answered, "error": (decided != truth)[answered]}
+    if promise.sensitivity:
+        hits |= {"sensitivity": ~cleared[truth == promise.positive], "cleared": cleared}
+    if with_sets:
+        hits |= {"coverage": sets[np.arange(len(truth)), truth]}
+    return {name: float(rows.mean()) if len(rows) else None for name, rows in hits.items()}
