@@ -75,7 +75,7 @@ class LabelledKFold(BaseCrossValidator):
 
 
 def labelled_accuracy(y_true: Any, y_pred: ArrayLike, *, unlabelled: Any = "auto", sample_weight: Any = None) -> float:
-    """The share of right answers among the rows that have a label. `unlabelled` is as for `BoxSpreading`.
+    """Return the share of right answers among the labelled rows. `unlabelled` is as for `BoxSpreading`.
 
     Examples
     --------
@@ -86,7 +86,7 @@ def labelled_accuracy(y_true: Any, y_pred: ArrayLike, *, unlabelled: Any = "auto
 
 
 def matched_accuracy(classes: ArrayLike, clusters: ArrayLike) -> float:
-    """The share of rows that are right under the best one-to-one pairing of clusters with classes.
+    """Return the share of rows that are right under the best one-to-one pairing of clusters with classes.
 
     Examples
     --------
@@ -98,7 +98,7 @@ def matched_accuracy(classes: ArrayLike, clusters: ArrayLike) -> float:
 
 
 def purity(classes: ArrayLike, clusters: ArrayLike) -> float:
-    """The share of rows in their cluster's largest class. It is no accuracy: it tends to 1 as clusters multiply.
+    """Return the share of rows in their cluster's largest class. It tends to 1 as clusters multiply.
 
     Examples
     --------
@@ -110,7 +110,7 @@ def purity(classes: ArrayLike, clusters: ArrayLike) -> float:
 
 
 def pair_jaccard(classes: ArrayLike, clusters: ArrayLike) -> float:
-    """Of the pairs of rows that are together in either partition, the share that are in both. NaN if there are none.
+    """Return the share of the pairs of rows together in either partition that are so in both, or NaN.
 
     Examples
     --------
@@ -122,7 +122,7 @@ def pair_jaccard(classes: ArrayLike, clusters: ArrayLike) -> float:
 
 
 def cophenetic_correlation(boxes: BoxSet | ArrayLike) -> float:
-    """How well the average-linkage tree keeps the distances of points, or of boxes' scaled centroids or centres.
+    """Return how well the average-linkage tree keeps the distances of points, or of boxes' scaled centres.
 
     It needs three, and says nothing about classes.
 
@@ -141,7 +141,7 @@ def cophenetic_correlation(boxes: BoxSet | ArrayLike) -> float:
 
 
 def sensitivity(y_true: ArrayLike, y_pred: ArrayLike, *, pos_label: Any = 1) -> float:
-    """The share of the positive rows that are called positive. Like the next three, it is NaN for a share of no rows.
+    """Return the share of the positive rows that are called positive. It is NaN for a share of no rows.
 
     Examples
     --------
@@ -152,7 +152,7 @@ def sensitivity(y_true: ArrayLike, y_pred: ArrayLike, *, pos_label: Any = 1) -> 
 
 
 def specificity(y_true: ArrayLike, y_pred: ArrayLike, *, pos_label: Any = 1) -> float:
-    """The share of the negative rows that are called negative.
+    """Return the share of the negative rows that are called negative.
 
     Examples
     --------
@@ -163,7 +163,7 @@ def specificity(y_true: ArrayLike, y_pred: ArrayLike, *, pos_label: Any = 1) -> 
 
 
 def positive_predictive_value(y_true: ArrayLike, y_pred: ArrayLike, *, pos_label: Any = 1) -> float:
-    """The share of the rows called positive that are.
+    """Return the share of the rows called positive that are.
 
     Examples
     --------
@@ -174,7 +174,7 @@ def positive_predictive_value(y_true: ArrayLike, y_pred: ArrayLike, *, pos_label
 
 
 def negative_predictive_value(y_true: ArrayLike, y_pred: ArrayLike, *, pos_label: Any = 1) -> float:
-    """The share of the rows called negative that are.
+    """Return the share of the rows called negative that are.
 
     Examples
     --------
@@ -185,7 +185,7 @@ def negative_predictive_value(y_true: ArrayLike, y_pred: ArrayLike, *, pos_label
 
 
 class Estimate(NamedTuple):
-    """With its 95% confidence interval."""
+    """A value with its 95% confidence interval."""
 
     value: float
     low: float
@@ -193,7 +193,7 @@ class Estimate(NamedTuple):
 
 
 def screening_scores(ill: ArrayLike, flagged: ArrayLike, scores: ArrayLike) -> dict[str, Estimate]:
-    """Sensitivity, specificity, PPV and NPV with Wilson's intervals, and the AUC of `scores` with DeLong's.
+    """Return sensitivity, specificity, PPV and NPV with Wilson's intervals, and the AUC with DeLong's.
 
     Examples
     --------
@@ -204,7 +204,7 @@ def screening_scores(ill: ArrayLike, flagged: ArrayLike, scores: ArrayLike) -> d
     check_consistent_length(ill, flagged, scores)
     ill, flagged, scores = np.asarray(ill, bool), np.asarray(flagged, bool), np.asarray(scores, np.float64)
     shares = {"sensitivity": flagged[ill], "specificity": ~flagged[~ill], "ppv": ill[flagged], "npv": ~ill[~flagged]}
-    return {name: _share(own) for name, own in shares.items()} | {"auc": _area(scores[ill], scores[~ill])}
+    return {name: _share(hits) for name, hits in shares.items()} | {"auc": _area(scores[ill], scores[~ill])}
 
 
 def _share(hits: NDArray[np.bool_]) -> Estimate:

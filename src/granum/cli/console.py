@@ -81,13 +81,13 @@ def check_output(output: Path | None, *inputs: Path, option: str = "--output") -
 def _files_of(path: Path) -> list[Path]:
     from granum.tables.parquet import is_parquet, list_parquet
 
-    with suppress(OSError, ValueError):  # Reading the input will say what is wrong with it.
+    with suppress(OSError, InputError):  # Reading the input will say what is wrong with it.
         return list(list_parquet(path)) if is_parquet(path) else [path] * path.exists()
     return []
 
 
 def check_outputs(*inputs: Path, **outputs: Path | None) -> None:
-    """As `check_output`, for the files of several options, which must also differ from each other."""
+    """Check the files of several options as `check_output` does. They must also differ from each other."""
     taken: dict[Path, str] = {}
     for option, path in outputs.items():
         check_output(path, *inputs, option=f"--{option}")

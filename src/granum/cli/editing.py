@@ -5,6 +5,7 @@ from pathlib import Path
 
 from granum.cli.console import check_output, print_json, say
 from granum.cli.inspect import open_model, summarise_rules
+from granum.evaluation.abstention import Abstaining
 from granum.evaluation.task import read_classes
 from granum.export.recipe import warn_of_approximation
 from granum.messages import InputError, quote
@@ -59,7 +60,7 @@ def run_export(path: Path, form: str, output: Path | None, table: list[str], col
         say(f"Note: {note}")
     if rules.agreement is None and model.learns_in_batches:
         say("Note: These rules only approximate their model. They were drawn from its boxes, and tried on no rows.")
-    if hasattr(model, "thresholds_"):
+    if isinstance(model, Abstaining):
         say("Note: The export gives the most probable class. It has no threshold for abstaining or screening.")
     if output:
         with replacing(output) as file:

@@ -23,19 +23,19 @@ MARKS = ("prediction", "abstained", "prediction_set", "far_outside")
 
 
 def open_for(model: Any, source: Source) -> Iterator[tuple[Table, Cells]]:
-    """A batch's whole columns are read, since one row's cell may need the others to show how it is written."""
-    part = model.schema_
-    for table in source.batches([*part.encoder.positions, part.target.name]):
-        yield table, part.encoder.read(table, part.columns)
+    """Yield each batch of the file, with the cells that the model reads."""
+    schema = model.schema_
+    for table in source.batches([*schema.encoder.positions, schema.target.name]):
+        yield table, schema.encoder.read(table, schema.columns)
 
 
 def open_model(path: Path) -> Any:
-    """A model file or, by the ending .txt, printed rules."""
+    """Return the model in a model file or, by the ending .txt, in printed rules."""
     if path.suffix.lower() != ".txt" or is_zipfile(path.expanduser()):
         return load(path)
     try:
         return RuleSet.parse(read_text(path))
-    except ValueError as error:
+    except InputError as error:
         raise InputError(f"{path.name}: {error}") from error
 
 
@@ -60,7 +60,7 @@ def run_explain(path: Path, source: Source, row: int, as_json: bool) -> None:
         raise InputError(f"{source.path.name} has no row {row}. Its rows count from 1 to {n_before:,}.")
     cells = cells.take(slice(row - n_before - 1, row - n_before))
     explanation = replace(model.explain(cells), rows=np.array([row]))
-    marks = {name: own.tolist()[0] for name, own in model.answer(cells).items() if name in MARKS}
+    marks = {name: values.tolist()[0] for name, values in model.answer(cells).items() if name in MARKS}
     if not as_json:
         print(explanation, *_tell_marks(marks), sep="\n")
         return

@@ -82,7 +82,7 @@ def study_table(
     elif not panel.columns:
         raise TableError(" ".join(panel.describe()))
     added = as_series(panel.columns | (study.columns() if study else {}))
-    frame = echo(table, Encoder(()), [own.fill_nan(None) if own.dtype.is_float() else own for own in added])
+    frame = echo(table, Encoder(()), added)
     on_screen = not (files.output or study or as_json)
     if files.output or on_screen:
         write_table([frame], files.output, choose_format(files.output, False))
@@ -118,8 +118,8 @@ def _tell_study(study: "Study") -> list[str]:
 
 def _tell_bands(panel: Panel) -> str:
     told = [
-        f"{SCHEMES[name]}. Here: {', '.join(f'{count:,} {band}' for band, count in own.items())}."
-        for name, own in panel.tally().items()
+        f"{SCHEMES[name]}. Here: {', '.join(f'{count:,} {band}' for band, count in bands.items())}."
+        for name, bands in panel.tally().items()
     ]
     return paragraphs(told, hang=2)
 
@@ -127,10 +127,10 @@ def _tell_bands(panel: Panel) -> str:
 def _summarise(panel: Panel, study: "Study | None") -> dict[str, Any]:
     return {
         "caution": f"{CAUTION} {LIMITS}",
-        "columns": {name: own.column for name, own in panel.measures.items()},
-        "converted_from": {name: own.converted_from for name, own in panel.measures.items() if own.converted_from},
+        "columns": {name: measure.column for name, measure in panel.measures.items()},
+        "converted_from": {name: unit for name, measure in panel.measures.items() if (unit := measure.converted_from)},
         "uln": panel.uln,
         "lacking": panel.lacking,
-        "schemes": {name: {"scheme": str(SCHEMES[name]), "bands": own} for name, own in panel.tally().items()},
+        "schemes": {name: {"scheme": str(SCHEMES[name]), "bands": bands} for name, bands in panel.tally().items()},
         **({"model": summarise_rules(study.model.rules_), "held_out": study.to_dict()} if study else {}),
     }

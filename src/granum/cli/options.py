@@ -37,11 +37,11 @@ Header = Annotated[bool | None, Option("--header/--no-header", help="Whether a r
 Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook.")]
 Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: . or ,")]
 DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")]
-Gaps = Annotated[
+MissingMarks = Annotated[
     list[str] | None,
     Option("--missing", metavar="TEXT", help="A cell that means 'no value'. Repeatable."),
 ]
-READING = {"header": Header, "sheet": Sheet, "decimal": Decimal, "day_first": DayFirst, "missing": Gaps}
+READING = {"header": Header, "sheet": Sheet, "decimal": Decimal, "day_first": DayFirst, "missing": MissingMarks}
 
 
 def as_command(function: Callable[..., None]) -> Callable[..., None]:
@@ -60,5 +60,5 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
         for name, kind in READING.items():
             parameters[name] = inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None, annotation=kind)
     run.__signature__ = inspect.Signature(list(parameters.values()))  # type: ignore[attr-defined]
-    run.__annotations__ = {name: own.annotation for name, own in parameters.items()}
+    run.__annotations__ = {name: parameter.annotation for name, parameter in parameters.items()}
     return run

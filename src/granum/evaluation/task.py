@@ -124,7 +124,7 @@ def read_classes(table: Table, position: int, known: Target) -> Labels:
         )
         return Labels(joint := known.including(found), joint.read(Labels(found, labels.values)))
     text = table.text(position)
-    if all(map(numbers.is_number, known.labels)):  # They were read as numbers, so "1.50" is "1.5" and "NA" is a gap.
+    if all(map(numbers.is_number, known.labels)):  # They were read as numbers, so "1.50" is "1.5" and "NA" is missing.
         text = text.without(words.ABSENT)
         values = numbers.parse(text.words, numbers.evident_decimal(text.words) or ".")
         shown = [
@@ -179,7 +179,7 @@ def _kind_of_task(wanted: str | None) -> str | None:
 def _read_target(table: Table, position: int, kind: str | None) -> tuple[Column, NDArray[np.float64]]:
     if kind != "category":
         return type_column(table, position, kind)
-    try:  # Classes that are all numbers keep their order, and "NA" among them is a gap.
+    try:  # Classes that are all numbers keep their order, and "NA" among them is missing.
         return type_column(table, position, "number")
     except TableError:
         return type_column(table, position, kind)

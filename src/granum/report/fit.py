@@ -68,11 +68,11 @@ def _draw_calibration(target: Target, truth: NDArray[Any], answers: NDArray[Any]
 
 
 def _describe_form(rules: RuleSet, cells: Cells, thresholds: Thresholds | None) -> dict[str, Any]:
-    """All that the page's script gets."""
+    """Return all that the page's script gets."""
     recipe, inputs = write_recipe(rules), []
     for column in recipe.inputs:
-        values, fences = cells.columns[column.name], rules.encoder.range_limits
-        own = None if fences is None or column.kind == "category" else fences[:, rules.encoder.positions[column.name]]
+        values, limits = cells.columns[column.name], rules.encoder.range_limits
+        ends = None if limits is None or column.kind == "category" else limits[:, rules.encoder.positions[column.name]]
         timed = column.kind == "date" and bool((values % 1 > 0).any())
         inputs.append(
             {
@@ -80,12 +80,12 @@ def _describe_form(rules: RuleSet, cells: Cells, thresholds: Thresholds | None) 
                 "unit": column.unit,
                 "kind": "datetime-local" if timed else column.kind,
                 "categories": column.categories,
-                "fences": None if own is None or not np.isfinite(own).all() else own.tolist(),
+                "limits": None if ends is None or not np.isfinite(ends).all() else ends.tolist(),
             }
         )
     return {
         "inputs": inputs,
-        "gaps": rules.encoder.missing,
+        "missing": rules.encoder.missing,
         "steps": [step[:2] for step in recipe.steps],
         "scores": recipe.scores,
         "probabilities": recipe.probabilities,
@@ -101,7 +101,7 @@ def _describe_form(rules: RuleSet, cells: Cells, thresholds: Thresholds | None) 
 
 
 def _is_whole(rules: RuleSet, cells: Cells) -> bool:
-    """Whether the rules are the model, and the page may hold all of them."""
+    """Tell whether the rules are the model, and the page may hold all of them."""
     rare = find_rare_categories(rules.encoder, cells, rules.columns, MIN_ROWS)
     named = any(set(part.named_categories) & rare.get(part.column, set()) for part in rules.conditions)
     return bool(rules.agreement is None and rules.columns and not named and not rules.covering_under(MIN_ROWS))

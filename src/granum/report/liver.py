@@ -24,7 +24,7 @@ def write_liver_report(path: Path, panel: Panel, study: Study | None, credits: S
         caution=CAUTION,
         limits=LIMITS,
         told=[*credits, *panel.describe()],
-        schemes={str(SCHEMES[name]): own for name, own in panel.tally().items()},
+        schemes={str(SCHEMES[name]): bands for name, bands in panel.tally().items()},
         study=study,
         listing=listing,
         patients=None if patients is None else _tabulate(panel, patients),
@@ -37,5 +37,5 @@ def _tabulate(panel: Panel, patients: Any) -> list[list[str]]:
 
     lines = [["row", *panel.measures, *(name.replace("_", " ") for name in patients.columns)]]
     for row, cells in enumerate(patients.rows()):
-        lines.append(list(map(show, [row + 1, *(own.values[row] for own in panel.measures.values()), *cells])))
+        lines.append(list(map(show, [row + 1, *(measure.values[row] for measure in panel.measures.values()), *cells])))
     return lines

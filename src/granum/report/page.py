@@ -22,7 +22,7 @@ MAX_RULES, MAX_PICTURES, PICTURES_A_RULE = 300, 48, 4
 
 
 def write_page(template: str, path: Path, **content: Any) -> None:
-    """Every value is escaped. The page may load nothing, and run only its own script."""
+    """Write a page, with every value escaped. The page may load nothing, and run only its own script."""
     environment = Environment(
         loader=PackageLoader("granum.report"),
         autoescape=True,
@@ -46,16 +46,16 @@ def embed(ax: Any) -> str:
 
 @style.off_screen()
 def lay_out_rules(rules: RuleSet, cells: Cells, codes: Any, fold_rules: Sequence[RuleSet] = ()) -> dict[str, Any]:
-    """For the macro `rule_list`. Rules keep their numbers, though those of a few rows are left out."""
+    """Return what the macro `rule_list` shows. Rules keep their numbers, though those of a few rows are left out."""
     rules = disguise_rare_categories(rules, cells, MIN_ROWS)
     rare, n_pictures = set(rules.covering_under(MIN_ROWS)), 0
     listed: list[dict[str, Any]] = []
-    in_folds = [{frozenset(own.column for own in rule.conditions) for rule in other} for other in fold_rules]
+    in_folds = [{frozenset(part.column for part in rule.conditions) for rule in other} for other in fold_rules]
     used = [set(other.columns) for other in fold_rules]
     for number, (rule, phrases) in enumerate(zip(rules, annotated_phrases(rules), strict=True), 1):
         if number in rare or len(listed) == MAX_RULES:
             continue
-        names, pictures = list(dict.fromkeys(own.column for own in rule.conditions)), {}
+        names, pictures = list(dict.fromkeys(condition.column for condition in rule.conditions)), {}
         for name in names[: PICTURES_A_RULE * (n_pictures < MAX_PICTURES)]:
             ax = style.axes_for(None, PANEL)
             draw_conditions(ax, rules, number, name, cells.columns[name], codes, MIN_ROWS)
@@ -67,8 +67,8 @@ def lay_out_rules(rules: RuleSet, cells: Cells, codes: Any, fold_rules: Sequence
                 "then": consequence(rules, rule),
                 "support": support(rules, rule),
                 "pictures": pictures,
-                "together": sum(frozenset(names) in own for own in in_folds),
-                "apart": {name: sum(name in own for own in used) for name in names},
+                "together": sum(frozenset(names) in fold for fold in in_folds),
+                "apart": {name: sum(name in columns for columns in used) for name in names},
             }
         )
     shown = rules.without(*rare)

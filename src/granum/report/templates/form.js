@@ -24,11 +24,11 @@ function compute(expression, cells, steps) {
   }
 }
 
-// null for a gap, and NaN for what cannot be read. 1,234 could be either of two numbers.
+// null for a missing value, and NaN for what cannot be read. 1,234 could be either of two numbers.
 function read(field, input) {
   const text = field.value.trim();
   if (field.validity.badInput) return NaN;
-  if (!text || model.gaps.includes(text)) return null;
+  if (!text || model.missing.includes(text)) return null;
   if (input.kind === "category") return Number(text);
   if (input.kind !== "number") return field.valueAsNumber / 86400000;
   const readable = /^[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?$/i.test(text) && !/^[-+]?[1-9]\d{0,2},\d{3}$/.test(text);
@@ -44,7 +44,7 @@ function decide(chances, likeliest) {
     const set = [...chances.keys()].filter((at) => chances[at] >= members[at]);
     return set.length === 1 ? set[0] : -1;
   }
-  const ranked = chances.map((own, at) => (flagging !== null && at === positive ? (own >= flagging ? 2 : -1) : own));
+  const ranked = chances.map((chance, at) => (flagging !== null && at === positive ? (chance >= flagging ? 2 : -1) : chance));
   const choice = ranked.indexOf(Math.max(...ranked));
   return chances[choice] >= (confident ?? 0) ? choice : -1;
 }
@@ -57,7 +57,7 @@ function update() {
   const cells = fields.map((field, at) => read(field, model.inputs[at]));
   const names = (test) => model.inputs.filter((input, at) => test(cells[at], input)).map((input) => input.name).join(", ");
   const unreadable = names((cell) => Number.isNaN(cell));
-  const far = names((cell, { kind, fences }) => cell !== null && (fences ? cell < fences[0] || cell > fences[1] : kind === "category" && cell < 0));
+  const far = names((cell, { kind, limits }) => cell !== null && (limits ? cell < limits[0] || cell > limits[1] : kind === "category" && cell < 0));
   const [answer, remark] = ["answer", "remark"].map((id) => document.getElementById(id));
   fields.forEach((field, at) => field.setAttribute("aria-invalid", Number.isNaN(cells[at])));
   remark.textContent = far && `Far outside the training data: ${far}.`;
