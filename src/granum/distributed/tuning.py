@@ -11,7 +11,7 @@ from granum.base import weigh_classes
 from granum.models.partitions import Corpus, Part
 from granum.models.rules import Count, RuleSet
 from granum.rules.learner import MIN_OF_A_CLASS, SEARCH_ROWS, WholeTable, sampling_rates
-from granum.rules.optimizer import Block, Layout, Objective, Quadratic, Vector, add_up
+from granum.rules.optimizer import Block, Objective, ParameterLayout, Quadratic, Vector, add_up
 from granum.runtime import serial_blas
 from granum.tables.encoder import Encoded, Encoder
 
@@ -27,7 +27,7 @@ class SpreadObjective(Objective):
     def weight(self) -> float:
         return float(len(self.corpus))
 
-    def on_blocks(self, layout: Layout, parameters: Vector, differentiate: bool) -> list[Quadratic]:
+    def on_blocks(self, layout: ParameterLayout, parameters: Vector, differentiate: bool) -> list[Quadratic]:
         cluster = self.corpus.cluster
         return cluster.compute(cluster.map(partial(_expand, layout, parameters, differentiate), self.kept))
 
@@ -38,7 +38,7 @@ def fit_rules(model: Any, corpus: Corpus) -> None:
 
     def spread(local: Objective, make_blocks: Callable[[Any, Any], list[Block]]) -> Objective:
         kept = cluster.keep(cluster.map(partial(_make_blocks, make_blocks), corpus.parts))
-        return SpreadObjective(local.grid, local.blocks, local.signed, local.rows_of_columns, 1, corpus, kept)
+        return SpreadObjective(local.blocks, local.make_program, corpus=corpus, kept=kept)
 
     weights = np.ones(1)
     if corpus.target.classes is not None:
@@ -55,7 +55,7 @@ def _make_blocks(make: Callable[[Any, Any], list[Block]], part: Part) -> list[Bl
     return make(part.matrix, part.y)
 
 
-def _expand(layout: Layout, parameters: Vector, differentiate: bool, blocks: list[Block]) -> Quadratic:
+def _expand(layout: ParameterLayout, parameters: Vector, differentiate: bool, blocks: list[Block]) -> Quadratic:
     with serial_blas():
         return add_up([layout.expand(block, parameters, differentiate) for block in blocks])
 

@@ -229,7 +229,7 @@ class RuleSet(FittedModel):
 
     def refit(self, X: Any, y: Any) -> "RuleSet":
         """Return the same conditions, with the points that suit these rows best, and their counts there."""
-        from granum.models.points import refit
+        from granum.rules.refitting import refit
 
         return refit(self, X, y)
 

@@ -4,11 +4,12 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
 
 from granum.models.aggregation import MEAN
 from granum.models.conditions import Bell, Condition, Graded, Values
 from granum.models.network import Network
-from granum.models.points import fit_points
 from granum.models.rules import Rule, RuleSet
 from granum.tables.encoder import Cells
 from granum.tables.targets import Target
@@ -39,7 +40,7 @@ def as_rules(model: Any, inputs: Values, cells: Cells) -> RuleSet:
     found = RuleSet(tuple(rules), (0.0,) * max(len(target.labels), 1), target, model._space.encoder)
     firing = np.array([found.firing(rule, cells) for rule in rules]).T
     if target.labels:
-        points, base = fit_points(firing, outcomes.astype(np.intp), answers, 1e-3, 0, 5.0, 30)
+        points, base = _imitate_classes(firing, outcomes.astype(np.intp), answers)
     else:
         found, base = replace(found, decision=MEAN), np.array([model._scale[0]])
         shares, own = (
@@ -74,3 +75,23 @@ def _premise(model: Any, rule: int, inputs: Values) -> tuple[Condition, ...]:
             centre = round(float(space.origin[j] + centres[j] * space.span[j]), 2 - int(np.floor(np.log10(width))))
             conditions.append(Bell(name, centre, width, round(float(1 - weights[j]), 2), unknown))
     return tuple(conditions)
+
+
+def _imitate_classes(firing: Values, classes: Any, answers: Values) -> tuple[Values, Values]:
+    """Return points, none negative, and base points, after a few steps towards the network's probabilities.
+
+    Unlike `refit` it stops early, so that each rule stays near five points for the class that it has in the network.
+    """
+    owners, scales = np.eye(answers.shape[1])[classes], firing.max(axis=0) + 1e-6
+    scaled, weights, n_rules = firing / scales, answers.sum(axis=1, keepdims=True), len(classes)
+
+    def cost(flat: Values) -> tuple[float, Values]:
+        found = softmax((scaled @ (owners * np.c_[flat[:n_rules]]) + flat[n_rules:]).T, axis=0).T
+        slope, pull = weights * found - answers, 1e-3 * flat
+        gradient = np.append((scaled.T @ slope * owners).sum(axis=1), slope.sum(axis=0))
+        return float(-(answers * np.log(found + 1e-300)).sum() + pull @ flat / 2), gradient + pull
+
+    first = np.append(np.full(n_rules, 5.0), np.zeros(owners.shape[1]))
+    bounds = [(0, None)] * n_rules + [(None, None)] * owners.shape[1]
+    flat = minimize(cost, first, jac=True, method="L-BFGS-B", bounds=bounds, options={"maxiter": 30}).x
+    return flat[:n_rules] / scales, flat[n_rules:] - flat[n_rules:].min()

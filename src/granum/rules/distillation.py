@@ -1,14 +1,15 @@
 """Extra rows near the real ones, labelled by a smoother model, which steady a fit on a small table."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import minimize
 
+from granum.rules.binning import BinMapper
 from granum.rules.forest import N_FOLDS, ask_trees
-from granum.rules.grid import Grid
-from granum.rules.losses import Floats, Logistic, Loss, Softmax, Squares
+from granum.rules.losses import Floats, Loss
 from granum.rules.optimizer import Block
 from granum.runtime import kernel
 
@@ -24,21 +25,22 @@ SHARE_PRIOR = 5  # and how firmly that is held.
 class Unlabelled(NamedTuple):
     """Rows without a label. `answers` are spreading's for the labelled rows, unaided by their labels, and these."""
 
-    placed: Floats
+    transformed: Floats
     answers: Floats
 
 
-def add_teacher_rows(block: Block, grid: Grid, rng: np.random.Generator, unlabelled: Unlabelled | None) -> Block:
-    placed, loss = block
-    n_rows = placed.shape[1]
+def add_teacher_rows(block: Block, mapper: BinMapper, rng: np.random.Generator, unlabelled: Unlabelled | None) -> Block:
+    """Return the block with the teacher's extra rows, or as it is if the table is too small or too large for them."""
+    transformed, loss = block
+    n_rows = transformed.shape[1]
     if not (MIN_ROWS <= n_rows <= MAX_ROWS or unlabelled):
         return block
-    # Columns draw their random numbers in an order of their own, so that moving one or adding a blank changes nothing.
-    columns = sorted(np.flatnonzero(grid.n_levels).tolist(), key=lambda column: placed[column].tobytes())
+    # Columns draw their random numbers in a fixed order, so that moving one or adding a blank changes nothing.
+    columns = sorted(np.flatnonzero(mapper.n_levels).tolist(), key=lambda column: transformed[column].tobytes())
     if not columns:
         return block
-    pool = np.hstack([placed, unlabelled.placed]) if unlabelled else placed
-    features, origins = _flatten(pool, grid, columns)
+    pool = np.hstack([transformed, unlabelled.transformed]) if unlabelled else transformed
+    features, origins = _flatten(pool, mapper, columns)
     sources = np.zeros((len(pool), min(20 * pool.shape[1], MAX_EXTRA)), np.intp)
     sources[columns] = _mix_neighbours(features, len(columns), sources.shape[1], rng)
     as_they_are = np.arange(n_rows, pool.shape[1])
@@ -46,17 +48,15 @@ def add_teacher_rows(block: Block, grid: Grid, rng: np.random.Generator, unlabel
     features = np.concatenate([features[:, :n_rows], np.take_along_axis(features, sources[origins], axis=1)], axis=1)
     members = [ask_trees(features, loss, rng), _ask_linear(np.clip(features, -5, 5), loss, rng)]
     if unlabelled:
-        spread = np.mean([unlabelled.answers[:, own] for own in sources[columns[:MAX_INDICATORS]]], axis=0)
+        spread = np.mean([unlabelled.answers[:, rows] for rows in sources[columns[:MAX_INDICATORS]]], axis=0)
         members.append(np.hstack([unlabelled.answers[:, :n_rows], spread]))
     answers = _blend(members, loss)
 
     # An extra row weighs as its sources do, or else as its classes, so that class and sample weights carry over.
     weights = _class_weights(loss, answers[:, n_rows:]) if unlabelled else loss.weights[sources[columns]].mean(axis=0)
     weights *= min(WEIGHT_PER_ROW * n_rows + WEIGHT_PER_UNLABELLED * len(as_they_are), MAX_WEIGHT) / weights.sum()
-    taught = type(loss)(np.hstack([loss.targets, answers[:, n_rows:]]), np.concatenate([loss.weights, weights]))
-    if isinstance(taught, Squares):
-        taught.hidden = loss.derive(answers[:, :n_rows]).total * float(weights.sum() / loss.weights.sum())
-    return Block(np.hstack([placed, np.take_along_axis(pool, sources, axis=1)]), taught)
+    taught = loss.with_teacher(answers[:, :n_rows], answers[:, n_rows:], weights)
+    return Block(np.hstack([transformed, np.take_along_axis(pool, sources, axis=1)]), taught)
 
 
 def _class_weights(loss: Loss, answers: Floats) -> Floats:
@@ -66,24 +66,24 @@ def _class_weights(loss: Loss, answers: Floats) -> Floats:
     return (targets @ loss.weights / np.maximum(targets.sum(axis=1), 1)) @ answers
 
 
-def _flatten(placed: Floats, grid: Grid, columns: list[int]) -> tuple[Floats, NDArray[np.intp]]:
-    """Gapless numbers and indicators, one to a row, and the column that each came from."""
+def _flatten(transformed: Floats, mapper: BinMapper, columns: list[int]) -> tuple[Floats, NDArray[np.intp]]:
+    """Return numbers and indicators without missing values, one to a row, and the column that each came from."""
     features, origins = [], []
     for column in columns:
-        cells = placed[column]
-        if grid.graded[column]:
-            gaps = np.isnan(cells)
-            made = [np.where(gaps, 0, cells)] + [gaps] * int(grid.has_gaps[column])
+        cells = transformed[column]
+        if mapper.graded[column]:
+            missing = np.isnan(cells)
+            made = [np.where(missing, 0, cells)] + [missing] * int(mapper.has_missing[column])
         else:
-            common = np.argsort(-grid.shares[column, : grid.n_levels[column]], kind="stable")[:MAX_INDICATORS]
-            made = [cells == level for level in [*common, *[grid.missing_bin] * int(grid.has_gaps[column])]]
+            common = np.argsort(-mapper.shares[column, : mapper.n_levels[column]], kind="stable")[:MAX_INDICATORS]
+            made = [cells == level for level in [*common, *[mapper.missing_bin] * int(mapper.has_missing[column])]]
         features += made
         origins += [column] * len(made)
     return np.array(features, np.float32), np.array(origins)
 
 
 def _mix_neighbours(features: Floats, n_columns: int, n_extra: int, rng: np.random.Generator) -> NDArray[np.intp]:
-    """For each cell of each extra row, the real row to copy it from: an anchor, or one of its nearest neighbours."""
+    """Return for each cell of each extra row the real row to copy it from: an anchor, or one of its neighbours."""
     n_rows = features.shape[1]
     anchors = rng.permutation(n_rows)[:n_extra]
     points = np.clip(features, -5, 5)
@@ -102,44 +102,38 @@ def _ask_linear(features: Floats, loss: Loss, rng: np.random.Generator) -> Float
     real = np.ascontiguousarray(design[:, :n_real])
     ridge = np.append(np.ones(len(features)), 0)
     folds = rng.permutation(n_real) % N_FOLDS
-    stacked = type(loss)(np.tile(loss.targets, N_FOLDS), (loss.weights * (folds != np.c_[:N_FOLDS])).ravel())
+    stacked = loss.take(np.tile(np.arange(n_real), N_FOLDS))
+    stacked = replace(stacked, weights=(loss.weights * (folds != np.c_[:N_FOLDS])).ravel())
 
     def cost(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         coefficients = flat.reshape(-1, len(real))
-        total, residual, *_ = stacked.derive((coefficients.astype(np.float32) @ real).reshape(n_outputs, -1))
+        total, residual, *_ = stacked.gradient_hessian((coefficients.astype(np.float32) @ real).reshape(n_outputs, -1))
         pull = ridge * coefficients
         return total + float(pull.ravel() @ flat) / 2, (pull - residual.reshape(-1, n_real) @ real.T).ravel()
 
     start = np.zeros(n_outputs * N_FOLDS * len(real))
     found = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 40, "ftol": 1e-4}).x
     scores = (found.reshape(-1, len(real)).astype(np.float32) @ design).reshape(n_outputs, N_FOLDS, -1)
-    return loss.expect(np.hstack([scores[:, folds, np.arange(n_real)], scores[:, :, n_real:].mean(axis=1)]))
+    return loss.inverse_link(np.hstack([scores[:, folds, np.arange(n_real)], scores[:, :, n_real:].mean(axis=1)]))
 
 
 def _blend(answers: list[Floats], loss: Loss) -> Floats:
     """Mix the members' scores, in the shares and with the confidence that their held-out answers earn."""
     n_real = len(loss.weights)
-    members = _as_scores(np.array(answers), loss)
-    guess = _as_scores((loss.targets @ loss.weights / loss.weights.sum())[:, None], loss)
+    members = loss.teacher_link(np.array(answers))
+    guess = loss.teacher_link((loss.targets @ loss.weights / loss.weights.sum())[:, None])
     members -= guess
     held_out = np.ascontiguousarray(members[:, :, :n_real])
     usual = np.array(DEFAULT_SHARES[len(answers)])
 
     def cost(shares: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
-        total, residual, *_ = loss.derive(guess + np.tensordot(shares.astype(np.float32), held_out, 1))
+        total, residual, *_ = loss.gradient_hessian(guess + np.tensordot(shares.astype(np.float32), held_out, 1))
         likelihood, precision = loss.likelihood(total, n_real)
         pull = SHARE_PRIOR * (shares - usual)
         return likelihood + pull @ (shares - usual) / 2, pull - precision * np.tensordot(held_out, residual, 2)
 
     shares = minimize(cost, usual, jac=True, method="L-BFGS-B", bounds=[(0, 3)] * len(usual), options={"maxiter": 8}).x
-    return loss.expect(guess + np.tensordot(shares.astype(np.float32), members, 1))
-
-
-def _as_scores(answers: Floats, loss: Loss) -> Floats:
-    """The floor keeps a member that is sure from overruling the other."""
-    if isinstance(loss, Logistic):
-        return np.log((answers + 0.02) / (1.02 - answers))
-    return np.log(answers + 0.02) if isinstance(loss, Softmax) else answers
+    return loss.inverse_link(guess + np.tensordot(shares.astype(np.float32), members, 1))
 
 
 @kernel

@@ -1,9 +1,9 @@
-"""A model while it is being learned, in the standardised units of a `Grid`."""
+"""A model while it is being learned, in the standardised units of a `BinMapper`."""
 
 from typing import NamedTuple
 
 
-class Slope(NamedTuple):
+class RampTerm(NamedTuple):
     """A ramp on a graded column. Its ends are held inside the column's range."""
 
     column: int
@@ -12,10 +12,10 @@ class Slope(NamedTuple):
     log_width: float
 
 
-class Choice(NamedTuple):
+class CategoryTerm(NamedTuple):
     """A crisp condition: the column's bin is among `bins` or, if `negated`, is not.
 
-    The missing bin alone tests for a gap, in any kind of column.
+    The missing bin alone tests for a missing value, in any kind of column.
     """
 
     column: int
@@ -23,7 +23,7 @@ class Choice(NamedTuple):
     negated: bool
 
 
-Term = Slope | Choice
+Term = RampTerm | CategoryTerm
 
 
 class Clause(NamedTuple):
@@ -33,25 +33,25 @@ class Clause(NamedTuple):
     points: float
 
 
-class Score(NamedTuple):
-    """One output. Many classes have one each; two classes, or a number, need a single one with signed points."""
+class AdditiveModel(NamedTuple):
+    """The score of one output. Many classes have one each; two classes, or a number, need only one."""
 
-    base: float
+    intercept: float
     clauses: tuple[Clause, ...] = ()
 
     @property
     def size(self) -> int:
         return sum(len(clause.terms) for clause in self.clauses)
 
-    def replacing(self, index: int, clause: Clause) -> "Score":
-        """With clause `index` replaced: appended if `index` is past the end, dropped if it has no terms."""
+    def replacing(self, index: int, clause: Clause) -> "AdditiveModel":
+        """Return the model with clause `index` replaced, or dropped if the new one has no terms."""
         kept = (clause,) if clause.terms else ()
-        base = self.base if clause.terms else self.base + clause.points
-        return Score(base, self.clauses[:index] + kept + self.clauses[index + 1 :])
+        intercept = self.intercept if clause.terms else self.intercept + clause.points
+        return AdditiveModel(intercept, self.clauses[:index] + kept + self.clauses[index + 1 :])
 
 
 def opposite(term: Term) -> Term:
-    """The term whose degree is one minus this one's."""
-    if isinstance(term, Slope):
+    """Return the term whose degree is one minus this one's."""
+    if isinstance(term, RampTerm):
         return term._replace(direction=-term.direction)
     return term._replace(negated=not term.negated)

@@ -11,9 +11,9 @@ from sklearn.base import RegressorMixin
 
 from granum.base import TableClassifier, TableEstimator, Training
 from granum.messages import TableError, check_number, notice
-from granum.models.conditions import Ramp
 from granum.models.rules import Rule, RuleSet
 from granum.models.small_cells import forget_rare_categories, without_rarities
+from granum.rules.losses import Logistic, Loss, Softmax, Squares
 from granum.runtime import count_threads
 from granum.tables.encoder import Cells
 from granum.tables.positive import find_positive
@@ -46,41 +46,40 @@ class _FuzzyRules(TableEstimator):
         self.n_jobs = n_jobs
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The answer of the printed rules. `X` needs only the columns that they use."""
+        """Return the answers of the printed rules. `X` needs only the columns that they use."""
         cells = self._read(X)
         return self.rules_.predict(cells, n_jobs=self.n_jobs)
 
     def explain(self, X: Any) -> "Explanation":
-        """For each row, which rules fired, what they added, and which cells were unknown."""
+        """Tell for each row which rules fired, what they added, and which cells were unknown."""
         cells = self._read(X)
         return self.rules_.explain(cells)
 
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
-        """`rules_`, with its counts taken on these rows."""
+        """Return `rules_`, with its counts taken on these rows."""
         cells = self._read(X)
         return self.rules_.count(cells, y)
 
-    def _learn(self, training: Training, whole: Any, favoured: int = 0) -> Self:
-        from granum.models.points import refit_encoded
-        from granum.rules.learner import learn_rules  # Loading and applying a model does not need Numba.
+    def _learn(self, training: Training, loss: Loss, whole: Any, favoured: int | None = None) -> Self:
+        from granum.rules.learner import Examples, learn_rules  # Applying a model does not need Numba.
+        from granum.rules.refitting import refit_encoded
+        from granum.rules.search import Settings
 
         data, target, y, weights, _ = training
         n_classes, unlabelled = len(target.labels), None
-        if target.classes is not None and not (known := y >= 0).all():
+        if not (known := target.is_known(y)).all():
             if not known.any():
                 raise TableError("No row has a label.")
             data, y, weights, unlabelled = data.take(known), y[known], weights[known], data.matrix[~known]
         budget = max(24, 10 * n_classes) if self.max_conditions == "auto" else self.max_conditions
         budget = check_number(budget, "max_conditions", Integral, min_val=1)
         longest = check_number(self.max_rule_length, "max_rule_length", Integral, min_val=1)
-        base = [0.0 if n_classes else float(y[0])]
-        rules: list[Rule] = []
         if n_classes > 1 or y.min() < y.max():
-            n_threads, rng = count_threads(self.n_jobs), self._generator()
-            base, rules = learn_rules(
-                data, y, weights, n_classes, budget, longest, favoured, rng, n_threads, unlabelled, whole
-            )
-        found = RuleSet(tuple(map(_in_reading_order, rules)), tuple(base), target, data.encoder)
+            settings = Settings(budget, longest, favoured, self._generator(), count_threads(self.n_jobs))
+            found = learn_rules(Examples(data, target, y, weights, unlabelled), loss, settings, whole)
+        else:
+            found = RuleSet((), (float(y[0]),), target, data.encoder)
+        found = replace(found, rules=tuple(map(_in_reading_order, found)))
         cells = data.encoder.read(data, found.columns)
         found = forget_rare_categories(replace(found, rules=_by_importance(found, cells)), cells)
         cells = found.encoder.read(cells, found.columns)
@@ -90,7 +89,7 @@ class _FuzzyRules(TableEstimator):
             notice(f"Rules and categories of fewer than {fewest} rows are dropped from the model (min_rule_rows).")
             common = forget_rare_categories(common, cells, fewest)
             weights = whole.weigh_sample(y) if whole else weights
-            found = refit_encoded(common, common.encoder.read(cells, common.columns), y, weights)
+            found = refit_encoded(common, common.encoder.read(cells, common.columns), y, weights, loss)
         self.rules_: RuleSet = found
         return self
 
@@ -98,7 +97,7 @@ class _FuzzyRules(TableEstimator):
 class FuzzyRuleClassifier(TableClassifier, _FuzzyRules):
     """A handful of fuzzy rules that add up points for classes.
 
-    It takes raw tables: numbers at any scale, text, dates and gaps. The printed rules are the whole model.
+    It takes raw tables: numbers at any scale, text, dates and missing values. The printed rules are the whole model.
 
     Parameters
     ----------
@@ -155,14 +154,12 @@ class FuzzyRuleClassifier(TableClassifier, _FuzzyRules):
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        super().__init__(
-            max_conditions,
-            max_rule_length,
-            min_rule_rows=min_rule_rows,
-            column_types=column_types,
-            random_state=random_state,
-            n_jobs=n_jobs,
-        )
+        self.max_conditions = max_conditions
+        self.max_rule_length = max_rule_length
+        self.min_rule_rows = min_rule_rows
+        self.column_types = column_types
+        self.random_state = random_state
+        self.n_jobs = n_jobs
         self.class_weight = class_weight
         self.unlabelled = unlabelled
         self.pos_label = pos_label
@@ -173,15 +170,18 @@ class FuzzyRuleClassifier(TableClassifier, _FuzzyRules):
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, whole: Any) -> Self:
         training = self._prepare(X, y, self._read_labels, sample_weight, self.class_weight)
-        return self._learn(training, whole, favoured=find_positive(training.target, training.y, self.pos_label))
+        favoured = find_positive(training.target, training.y, self.pos_label)
+        if len(training.target.labels) == 2:
+            return self._learn(training, Logistic(), whole, favoured)
+        return self._learn(training, Softmax(), whole)
 
     def predict_proba(self, X: Any) -> NDArray[np.float64]:
-        """The probability of each of `classes_`."""
+        """Return for each row the probability of each of `classes_`."""
         cells = self._read(X)
         return self.rules_.predict_proba(cells, n_jobs=self.n_jobs)
 
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
-        """`rules_`, with its counts taken on these rows."""
+        """Return `rules_`, with its counts taken on these rows."""
         labels = self._read_labels(y)
         cells, known = self._read(X), np.flatnonzero(labels.values >= 0)
         if cells.n_rows == len(labels.values):
@@ -220,17 +220,17 @@ class FuzzyRuleRegressor(RegressorMixin, _FuzzyRules):
         return self._fit(X, y, sample_weight, None)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, whole: Any) -> Self:
-        return self._learn(self._prepare(X, y, read_quantities, sample_weight), whole)
+        return self._learn(self._prepare(X, y, read_quantities, sample_weight), Squares(), whole)
 
 
 def _in_reading_order(rule: Rule) -> Rule:
-    """With the conditions on one column side by side and a rising one first, so that a band reads as one."""
+    """Return the rule with each column's conditions together and a rising one first, so that a band reads as one."""
     columns = [condition.column for condition in rule.conditions]
-    ordered = sorted(rule.conditions, key=lambda c: (columns.index(c.column), not (isinstance(c, Ramp) and c.rises)))
+    ordered = sorted(rule.conditions, key=lambda c: (columns.index(c.column), not c.rises))
     return replace(rule, conditions=tuple(ordered))
 
 
 def _by_importance(rules: RuleSet, cells: Cells) -> tuple[Rule, ...]:
-    """By how much a rule's contribution varies between rows."""
+    """Return the rules in falling order of how much their contribution varies between rows."""
     cells = cells.take(slice(None, None, cells.n_rows // RANKING_ROWS + 1))
     return tuple(sorted(rules, key=lambda rule: -abs(rule.points) * rules.firing(rule, cells).std()))

@@ -1,79 +1,85 @@
-"""A draft score as flat arrays, and the kernel that evaluates and differentiates it."""
+"""An additive model as flat arrays, and the kernel that evaluates and differentiates it."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.rules.draft import Choice, Clause, Score, Slope, Term
-from granum.rules.grid import Grid
+from granum.rules.binning import BinMapper
+from granum.rules.draft import AdditiveModel, CategoryTerm, Clause, RampTerm, Term
 from granum.rules.losses import Floats
-from granum.rules.priors import BASE, LOG_WIDTH, MIDDLE, POINTS
+from granum.rules.priors import INTERCEPT, LOG_WIDTH, MIDDLE, POINTS
 from granum.runtime import kernel
 
-CRISP, GAP = 0, 2  # Kinds of term, beside a slope's direction of -1 or +1.
+CRISP, MISSING = 0, 2  # Kinds of term, beside a ramp's direction of -1 or +1.
 STRIP = 512  # Rows evaluated at a time, so that the scratch arrays stay in the first-level cache.
 
 
-class Program:
-    """A `Score` laid out for the kernel. Its parameters are the base, then each clause's points and slopes."""
+class RampProgram:
+    """A model laid out for the kernel. Its parameters are the intercept, then each clause's points and ramps."""
 
-    def __init__(self, score: Score, grid: Grid, rows_of_columns: NDArray[np.intp] | None = None) -> None:
-        self.score, self.grid = score, grid
-        parameters, roles, terms, starts = [score.base], [BASE], [], [0]
+    def __init__(
+        self, model: AdditiveModel, mapper: BinMapper, rows_of_columns: NDArray[np.intp] | None = None
+    ) -> None:
+        self.model, self.mapper = model, mapper
+        parameters, roles, terms, starts = [model.intercept], [INTERCEPT], [], [0]
         tables: list[Floats] = []
-        for clause in score.clauses:
+        for clause in model.clauses:
             parameters.append(clause.points)
             roles.append(POINTS)
             for term in clause.terms:
                 row = term.column if rows_of_columns is None else rows_of_columns[term.column]
-                if isinstance(term, Slope):
+                if isinstance(term, RampTerm):
                     terms.append((term.direction, term.column, row, len(parameters)))
                     parameters += term.middle, term.log_width
                     roles += MIDDLE, LOG_WIDTH
                 else:
-                    terms.append((GAP if grid.graded[term.column] else CRISP, term.column, row, len(tables)))
-                    tables.append(_degree_of_bins(term, grid))
+                    terms.append((MISSING if mapper.graded[term.column] else CRISP, term.column, row, len(tables)))
+                    tables.append(_degree_of_bins(term, mapper))
             starts.append(len(terms))
         self.parameters, self.roles = np.array(parameters), np.array(roles)
         self.terms = np.array(terms, np.intp).reshape(-1, 4)
         self.starts = np.array(starts)
-        self.tables = np.array(tables, np.float32).reshape(-1, grid.missing_bin + 1)
-        self.longest = max((len(clause.terms) for clause in score.clauses), default=0)
+        self.tables = np.array(tables, np.float32).reshape(-1, mapper.missing_bin + 1)
+        self.longest = max((len(clause.terms) for clause in model.clauses), default=0)
 
-    def run(self, placed: Floats, parameters: NDArray[np.float64], differentiate: bool) -> tuple[Floats, Floats]:
-        """The score of each row and, if asked for, its derivative by each parameter."""
-        grid, n_rows = self.grid, placed.shape[1]
+    def run(self, transformed: Floats, parameters: NDArray[np.float64], differentiate: bool) -> tuple[Floats, Floats]:
+        """Return the score of each row and, if asked for, its derivative by each parameter."""
+        mapper, n_rows = self.mapper, transformed.shape[1]
         scores = np.empty(n_rows, np.float32)
         jacobian = np.empty((len(parameters) if differentiate else 0, n_rows), np.float32)
         scratch = np.empty((self.longest + 1, STRIP), np.float32)
         ramps = np.empty((len(self.terms), 8), np.float32)
-        _prepare(self.terms, parameters, grid.knots, grid.n_levels, grid.shares, ramps)
-        _run(placed, self.terms, self.starts, self.tables, parameters, ramps, scratch, scores, jacobian)
+        _prepare(self.terms, parameters, mapper.knots, mapper.n_levels, mapper.shares, ramps)
+        _run(transformed, self.terms, self.starts, self.tables, parameters, ramps, scratch, scores, jacobian)
         return scores, jacobian
 
-    def with_parameters(self, parameters: NDArray[np.float64]) -> Score:
+    def with_parameters(self, parameters: NDArray[np.float64]) -> AdditiveModel:
         take = iter(parameters.tolist()).__next__
-        base, clauses = take(), []
-        for clause in self.score.clauses:
+        intercept, clauses = take(), []
+        for clause in self.model.clauses:
             points = take()
-            terms = [Slope(t.column, t.direction, take(), take()) if isinstance(t, Slope) else t for t in clause.terms]
+            terms = [
+                RampTerm(t.column, t.direction, take(), take()) if isinstance(t, RampTerm) else t for t in clause.terms
+            ]
             clauses.append(Clause(tuple(terms), points))
-        return Score(base, tuple(clauses))
+        return AdditiveModel(intercept, tuple(clauses))
 
 
-def evaluate(score: Score, grid: Grid, placed: Floats) -> Floats:
-    program = Program(score, grid)
-    return program.run(placed, program.parameters, False)[0]
+def evaluate(model: AdditiveModel, mapper: BinMapper, transformed: Floats) -> Floats:
+    """Return the score of each row."""
+    program = RampProgram(model, mapper)
+    return program.run(transformed, program.parameters, False)[0]
 
 
-def fire(terms: tuple[Term, ...], grid: Grid, placed: Floats) -> Floats:
-    return evaluate(Score(0, (Clause(terms, 1),)), grid, placed)
+def fire(terms: tuple[Term, ...], mapper: BinMapper, transformed: Floats) -> Floats:
+    """Return the product of these terms' degrees in each row."""
+    return evaluate(AdditiveModel(0, (Clause(terms, 1),)), mapper, transformed)
 
 
-def _degree_of_bins(choice: Choice, grid: Grid) -> Floats:
-    table = np.zeros(grid.missing_bin + 1, np.float32)
-    table[list(choice.bins)] = 1
-    table[-1] += table @ grid.shares[choice.column]
-    return 1 - table if choice.negated else table
+def _degree_of_bins(term: CategoryTerm, mapper: BinMapper) -> Floats:
+    table = np.zeros(mapper.missing_bin + 1, np.float32)
+    table[list(term.bins)] = 1
+    table[-1] += table @ mapper.shares[term.column]
+    return 1 - table if term.negated else table
 
 
 @kernel
@@ -85,14 +91,14 @@ def _prepare(
     shares: Floats,
     ramps: Floats,
 ) -> None:
-    """Give each slope eight numbers.
+    """Give each ramp eight numbers.
 
     They are its zero end and gradient; the degree's derivative by the middle as a + b * degree, and likewise by the
-    log width; and the mean degree, for gaps. An end that has reached the edge of the range no longer moves.
+    log width; and the mean degree, for missing values. An end that has reached the edge of the range no longer moves.
     """
     for term in range(len(terms)):
         direction, column, at = terms[term, 0], terms[term, 1], terms[term, 3]
-        if direction in (CRISP, GAP):
+        if direction in (CRISP, MISSING):
             continue
         lowest, highest = knots[column, 0], knots[column, n_levels[column] - 1]
         half = direction * np.exp(parameters[at + 1]) / 2
@@ -112,7 +118,7 @@ def _prepare(
 
 @kernel
 def _run(
-    placed: Floats,
+    transformed: Floats,
     terms: NDArray[np.intp],
     starts: NDArray[np.intp],
     tables: Floats,
@@ -133,20 +139,20 @@ def _run(
         for clause in range(len(starts) - 1):
             for i in range(count):
                 firing[i] = one
-            n_slopes = 0
+            n_ramps = 0
             for term in range(starts[clause], starts[clause + 1]):
-                kind, cells = terms[term, 0], placed[terms[term, 2], first:last]
+                kind, cells = terms[term, 0], transformed[terms[term, 2], first:last]
                 degrees = scratch[term - starts[clause]]
                 if kind == CRISP:
                     table = tables[terms[term, 3]]
                     for i in range(count):
                         degrees[i] = table[np.uint8(cells[i])]
-                elif kind == GAP:
-                    gap = tables[terms[term, 3], -1]
+                elif kind == MISSING:
+                    if_missing = tables[terms[term, 3], -1]
                     for i in range(count):
-                        degrees[i] = gap if np.isnan(cells[i]) else one - gap
+                        degrees[i] = if_missing if np.isnan(cells[i]) else one - if_missing
                 else:
-                    n_slopes += 1
+                    n_ramps += 1
                     start, gradient, mean = ramps[term, 0], ramps[term, 1], ramps[term, 6]
                     for i in range(count):
                         degree = (cells[i] - start) * gradient
@@ -163,7 +169,7 @@ def _run(
                 for i in range(count):
                     by_points[i] = firing[i]
                 for term in range(starts[clause], starts[clause + 1]):
-                    if terms[term, 0] in (CRISP, GAP):
+                    if terms[term, 0] in (CRISP, MISSING):
                         continue
                     degrees = scratch[term - starts[clause]]
                     by_middle, by_width = jacobian[terms[term, 3], first:last], jacobian[terms[term, 3] + 1, first:last]
@@ -173,8 +179,8 @@ def _run(
                         rest = points * firing[i] / degree if (degree > zero) & (degree < one) else zero
                         by_middle[i] = rest * (a + b * degree)
                         by_width[i] = rest * (c + d * degree)
-            at += 1 + 2 * n_slopes
+            at += 1 + 2 * n_ramps
         if len(jacobian):
-            by_base = jacobian[0, first:last]
+            by_intercept = jacobian[0, first:last]
             for i in range(count):
-                by_base[i] = one
+                by_intercept[i] = one

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from granum.models.conditions import Condition, Missing, OneOf, Ramp, shorter_set
 from granum.models.rules import Rule
-from granum.rules.draft import Clause, Score, Slope, Term, opposite
+from granum.rules.binning import BinMapper
+from granum.rules.draft import AdditiveModel, Clause, RampTerm, Term, opposite
 from granum.rules.evaluation import fire
 from granum.rules.optimizer import Objective
 from granum.rules.rounding import precision_of, round_ramp, round_step, to_step
@@ -22,94 +23,87 @@ SCORE_STEP = 0.1  # What rounding may cost a score, in log odds or in standard d
 
 @dataclass
 class Finisher:
-    """`objective` is the one that the draft was tuned on, and `sample` holds the real rows behind its grid.
-
-    A numeric target was standardised by `centre` and `scale`.
-    """
+    """`objective` is the one that the draft was tuned on, and `sample` holds the real rows behind the `mapper`."""
 
     objective: Objective
+    mapper: BinMapper
     data: Encoded
     sample: NDArray[np.float64]
     weights: NDArray[np.float64]
-    centre: float
-    scale: float
 
     def __post_init__(self) -> None:
-        self.grid = self.objective.grid
-        self.ends: dict[Term, tuple[float, float]] = {}  # Of each rounded slope, in the user's units.
+        self.ends: dict[Term, tuple[float, float]] = {}  # Of each rounded ramp, in the user's units.
 
-    def finish(self, scores: Sequence[Score], n_classes: int, favoured: int) -> tuple[list[float], list[Rule]]:
-        step = SCORE_STEP * (1.0 if n_classes else self._error_of(scores))
-        rounded = [self._simplify(self._round_ramps(score, step)) for score in scores]
-        refitted = self.objective.tune(rounded, 4, 0.02, shapes=False).scores
-        step = 10.0 ** floor(log10(step * self.scale) + 1e-9)
+    def finish(self, models: Sequence[AdditiveModel], favoured: int | None) -> tuple[list[float], list[Rule]]:
+        """Return the base points and the rules. A rule of one condition speaks for the `favoured` of two classes."""
+        loss = self.objective.blocks[0].loss
+        step = SCORE_STEP * (self._error_of(models) if loss.in_target_units else 1.0)
+        rounded = [self._simplify(self._round_ramps(model, step)) for model in models]
+        refitted = self.objective.tune(rounded, 4, 0.02, shapes=False).models
+        step = 10.0 ** floor(log10(step * loss.scale) + 1e-9)
 
-        bases, rules = [], []
+        intercepts, rules = [], []
         for output, (shaped, fitted) in enumerate(zip(rounded, refitted, strict=True)):
-            base = fitted.base * self.scale + self.centre
+            intercept = fitted.intercept * loss.scale + loss.centre
             for (terms, _), (_, exact) in zip(shaped.clauses, fitted.clauses, strict=True):
-                exact *= self.scale
-                if len(terms) == 1 and n_classes == 2 and (exact > 0) != favoured:
-                    terms, base, exact = (opposite(terms[0]),), base + exact, -exact
+                exact *= loss.scale
+                if len(terms) == 1 and favoured is not None and (exact > 0) != favoured:
+                    terms, intercept, exact = (opposite(terms[0]),), intercept + exact, -exact
                 points = to_step(exact, step)
-                base += (exact - points) * float(self._fire(terms).mean())
-                conditions = tuple(map(self._condition, terms))
-                if points and n_classes == 2:
-                    rules.append(Rule(conditions, int(points > 0), abs(points)))
-                elif points:
-                    rules.append(Rule(conditions, output, points))
-            bases.append(base)
-        if n_classes:
-            bases = [0.0, *bases] if n_classes == 2 else bases
-            bases = [base - min(bases) for base in bases]
-        return [to_step(base, step) for base in bases], rules
+                intercept += (exact - points) * float(self._fire(terms).mean())
+                if points:
+                    rules.append(Rule(tuple(map(self._condition, terms)), *loss.stored_points(output, points)))
+            intercepts.append(intercept)
+        return [to_step(base, step) for base in loss.stored_base(intercepts)], rules
 
     @cached_property
-    def _placed(self) -> NDArray[np.float32]:
-        return self.grid.transform(self.sample)
+    def _transformed(self) -> NDArray[np.float32]:
+        return self.mapper.transform(self.sample)
 
     def _fire(self, terms: tuple[Term, ...]) -> NDArray[np.float32]:
-        return fire(terms, self.grid, self._placed)
+        return fire(terms, self.mapper, self._transformed)
 
-    def _error_of(self, scores: Sequence[Score]) -> float:
-        """The standard deviation of a regression's errors, which is what its likelihood measures."""
-        return min(exp(self.objective.tune(scores, 0).cost / self.objective.weight), 1.0)
+    def _error_of(self, models: Sequence[AdditiveModel]) -> float:
+        """Return the standard deviation of a regression's errors, which is what its likelihood measures."""
+        return min(exp(self.objective.tune(models, 0).cost / self.objective.weight), 1.0)
 
-    def _round_ramps(self, score: Score, tolerance: float) -> Score:
+    def _round_ramps(self, model: AdditiveModel, tolerance: float) -> AdditiveModel:
         clauses = []
-        for terms, points in score.clauses:
+        for terms, points in model.clauses:
             share = min(0.1, 2 * tolerance / max(abs(points), 1e-9))
-            clauses.append(Clause(tuple(self._round(t, share) if isinstance(t, Slope) else t for t in terms), points))
-        return Score(score.base, tuple(clauses))
+            clauses.append(
+                Clause(tuple(self._round(t, share) if isinstance(t, RampTerm) else t for t in terms), points)
+            )
+        return AdditiveModel(model.intercept, tuple(clauses))
 
-    def _round(self, slope: Slope, share: float) -> Slope:
+    def _round(self, ramp: RampTerm, share: float) -> RampTerm:
         """Round the ends to about this `share` of the ramp's width."""
-        column, direction, middle, log_width = slope
-        centre, scale, values = self.grid.centre[column], self.grid.scale[column], self.sample[:, column]
+        column, direction, middle, log_width = ramp
+        centre, scale, values = self.mapper.centre[column], self.mapper.scale[column], self.sample[:, column]
         values = values[~np.isnan(values)]
         ends = centre + scale * (middle + direction * exp(log_width) * np.array([-0.5, 0.5]))
         zero, full = ends.clip(values.min(), values.max()).tolist()
         if zero == full:  # It has left the range, and is the same for every row.
-            return slope
+            return ramp
         step = max(round_step(share * abs(full - zero)), precision_of(values))
         if self.data.encoder.columns[column].kind == "date":
             per_day = next((parts for parts in (1, 24, 1440) if step * parts >= 1), 86_400)
             zero, full = (end / per_day for end in round_ramp(zero * per_day, full * per_day, 1, values * per_day))
         else:
             zero, full = round_ramp(zero, full, step, values)
-        rounded = Slope(column, direction, ((zero + full) / 2 - centre) / scale, log(abs(full - zero) / scale))
+        rounded = RampTerm(column, direction, ((zero + full) / 2 - centre) / scale, log(abs(full - zero) / scale))
         self.ends[rounded], self.ends[opposite(rounded)] = (zero, full), (full, zero)
         return rounded
 
-    def _simplify(self, score: Score) -> Score:
+    def _simplify(self, model: AdditiveModel) -> AdditiveModel:
         """Drop terms that say nothing and rules that never fire, and merge rules that fire alike."""
-        base = score.base
+        intercept = model.intercept
         kept: list[tuple[Clause, NDArray[np.float32]]] = []
-        for terms, points in score.clauses:
+        for terms, points in model.clauses:
             terms = self._without_idle(terms)
             firing = self._fire(terms)
-            if firing.min() == firing.max() or any(isinstance(t, Slope) and t not in self.ends for t in terms):
-                base += points * float(firing.mean())
+            if firing.min() == firing.max() or any(isinstance(t, RampTerm) and t not in self.ends for t in terms):
+                intercept += points * float(firing.mean())
                 continue
             for index, (clause, other) in enumerate(kept):
                 if np.abs(firing - other).sum() <= 0.02 * min(firing.sum(), (1 - firing).sum()):
@@ -117,7 +111,7 @@ class Finisher:
                     break
             else:
                 kept.append((Clause(terms, points), firing))
-        return Score(base, tuple(clause for clause, _ in kept))
+        return AdditiveModel(intercept, tuple(clause for clause, _ in kept))
 
     def _without_idle(self, terms: tuple[Term, ...]) -> tuple[Term, ...]:
         for place in range(len(terms) if len(terms) > 1 else 0):
@@ -129,11 +123,11 @@ class Finisher:
         return terms
 
     def _condition(self, term: Term) -> Condition:
-        column, levels = self.data.encoder.columns[term.column], self.grid.levels[term.column]
+        column, levels = self.data.encoder.columns[term.column], self.mapper.levels[term.column]
         condition: Ramp | OneOf
-        if isinstance(term, Slope):
+        if isinstance(term, RampTerm):
             condition = Ramp(column.name, *self.ends[term])
-        elif term.bins == (self.grid.missing_bin,):
+        elif term.bins == (self.mapper.missing_bin,):
             return Missing(column.name, term.negated)
         elif column.kind == "category":
             condition = shorter_set(column, {int(levels[at]) for at in term.bins}, term.negated)

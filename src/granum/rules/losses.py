@@ -1,106 +1,210 @@
-"""What a fit minimises, on one block of rows. Scores and derivatives are (outputs, rows)."""
+"""What a fit minimises. The learner, its teacher and `refit` share these. Scores are (outputs, rows)."""
 
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.base import centre_and_scale
+from granum.models.links import IdentityLink, Link, SoftmaxLink
+from granum.tables.targets import Target
+
 Floats = NDArray[np.float32]
 SURE = np.float32(30)  # Log odds beyond this change nothing, and would overflow.
+TEACHER_FLOOR = 0.02  # Keeps a member of the teacher that is sure from overruling the others.
+LOSSES: dict[Link, type["Loss"]] = {}  # The loss that `refit` takes for each link: the first to name it.
 
 
 class Derivatives(NamedTuple):
+    """The weighted sum of a loss, and its derivatives by each score."""
+
     total: float
-    residual: Floats  # Minus the first derivative.
-    curvature: Floats
-    coupling: Floats | None = None  # The second derivative across outputs j and k is -coupling[j] * coupling[k].
+    residual: Floats  # Minus the gradient.
+    curvature: Floats  # The diagonal of the Hessian.
+    coupling: Floats | None = None  # The Hessian across outputs j and k is -coupling[j] * coupling[k].
 
 
 @dataclass
 class Loss:
-    targets: Floats
-    weights: Floats
+    """A loss with its parameters and, after `with_rows`, the rows that it is taken over.
 
-    @staticmethod
-    def expect(scores: Floats) -> Floats:
-        """The targets that these scores predict."""
+    A subclass names its `link` and gives `gradient_hessian` and `teacher_link`. Its parameters are further fields, and
+    any that is an array has a value for each row.
+    """
+
+    targets: Floats = field(default_factory=lambda: np.empty((1, 0), np.float32))  # As (outputs, rows).
+    weights: Floats = field(default_factory=lambda: np.empty(0, np.float32))
+    signed: bool = True  # Whether points may be negative.
+    centre: float = 0.0  # The stored score is this,
+    scale: float = 1.0  # plus this times the score that the loss sees.
+
+    link: ClassVar[Link]
+    in_target_units: ClassVar[bool] = False  # If so, the errors tell how many digits the points deserve.
+    ridge: ClassVar[tuple[float, float]] = (0.1, 0.1)  # In `refit`, on the intercept and on the points.
+
+    def __init_subclass__(cls) -> None:
+        LOSSES.setdefault(cls.link, cls)
+
+    def gradient_hessian(self, scores: Floats) -> Derivatives:
+        """Return the loss of these scores, with its derivatives."""
         raise NotImplementedError
 
-    def derive(self, scores: Floats) -> Derivatives:
+    def inverse_link(self, scores: Floats) -> Floats:
+        """Return the targets that these scores predict."""
+        return self.link.inverse(scores)  # type: ignore[arg-type, return-value]
+
+    def teacher_link(self, answers: Floats) -> Floats:
+        """Return predicted targets as finite scores, which is how the teacher's members are blended."""
         raise NotImplementedError
 
-    def on(self, rows: slice | NDArray[np.intp]) -> "Loss":
-        return type(self)(np.ascontiguousarray(self.targets[:, rows]), self.weights[rows])
+    def prepare(self, target: Target, y: NDArray[Any], weights: NDArray[np.float64]) -> Self:
+        """Return the loss with the parameters that follow from the training rows."""
+        return self
+
+    def encode(self, y: NDArray[Any]) -> NDArray[Any]:
+        """Return numbers or class codes as `targets`."""
+        return (y[None] - self.centre) / self.scale
+
+    def with_rows(self, y: NDArray[Any], weights: NDArray[np.float64], dtype: Any = np.float32) -> Self:
+        """Return the loss over these rows."""
+        return replace(self, targets=self.encode(y).astype(dtype), weights=weights.astype(dtype))
+
+    def take(self, rows: slice | NDArray[np.intp]) -> Self:
+        """Return the loss over some of its rows, with all its parameters."""
+        names = [name for name, value in vars(self).items() if isinstance(value, np.ndarray)]
+        taken: dict[str, Any] = {name: np.ascontiguousarray(getattr(self, name)[..., rows]) for name in names}
+        return replace(self, **taken)
+
+    def with_teacher(self, held_out: Floats, answers: Floats, weights: Floats) -> Self:
+        """Return the loss with the teacher's extra rows. `held_out` are its answers for the real ones."""
+        return replace(self, targets=np.hstack([self.targets, answers]), weights=np.append(self.weights, weights))
+
+    def for_refit(self) -> "Loss":
+        """Return the loss for rules whose outcomes are fixed: it has an output for each, and takes any points."""
+        return replace(self, signed=True)
 
     def alone(self, output: int, scores: Floats) -> "Loss":
-        """The loss as a function of one output with the others held, up to a constant."""
+        """Return the loss as a function of one output with the others held, up to a constant."""
         return self
 
     def likelihood(self, total: float, weight: float) -> tuple[float, float]:
-        """The negative log likelihood for a `total` over rows of this `weight`, and its derivative by the total."""
+        """Return the negative log likelihood for a `total` over rows of this `weight`, and its derivative by it."""
         return total, 1.0
+
+    def stored_points(self, output: int, points: float) -> tuple[int, float]:
+        """Return the outcome and the points of a stored rule, for points on one output."""
+        return output, points
+
+    def stored_base(self, intercepts: list[float]) -> list[float]:
+        """Return the base points of each outcome, for the intercepts of the outputs."""
+        return intercepts
 
 
 @dataclass
-class Logistic(Loss):
-    rival: Floats | float = 0.0
-
-    @staticmethod
-    def expect(scores: Floats) -> Floats:
-        return 1 / (1 + np.exp(-np.maximum(scores, -SURE)))
-
-    def derive(self, scores: Floats) -> Derivatives:
-        margin = np.maximum(np.minimum(scores - self.rival, SURE), -SURE)
-        odds = np.exp(margin)
-        whole = odds + 1
-        probability = odds / whole
-        total = (np.log(whole) - self.targets * margin)[0] @ self.weights
-        return Derivatives(
-            float(total), (self.targets - probability) * self.weights, probability / whole * self.weights
-        )
-
-
 class Softmax(Loss):
-    @staticmethod
-    def expect(scores: Floats) -> Floats:
-        odds = _relative_odds(scores)[1]
-        return odds / odds.sum(axis=0)
+    """The cross-entropy of classes, each of which has an output."""
 
-    def derive(self, scores: Floats) -> Derivatives:
+    signed: bool = False
+    n_classes: int = 0
+
+    link = SoftmaxLink()
+
+    def gradient_hessian(self, scores: Floats) -> Derivatives:
         margin, odds = _relative_odds(scores)
         whole = odds.sum(axis=0)
         probability = odds / whole
         total = (np.log(whole) - (self.targets * margin).sum(axis=0)) @ self.weights
-        return Derivatives(
-            float(total),
-            (self.targets - probability) * self.weights,
-            probability * (1 - probability) * self.weights,
-            probability * np.sqrt(self.weights),
-        )
+        residual, curvature = (self.targets - probability) * self.weights, probability * (1 - probability)
+        return Derivatives(float(total), residual, curvature * self.weights, probability * np.sqrt(self.weights))
+
+    def inverse_link(self, scores: Floats) -> Floats:
+        odds = _relative_odds(scores)[1]  # SciPy's softmax has no floor, and would give targets that underflow.
+        return odds / odds.sum(axis=0)
+
+    def teacher_link(self, answers: Floats) -> Floats:
+        return np.log(answers + TEACHER_FLOOR)
+
+    def prepare(self, target: Target, y: NDArray[Any], weights: NDArray[np.float64]) -> Self:
+        return replace(self, n_classes=len(target.labels))
+
+    def encode(self, y: NDArray[Any]) -> NDArray[Any]:
+        return y == np.c_[: self.n_classes]
 
     def alone(self, output: int, scores: Floats) -> Loss:
         others = np.delete(scores, output, axis=0)
         rival = others.max(axis=0) + np.log(_relative_odds(others)[1].sum(axis=0))
-        return Logistic(self.targets[output : output + 1], self.weights, rival)
+        return Logistic(self.targets[output : output + 1], self.weights, self.signed, rival=rival)
+
+    def stored_base(self, intercepts: list[float]) -> list[float]:
+        return [intercept - min(intercepts) for intercept in intercepts]
+
+
+@dataclass
+class Logistic(Loss):
+    """The cross-entropy of two classes. The one output is the second's score, and `rival` is the first's."""
+
+    rival: Floats | float = 0.0
+
+    link = SoftmaxLink()
+
+    def gradient_hessian(self, scores: Floats) -> Derivatives:
+        margin = np.maximum(np.minimum(scores - self.rival, SURE), -SURE)
+        odds = np.exp(margin)
+        whole = odds + 1
+        probability = odds / whole
+        total = float((np.log(whole) - self.targets * margin)[0] @ self.weights)
+        return Derivatives(total, (self.targets - probability) * self.weights, probability / whole * self.weights)
+
+    def inverse_link(self, scores: Floats) -> Floats:
+        return 1 / (1 + np.exp(-np.maximum(scores, -SURE)))
+
+    def teacher_link(self, answers: Floats) -> Floats:
+        return np.log((answers + TEACHER_FLOOR) / (1 + TEACHER_FLOOR - answers))
+
+    def for_refit(self) -> Loss:
+        return Softmax(signed=True)
+
+    def stored_points(self, output: int, points: float) -> tuple[int, float]:
+        return int(points > 0), abs(points)
+
+    def stored_base(self, intercepts: list[float]) -> list[float]:
+        return [max(-intercepts[0], 0.0), max(intercepts[0], 0.0)]
 
 
 @dataclass
 class Squares(Loss):
-    """Gaussian errors of unknown variance, for a standardised target."""
+    """Gaussian errors of a standardised target. Their `variance` is estimated along with the fit, unless given."""
 
-    hidden: float = 0.0  # The part of the total that smoothed targets do not show.
+    hidden: float = 0.0  # The part of the total that the teacher's smooth targets do not show.
+    variance: float | None = None
 
-    @staticmethod
-    def expect(scores: Floats) -> Floats:
-        return scores
+    link = IdentityLink()
+    in_target_units = True
+    ridge = (0.0, 1e-3)
 
-    def derive(self, scores: Floats) -> Derivatives:
+    def gradient_hessian(self, scores: Floats) -> Derivatives:
         error = self.targets - scores
         residual = error * self.weights
         return Derivatives(float(error[0] @ residual[0]) / 2, residual, self.weights[None])
 
+    def teacher_link(self, answers: Floats) -> Floats:
+        return answers
+
+    def prepare(self, target: Target, y: NDArray[Any], weights: NDArray[np.float64]) -> Self:
+        centre, scale = centre_and_scale(y, weights)
+        return replace(self, centre=centre, scale=scale)
+
+    def with_teacher(self, held_out: Floats, answers: Floats, weights: Floats) -> Self:
+        hidden = self.gradient_hessian(held_out).total * float(weights.sum() / self.weights.sum())
+        return replace(super().with_teacher(held_out, answers, weights), hidden=hidden)
+
+    def for_refit(self) -> Self:
+        return replace(self, variance=1.0)
+
     def likelihood(self, total: float, weight: float) -> tuple[float, float]:
+        if self.variance:
+            return total / self.variance, 1 / self.variance
         variance = 2 * (total + self.hidden) / weight + 1e-5  # The floor lets a fit to exact data stop.
         return weight / 2 * float(np.log(variance)), 1 / variance
 

@@ -1,4 +1,4 @@
-"""The changes to one score that are worth a trial: a new rule, a narrower rule, or one condition fewer."""
+"""The changes to one model that are worth a trial: a new rule, a narrower rule, or one condition fewer."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -6,28 +6,30 @@ from typing import NamedTuple
 
 import numpy as np
 
-from granum.rules.draft import Clause, Score, Term
+from granum.rules.draft import AdditiveModel, Clause, Term
 from granum.rules.evaluation import fire
 from granum.rules.losses import Floats
-from granum.rules.scanning import Find, Scanner
+from granum.rules.scanning import Candidate, Scanner
 
-BOLDEST = 4.0  # Points that a new rule starts with, at most.
+MAX_FIRST_POINTS = 4.0  # Points that a new rule starts with, at most.
 
 
 class Move(NamedTuple):
-    promise: float
+    """A changed model for one output. Its `gain` is the fall in the loss for each condition added or removed."""
+
+    gain: float
     output: int
-    score: Score
+    model: AdditiveModel
     added: int  # Conditions.
 
 
 @dataclass
-class Mover:
-    """Proposes moves for one output, from its residuals and curvature."""
+class MoveProposer:
+    """It proposes moves for one output, from its residuals and curvature."""
 
     output: int
-    score: Score
-    placed: Floats
+    model: AdditiveModel
+    transformed: Floats
     scanner: Scanner
 
     def new_rules(self, longest: int, n_roots: int, signed: bool) -> Iterator[Move]:
@@ -36,38 +38,42 @@ class Mover:
         for side in range(1 + signed):
             for root in roots[side]:
                 terms: tuple[Term, ...] = ()
-                finds = [root]
-                while finds:
-                    terms = (*terms, finds[0].term)
+                candidates = [root]
+                while candidates:
+                    terms = (*terms, candidates[0].term)
                     firing = self._fire(terms)
                     if side == 0 or len(terms) > 1:  # A lone term with negative points mirrors one with positive.
-                        yield self._adding(terms, firing, finds[0])
-                    finds = self.scanner.scan(firing, narrowing=False)[side] if len(terms) < longest else []
+                        yield self._adding(terms, firing, candidates[0])
+                    candidates = self.scanner.scan(firing, narrowing=False)[side] if len(terms) < longest else []
 
     def narrowings(self, longest: int) -> Iterator[Move]:
-        for index, clause in enumerate(self.score.clauses):
+        for index, clause in enumerate(self.model.clauses):
             if len(clause.terms) < longest:
                 firing = self._fire(clause.terms)
-                for find in self.scanner.scan(firing, narrowing=True)[clause.points < 0]:
-                    changed, _ = self._substitute(index, firing, (*clause.terms, find.term), narrowing=True)
-                    yield Move(find.gain / 2, self.output, changed, 1)
+                for candidate in self.scanner.scan(firing, narrowing=True)[clause.points < 0]:
+                    changed, _ = self._substitute(index, firing, (*clause.terms, candidate.term), narrowing=True)
+                    yield Move(candidate.gain / 2, self.output, changed, 1)
 
     def removals(self) -> Iterator[Move]:
-        for index, clause in enumerate(self.score.clauses):
+        for index, clause in enumerate(self.model.clauses):
             firing = self._fire(clause.terms)
             for place in range(len(clause.terms)):
                 terms = clause.terms[:place] + clause.terms[place + 1 :]
                 changed, harm = self._substitute(index, firing, terms, narrowing=False)
                 yield Move(-harm, self.output, changed, -1)
 
-    def _adding(self, terms: tuple[Term, ...], firing: Floats, find: Find) -> Move:
-        points = min(max(find.points, -BOLDEST), BOLDEST)
-        grown = Score(self.score.base - points * self._mean(firing), (*self.score.clauses, Clause(terms, points)))
-        return Move(find.gain / (len(terms) + 1), self.output, grown, len(terms))
+    def _adding(self, terms: tuple[Term, ...], firing: Floats, candidate: Candidate) -> Move:
+        points = min(max(candidate.points, -MAX_FIRST_POINTS), MAX_FIRST_POINTS)
+        grown = AdditiveModel(
+            self.model.intercept - points * self._mean(firing), (*self.model.clauses, Clause(terms, points))
+        )
+        return Move(candidate.gain / (len(terms) + 1), self.output, grown, len(terms))
 
-    def _substitute(self, index: int, old: Floats, terms: tuple[Term, ...], narrowing: bool) -> tuple[Score, float]:
-        """Give a clause other terms, with the points and base that best stand in. Also estimate the harm done."""
-        curvature, points, new = self.scanner.curvature, self.score.clauses[index].points, self._fire(terms)
+    def _substitute(
+        self, index: int, old: Floats, terms: tuple[Term, ...], narrowing: bool
+    ) -> tuple[AdditiveModel, float]:
+        """Give a clause other terms, with the points and intercept that best stand in. Also estimate the harm done."""
+        curvature, points, new = self.scanner.curvature, self.model.clauses[index].points, self._fire(terms)
         old_mean, new_mean = self._mean(old), self._mean(new)
         old, new = old - np.float32(old_mean), new - np.float32(new_mean)
         weighted = new * curvature
@@ -76,12 +82,12 @@ class Mover:
             ratio = min(max((shared + float(new @ self.scanner.residual) / (points or 1)) / spread, 0.5), 2)
         else:
             ratio = max(shared / spread, 0)
-        score = self.score._replace(base=self.score.base + points * (old_mean - ratio * new_mean))
+        model = self.model._replace(intercept=self.model.intercept + points * (old_mean - ratio * new_mean))
         harm = points**2 * (float((old * curvature) @ old) - ratio * shared)
-        return score.replacing(index, Clause(terms, ratio * points)), harm
+        return model.replacing(index, Clause(terms, ratio * points)), harm
 
     def _fire(self, terms: tuple[Term, ...]) -> Floats:
-        return fire(terms, self.scanner.grid, self.placed)
+        return fire(terms, self.scanner.mapper, self.transformed)
 
     def _mean(self, firing: Floats) -> float:
         return float(firing @ self.scanner.curvature) / (float(self.scanner.curvature.sum()) + 1e-9)

@@ -1,20 +1,17 @@
-"""Damped Gauss-Newton steps on all of a draft's numbers together."""
+"""Damped Gauss-Newton steps on all parameters of a model together, for the learner and for `refit`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import accumulate, pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg.lapack import dposv
 
-from granum.rules.draft import Score
-from granum.rules.evaluation import Program
-from granum.rules.grid import Grid
 from granum.rules.losses import Floats, Loss
-from granum.rules.priors import MIDDLE, prior_cost, prior_stiffness
+from granum.rules.priors import LEARNER_PRIOR, MIDDLE, Prior
 from granum.runtime import map_threads, row_blocks
 
 Vector = NDArray[np.float64]
@@ -23,27 +20,48 @@ MAX_COUPLED = 200  # With more parameters, the curvature between outputs costs m
 BLOCK_ROWS = 8192
 
 
+class Program(Protocol):
+    """One output's score as a function of its `parameters`, each of which has one of the prior's `roles`."""
+
+    parameters: Vector
+    roles: NDArray[np.intp]
+
+    def run(self, transformed: Floats, parameters: Vector, differentiate: bool, /) -> tuple[Floats, Floats]:
+        """Return each row's score and, if asked for, its derivative by each parameter, which may be overwritten."""
+
+    def with_parameters(self, parameters: Vector) -> Any:
+        """Return the model that it was made from, with these parameters."""
+
+
 class Block(NamedTuple):
-    placed: Floats
+    """Some rows, as (columns, rows), and the loss over them."""
+
+    transformed: Floats
     loss: Loss
 
     def split(self) -> list["Block"]:
-        """Into parts that suit the processor's cache, and that threads can share out."""
-        n_rows = self.placed.shape[1]
+        """Return it in parts that suit the processor's cache, and that threads can share out."""
+        n_rows = self.transformed.shape[1]
         size = -(-n_rows // (2 * max(round(n_rows / BLOCK_ROWS / 2), 1))) if n_rows > BLOCK_ROWS else n_rows
-        return [Block(np.ascontiguousarray(self.placed[:, at]), self.loss.on(at)) for at in row_blocks(n_rows, size)]
+        return [
+            Block(np.ascontiguousarray(self.transformed[:, at]), self.loss.take(at)) for at in row_blocks(n_rows, size)
+        ]
 
 
 class Tuned(NamedTuple):
-    scores: list[Score]
+    """A model for each output, and the objective's value for them."""
+
+    models: list[Any]
     cost: float
 
     @property
     def size(self) -> int:
-        return sum(score.size for score in self.scores)
+        return sum(model.size for model in self.models)
 
 
 class Quadratic(NamedTuple):
+    """The cost near a point, to the second order."""
+
     cost: float
     descent: Vector
     hessians: list[Vector]  # One for each of a layout's groups, or none if only the cost was asked for.
@@ -57,31 +75,29 @@ def add_up(parts: list[Quadratic]) -> Quadratic:
     return Quadratic(total, descent, hessians)
 
 
-class Layout:
-    """The parameters of several scores as one vector, with each score's span in it."""
+class ParameterLayout:
+    """The parameters of several programs as one vector, with each program's span in it."""
 
-    def __init__(self, programs: list[Program]) -> None:
+    def __init__(self, programs: list[Program], max_coupled: int) -> None:
         self.programs = programs
-        self.spans = [slice(*pair) for pair in pairwise([0, *accumulate(len(own.roles) for own in programs)])]
+        self.spans = [slice(*pair) for pair in pairwise([0, *accumulate(len(part.roles) for part in programs)])]
         self.roles = np.concatenate([program.roles for program in programs])
-        self.coupled = len(programs) > 1 and len(self.roles) <= MAX_COUPLED
+        self.coupled = len(programs) > 1 and len(self.roles) <= max_coupled
         self.groups = [slice(None)] if self.coupled else self.spans
 
     def expand(self, block: Block, parameters: Vector, differentiate: bool) -> Quadratic:
         runs = [
-            program.run(block.placed, parameters[span], differentiate)
+            program.run(block.transformed, parameters[span], differentiate)
             for program, span in zip(self.programs, self.spans, strict=True)
         ]
-        total, residual, curvature, coupling = block.loss.derive(np.array([scores for scores, _ in runs]))
+        total, residual, curvature, coupling = block.loss.gradient_hessian(np.array([scores for scores, _ in runs]))
         if not differentiate:
             return Quadratic(total, np.zeros(0), [])
         jacobians = [jacobian for _, jacobian in runs]
         descent = np.concatenate(list(map(np.matmul, jacobians, residual)), dtype=np.float64)
-        linked = (
-            np.concatenate(list(map(np.multiply, jacobians, coupling)))
-            if self.coupled and coupling is not None
-            else None
-        )
+        linked = None
+        if self.coupled and coupling is not None:
+            linked = np.concatenate(list(map(np.multiply, jacobians, coupling)))
         for jacobian, weights in zip(jacobians, np.sqrt(curvature), strict=True):
             jacobian *= weights
         hessians = [(jacobian @ jacobian.T).astype(np.float64) for jacobian in jacobians]
@@ -93,7 +109,7 @@ class Layout:
         return Quadratic(total, descent, [whole])
 
     def solve(self, here: Quadratic, damping: float, stiffness: Vector) -> Vector | None:
-        """The step under a curvature raised by the share `damping`, and then by `stiffness`."""
+        """Return the step under a curvature raised by the share `damping`, and then by `stiffness`."""
         step = np.empty(len(self.roles))
         for group, hessian in zip(self.groups, here.hessians, strict=True):
             damped = hessian.copy()
@@ -106,32 +122,34 @@ class Layout:
 
 @dataclass
 class Objective:
-    """The loss summed over blocks of rows, plus the priors on points and widths."""
+    """The loss summed over blocks of rows, plus the prior."""
 
-    grid: Grid
     blocks: Sequence[Block]
-    signed: bool  # Whether points may be negative.
-    rows_of_columns: NDArray[np.intp] | None = None  # Where blocks hold only some columns.
+    make_program: Callable[[Any], Program]  # From the model of one output.
     n_threads: int = 1
+    prior: Prior = LEARNER_PRIOR
+    damping: float = 0.03  # Of the first step.
+    max_coupled: int = MAX_COUPLED
 
     @cached_property
     def weight(self) -> float:
         return sum(float(block.loss.weights.sum()) for block in self.blocks)
 
-    def tune(self, scores: Sequence[Score], steps: int, tolerance: float = 0.1, shapes: bool = True) -> Tuned:
-        """Take up to `steps` steps, stopping once a step promises less than `tolerance`.
+    def tune(self, models: Sequence[Any], steps: int, tolerance: float = 0.1, shapes: bool = True) -> Tuned:
+        """Return the models after up to `steps` steps, stopping once a step would gain less than `tolerance`.
 
         Without `shapes`, the ramps stay as they are.
         """
-        layout = Layout([Program(score, self.grid, self.rows_of_columns) for score in scores])
+        layout = ParameterLayout(list(map(self.make_program, models)), self.max_coupled)
         parameters, roles = np.concatenate([program.parameters for program in layout.programs]), layout.roles
         middles, held = np.flatnonzero(roles == MIDDLE), 0 if shapes else 1e30 * (roles >= MIDDLE)
-        floor = np.array([-np.inf, -np.inf if self.signed else 0, -np.inf, -12])[roles]
-        here, damping = self._expand(layout, parameters, steps > 0), 0.03
+        floor = np.array([-np.inf, -np.inf if self.blocks[0].loss.signed else 0, -np.inf, -12])[roles]
+        here, damping = self._expand(layout, parameters, steps > 0), self.damping
         for remaining in reversed(range(steps)):
             reach = MAX_STEP[roles]
             reach[middles] = np.exp(parameters[middles + 1])
-            step = layout.solve(here, damping, prior_stiffness(parameters, roles) + 30 * damping / reach**2 + held)
+            stiffness = self.prior.stiffness(parameters, roles) + 30 * damping / reach**2 + held
+            step = layout.solve(here, damping, stiffness)
             if step is not None:
                 if step @ here.descent < 2 * tolerance:
                     break
@@ -144,13 +162,14 @@ class Objective:
         pairs = zip(layout.programs, layout.spans, strict=True)
         return Tuned([program.with_parameters(parameters[span]) for program, span in pairs], here.cost)
 
-    def on_blocks(self, layout: Layout, parameters: Vector, differentiate: bool) -> list[Quadratic]:
+    def on_blocks(self, layout: ParameterLayout, parameters: Vector, differentiate: bool) -> list[Quadratic]:
+        """Return the expansion of the loss on each block."""
         return map_threads(lambda block: layout.expand(block, parameters, differentiate), self.blocks, self.n_threads)
 
-    def _expand(self, layout: Layout, parameters: Vector, differentiate: bool) -> Quadratic:
+    def _expand(self, layout: ParameterLayout, parameters: Vector, differentiate: bool) -> Quadratic:
         total, descent, hessians = add_up(self.on_blocks(layout, parameters, differentiate))
         cost, precision = self.blocks[0].loss.likelihood(total, self.weight)
         if differentiate:
-            descent = precision * descent - prior_stiffness(parameters, layout.roles) * parameters
-        cost += float(prior_cost(parameters, layout.roles).sum())
+            descent = precision * descent - self.prior.stiffness(parameters, layout.roles) * parameters
+        cost += float(self.prior.cost(parameters, layout.roles).sum())
         return Quadratic(cost, descent, [precision * hessian for hessian in hessians])

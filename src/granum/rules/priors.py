@@ -1,21 +1,27 @@
-"""What the learner expects of a rule before it sees data: few points, and ramps about one deviation wide.
+"""What a fit expects of its parameters before it sees data."""
 
-Both priors have heavy tails, so that data which insist on a sharp or a decisive rule get one.
-"""
-
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
-BASE, POINTS, MIDDLE, LOG_WIDTH = range(4)  # The roles of a parameter.
-STRENGTH = np.array([1e-4, 0.05, 0.0, 0.5])
-TAIL = np.array([1e3, 6.0, 1.0, 2.0])  # Where the cost stops growing as a square.
-
-
-def prior_cost(values: Any, roles: Any) -> Any:
-    return STRENGTH[roles] * TAIL[roles] ** 2 * np.log1p((values / TAIL[roles]) ** 2)
+INTERCEPT, POINTS, MIDDLE, LOG_WIDTH = range(4)  # The roles of a parameter.
 
 
-def prior_stiffness(values: Any, roles: Any) -> Any:
-    """The cost's derivative divided by the value, which also bounds its curvature."""
-    return 2 * STRENGTH[roles] / (1 + (values / TAIL[roles]) ** 2)
+class Prior(NamedTuple):
+    """For each role, a cost of `strength` times the square, which grows only slowly past `tail`."""
+
+    strength: NDArray[np.float64]
+    tail: NDArray[np.float64]
+
+    def cost(self, values: Any, roles: Any) -> Any:
+        """Return the cost of each value."""
+        return self.strength[roles] * self.tail[roles] ** 2 * np.log1p((values / self.tail[roles]) ** 2)
+
+    def stiffness(self, values: Any, roles: Any) -> Any:
+        """Return the cost's derivative divided by the value, which also bounds its curvature."""
+        return 2 * self.strength[roles] / (1 + (values / self.tail[roles]) ** 2)
+
+
+# Few points, and ramps about one deviation wide. With heavy tails, data that insist get a sharp or a decisive rule.
+LEARNER_PRIOR = Prior(np.array([1e-4, 0.05, 0.0, 0.5]), np.array([1e3, 6.0, 1.0, 2.0]))

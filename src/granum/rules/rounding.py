@@ -10,18 +10,18 @@ from granum.models.conditions import ramp_degree
 
 
 def round_step(largest: float) -> float:
-    """The largest of ..., 0.1, 0.5, 1, 5, 10, ... that is at most `largest`."""
+    """Return the largest of ..., 0.1, 0.5, 1, 5, 10, ... that is at most `largest`."""
     power = 10.0 ** floor(log10(largest))
     return 5 * power if 5 * power <= largest else power
 
 
 def to_step(value: float, step: float) -> float:
-    """The nearest multiple of a round step, as the float that its short decimal form reads as."""
+    """Return the nearest multiple of a round step, as the float that its short decimal form reads as."""
     return round(round(value / step) * step, -floor(log10(step) + 1e-9)) + 0.0
 
 
 def precision_of(values: NDArray[np.float64]) -> float:
-    """The coarsest power of ten, up to one, of which all values are multiples; or zero."""
+    """Return the coarsest power of ten, up to one, of which all values are multiples; or zero."""
     for decimals in range(10):
         scaled = values * 10.0**decimals
         if (np.abs(scaled - np.rint(scaled)) <= 2e-7 * np.abs(scaled).clip(max=5e3)).all():  # Allows single precision.

@@ -1,12 +1,12 @@
-"""Find the best term to multiply a firing by, from three histograms a column."""
+"""Candidate the best term to multiply a firing by, from three histograms a column."""
 
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.rules.draft import Choice, Slope, Term
-from granum.rules.grid import N_CANDIDATES, Grid
+from granum.rules.binning import N_CANDIDATES, BinMapper
+from granum.rules.draft import CategoryTerm, RampTerm, Term
 from granum.rules.losses import Floats
 from granum.runtime import kernel
 
@@ -14,68 +14,53 @@ MAX_SET = 4  # A longer list of categories would no longer read as one condition
 RIDGE = 1.0
 
 
-class Find(NamedTuple):
+class Candidate(NamedTuple):
     gain: float  # The loss that a Newton step on the points would remove.
     points: float
     term: Term
 
 
 class Scanner:
-    """Prices every candidate term against one output's residuals."""
+    """It prices every candidate term against one output's residuals."""
 
-    def __init__(self, grid: Grid, bins: NDArray[np.uint8], residual: Floats, curvature: Floats) -> None:
-        self.grid, self.bins, self.residual, self.curvature = grid, bins, residual, curvature
+    def __init__(self, mapper: BinMapper, bins: NDArray[np.uint8], residual: Floats, curvature: Floats) -> None:
+        self.mapper, self.bins, self.residual, self.curvature = mapper, bins, residual, curvature
 
-    def scan(self, firing: Floats, narrowing: bool, count: int = 1) -> tuple[list[Find], list[Find]]:
-        """The best terms on `count` different columns, for positive points and for negative.
+    def scan(self, firing: Floats, narrowing: bool, count: int = 1) -> tuple[list[Candidate], list[Candidate]]:
+        """Return the best terms on `count` different columns, for positive points and for negative.
 
-        A new rule is priced beside the base points. In `narrowing`, it is priced beside the rule that has `firing`.
+        A new rule is priced beside the intercept. In `narrowing`, it is priced beside the rule that has `firing`.
         """
-        grid = self.grid
-        n_columns = len(grid.graded)
-        histograms = np.zeros((n_columns, grid.missing_bin + 1, 4), np.float32)
+        mapper = self.mapper
+        n_columns = len(mapper.graded)
+        histograms = np.zeros((n_columns, mapper.missing_bin + 1, 4), np.float32)
         beside = _count(self.bins, firing, self.residual, self.curvature, narrowing, histograms)
         best = np.zeros((2, n_columns, 4), np.float32)
         order = np.empty((n_columns, 2, MAX_SET), np.intp)
         sums = np.empty((4, N_CANDIDATES + 1), np.float32)
-        _price(
-            histograms,
-            *beside,
-            grid.graded,
-            grid.n_levels,
-            grid.has_gaps,
-            grid.degrees,
-            grid.priors,
-            grid.shares,
-            sums,
-            order,
-            best,
-        )
+        stock = mapper.graded, mapper.n_levels, mapper.has_missing, mapper.degrees, mapper.priors, mapper.shares
+        _price(histograms, *beside, *stock, sums, order, best)
         ranked = np.argsort(-best[:, :, 0], axis=1)[:, :count].tolist()
         up, down = (
-            [
-                self._find(column, best[side, column], order[column])
-                for column in ranked[side]
-                if best[side, column, 0] > 0
-            ]
-            for side in (0, 1)
+            [self._candidate(column, gains[column], order[column]) for column in columns if gains[column, 0] > 0]
+            for gains, columns in zip(best, ranked, strict=True)
         )
         return up, down
 
-    def _find(self, column: int, best: Floats, order: NDArray[np.intp]) -> Find:
-        grid = self.grid
+    def _candidate(self, column: int, best: Floats, order: NDArray[np.intp]) -> Candidate:
+        mapper = self.mapper
         gain, points, position, negated = best.tolist()
         candidate = int(position)
         term: Term
         if candidate == N_CANDIDATES:
-            term = Choice(column, (grid.missing_bin,), bool(negated))
-        elif grid.graded[column]:
-            shape = float(grid.middles[column, candidate]), float(grid.log_widths[column, candidate])
-            term = Slope(column, -1 if negated else 1, *shape)
+            term = CategoryTerm(column, (mapper.missing_bin,), bool(negated))
+        elif mapper.graded[column]:
+            shape = float(mapper.middles[column, candidate]), float(mapper.log_widths[column, candidate])
+            term = RampTerm(column, -1 if negated else 1, *shape)
         else:
             end, last = divmod(candidate, MAX_SET)
-            term = Choice(column, tuple(sorted(order[end, : last + 1].tolist())), bool(negated))
-        return Find(gain, points, term)
+            term = CategoryTerm(column, tuple(sorted(order[end, : last + 1].tolist())), bool(negated))
+        return Candidate(gain, points, term)
 
 
 @kernel
@@ -84,7 +69,7 @@ def _count(
 ) -> tuple[float, float]:
     """Per bin, sum firing times the residual, itself, and the reference (both under the curvature).
 
-    Return the reference's own residual and curvature.
+    Return the reference's residual and curvature.
     """
     beside_residual, beside_curvature = 0.0, 1e-9
     for row in range(len(firing)):
@@ -110,7 +95,7 @@ def _price(
     beside_curvature: float,
     graded: NDArray[np.bool_],
     n_levels: NDArray[np.intp],
-    has_gaps: NDArray[np.bool_],
+    has_missing: NDArray[np.bool_],
     degrees: Floats,
     priors: Floats,
     shares: Floats,
@@ -130,12 +115,8 @@ def _price(
         histogram, count = histograms[column], n_levels[column]
         for candidate in range(N_CANDIDATES):
             pulls[candidate] = squares[candidate] = crosses[candidate] = halves[candidate] = 0
-        pulls[-1], squares[-1], crosses[-1], halves[-1] = (
-            histogram[-1, 0],
-            histogram[-1, 1],
-            histogram[-1, 2],
-            histogram[-1, 1],
-        )
+        pulls[-1], crosses[-1] = histogram[-1, 0], histogram[-1, 2]
+        squares[-1] = halves[-1] = histogram[-1, 1]
         if graded[column]:
             n_candidates = N_CANDIDATES
             for level in range(count + 1):
@@ -149,7 +130,7 @@ def _price(
         else:
             n_candidates = 2 * MAX_SET
             _gather_sets(histogram, count, shares[column], drift, order[column], sums)
-        for step in range(n_candidates + has_gaps[column]):
+        for step in range(n_candidates + has_missing[column]):
             candidate = step if step < n_candidates else N_CANDIDATES
             prior = priors[column, candidate] if graded[column] and step < n_candidates else 0.0
             pull, square, cross = pulls[candidate], squares[candidate], crosses[candidate]

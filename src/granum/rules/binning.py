@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.rules.priors import LOG_WIDTH, prior_cost
+from granum.rules.priors import LEARNER_PRIOR, LOG_WIDTH
 
 MAX_CATEGORIES = 254  # A bin is one byte, and "rare" and "missing" need one each.
 N_KNOTS = 32
@@ -15,7 +15,7 @@ OUTLYING = 20  # Times the median deviation.
 FAR = 1e6  # Standardised values are cut off here, so that single precision can square them.
 
 
-class Grid:
+class BinMapper:
     """How each column is scaled and binned.
 
     A *graded* column is a number with more than two values, and takes ramps. Its bins are the neighbourhoods of
@@ -26,7 +26,7 @@ class Grid:
         n_columns = X.shape[1]
         self.graded = np.zeros(n_columns, np.bool_)
         self.centre, self.scale = np.zeros(n_columns), np.ones(n_columns)
-        self.levels: list[NDArray[np.float64]] = []  # The value of each bin, in the column's own units.
+        self.levels: list[NDArray[np.float64]] = []  # The value of each bin, in the column's units.
         for index, column in enumerate(X.T):
             values, counts = np.unique(column[~np.isnan(column)], return_counts=True)
             if categorical[index] or len(values) <= 2:
@@ -42,16 +42,16 @@ class Grid:
         for index in np.flatnonzero(self.graded).tolist():
             self.knots[index, : self.n_levels[index]] = self._standardise(self.levels[index], index)
         counts = np.array([np.bincount(bins, weights, self.missing_bin + 1) for bins in self.bin(self.transform(X)).T])
-        self.has_gaps = counts[:, -1] > 0
+        self.has_missing = counts[:, -1] > 0
         counts[:, -1] = 0
         self.shares = (counts / np.maximum(counts.sum(axis=1, keepdims=True), 1e-30)).astype(np.float32)
         self._stock_ramps()
 
     def transform(self, X: NDArray[np.float64], columns: NDArray[np.intp] | None = None) -> NDArray[np.float32]:
-        """One row per column: a graded one standardised, a crisp one as its bins."""
+        """Return the table as (columns, rows): a graded one standardised, a crisp one as its bins."""
         indices = np.arange(X.shape[1]) if columns is None else columns
-        placed = np.empty((len(indices), len(X)), np.float32)
-        for row, index in zip(placed, indices, strict=True):
+        transformed = np.empty((len(indices), len(X)), np.float32)
+        for row, index in zip(transformed, indices, strict=True):
             column, levels = X[:, index], self.levels[index]
             if self.graded[index]:
                 row[:] = self._standardise(column, index)
@@ -59,12 +59,12 @@ class Grid:
                 bins = np.searchsorted(levels, column)
                 row[:] = np.where(np.append(levels, np.nan)[bins] == column, bins, len(levels))
                 row[np.isnan(column)] = self.missing_bin
-        return placed
+        return transformed
 
-    def bin(self, placed: NDArray[np.float32]) -> NDArray[np.uint8]:
-        """The bin of every placed cell, as (rows, columns)."""
-        bins = np.empty(placed.shape[::-1], np.uint8)
-        for index, row in enumerate(placed):
+    def bin(self, transformed: NDArray[np.float32]) -> NDArray[np.uint8]:
+        """Return the bin of every transformed cell, as (rows, columns)."""
+        bins = np.empty(transformed.shape[::-1], np.uint8)
+        for index, row in enumerate(transformed):
             if self.graded[index]:
                 knots = self.knots[index, : self.n_levels[index]]
                 # Comparing with every edge is several times faster than a binary search.
@@ -77,12 +77,12 @@ class Grid:
         return np.clip((values - self.centre[index]) / self.scale[index], -FAR, FAR)
 
     def _stock_ramps(self) -> None:
-        """Tabulate the rising ramps between pairs of knots: their degree at each knot, and then at a gap."""
+        """Tabulate the rising ramps between pairs of knots: their degree at each knot, and then at a missing value."""
         pairs = np.array([_knot_pairs(count) for count in np.where(self.graded, self.n_levels, 2).tolist()])
         start, stop = (np.take_along_axis(self.knots, pairs[:, side], axis=1) for side in (0, 1))
         widths = np.maximum(stop - start, 1e-5)
         self.middles, self.log_widths = (start + stop) / 2, np.log(widths)
-        self.priors = prior_cost(self.log_widths, LOG_WIDTH).astype(np.float32)
+        self.priors = LEARNER_PRIOR.cost(self.log_widths, LOG_WIDTH).astype(np.float32)
         self.degrees = np.empty((len(self.knots), N_KNOTS + 1, N_CANDIDATES), np.float32)
         np.clip((self.knots[:, :, None] - start[:, None]) / widths[:, None], 0, 1, out=self.degrees[:, :-1])
         used = min(N_KNOTS, self.missing_bin)
@@ -90,7 +90,7 @@ class Grid:
 
 
 def _centre_and_scale(values: NDArray[np.float64], counts: NDArray[np.intp]) -> tuple[float, float]:
-    """The median, and a spread that is the standard deviation of a normal column but that no outlier can inflate."""
+    """Return the median, and a spread that is a normal column's deviation but that no outlier can inflate."""
     centre = values[np.searchsorted(np.cumsum(counts), counts.sum() / 2)]
     deviations = np.abs(values - centre)
     typical = np.median(np.repeat(deviations, np.where(deviations > 0, counts, 0)))
@@ -98,7 +98,7 @@ def _centre_and_scale(values: NDArray[np.float64], counts: NDArray[np.intp]) -> 
 
 
 def _pick_knots(values: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArray[np.float64]:
-    """Quantiles that are closer together in the tails, where rare classes live, and not spent on one tied value."""
+    """Return quantiles that crowd in the tails, where rare classes live, and are not spent on one tied value."""
     if len(values) <= N_KNOTS:
         return values
     mass = np.minimum(counts, max(1, 2 * int(np.sort(counts)[:-1].sum()) // N_KNOTS))
@@ -114,7 +114,7 @@ def _pick_knots(values: NDArray[np.float64], counts: NDArray[np.intp]) -> NDArra
 
 @cache
 def _knot_pairs(n_knots: int) -> NDArray[np.intp]:
-    """The first and last knot of each candidate: every step, and wider ramps at wider spacings."""
+    """Return the first and last knot of each candidate: every step, and wider ramps at wider spacings."""
     last = n_knots - 1
     spans = [(1, 1), (3, 2), (6, 2), (11, 2), (17, 2), (24, 3)] if n_knots > 14 else [(s, 1) for s in range(1, last)]
     pairs = [(0, last)]
