@@ -4,6 +4,9 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
+import timeit
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -15,9 +18,11 @@ from sklearn.datasets import load_diabetes, make_classification, make_friedman1
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.metrics import log_loss, root_mean_squared_error
 from sklearn.model_selection import GridSearchCV, KFold, train_test_split
-from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor, ExtraTreeClassifier
 
 from granum import FuzzyRuleClassifier, FuzzyRuleRegressor
+from granum.rules import forest
+from granum.rules.losses import Softmax
 
 PEAK_MEMORY = """
 import sys
@@ -171,5 +176,43 @@ def start(tables):
     show("granum fit on iris, against importing sklearn.ensemble and numba", frame, 2)
 
 
+def trees(_):
+    """The teacher's extra trees against scikit-learn's on the same job, in CPU seconds on one thread."""
+
+    def by_granum(X, y, extra):
+        loss = Softmax(n_classes=3).with_rows(y, np.ones(len(y)))
+        answers = forest.ask_trees(np.ascontiguousarray(np.vstack([X, extra]).T), loss, np.random.default_rng(0))
+        return answers.T[: len(y)]
+
+    def by_scikit_learn(X, y, extra):
+        held_out, asked = np.zeros((len(y), 3)), np.zeros((len(extra), 3))
+        for repeat in range(forest.N_TREES // forest.N_FOLDS):
+            for train, test in KFold(forest.N_FOLDS, shuffle=True, random_state=repeat).split(X):
+                tree = ExtraTreeClassifier(min_samples_split=forest.MIN_SPLIT_ROWS, max_features=8, random_state=repeat)
+                answers = tree.fit(X[train], y[train]).predict_proba(np.vstack([X[test], extra]))
+                held_out[test] += answers[: len(test)]
+                asked += answers[len(test) :]
+        return held_out
+
+    def whole_fit(X, y, extra):
+        FuzzyRuleClassifier(n_jobs=1).fit(X, y)
+
+    records = {}
+    for n_rows in (150, 1000, 5000):
+        X, y = make_classification(n_rows + 2000, 20, n_informative=8, n_classes=3, random_state=0)
+        job, record = (X[:n_rows].astype(np.float32), y[:n_rows], X[n_rows:].astype(np.float32)), {}
+        for contender in (by_granum, by_scikit_learn, whole_fit):
+            answers = contender(*job)  # This run also compiles.
+            record[contender.__name__] = min(
+                timeit.repeat(partial(contender, *job), timer=time.process_time, number=1, repeat=3)
+            )
+            if answers is not None:
+                record[f"accuracy {contender.__name__}"] = 100 * np.mean(answers.argmax(axis=1) == job[1])
+        records[n_rows] = record
+    show("The teacher's 60 trees, by rows of 20 columns", pd.DataFrame(records).T)
+
+
 if __name__ == "__main__":
-    main({part.__name__: part for part in (standard, whole, regression, million, start)}, ["lightgbm", "imodels"])
+    main(
+        {part.__name__: part for part in (standard, whole, regression, million, start, trees)}, ["lightgbm", "imodels"]
+    )

@@ -1,4 +1,8 @@
-"""Extremely randomised trees for the teacher. scikit-learn's would take longer than the whole fit of the rules."""
+"""Extremely randomised trees for the teacher, which are never stored and grow only where a row is asked about.
+
+On 150, 1,000 and 5,000 rows of 20 columns they take 5, 23 and 133 ms of CPU time, and scikit-learn's 88, 134 and
+352 ms. Those would make a whole fit about 45% slower (`python benchmarks/rules.py trees`).
+"""
 
 import numpy as np
 from numpy.typing import NDArray
