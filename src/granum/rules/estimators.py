@@ -220,7 +220,10 @@ class FuzzyRuleRegressor(RegressorMixin, _FuzzyRules):
         return self._fit(X, y, sample_weight, None)
 
     def _fit(self, X: Any, y: Any, sample_weight: Any, whole: Any) -> Self:
-        return self._learn(self._prepare(X, y, read_quantities, sample_weight), Squares(), whole)
+        return self._learn(self._prepare(X, y, read_quantities, sample_weight), self._loss(), whole)
+
+    def _loss(self) -> Loss:
+        return Squares()
 
 
 def _in_reading_order(rule: Rule) -> Rule:
