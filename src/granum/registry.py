@@ -65,7 +65,7 @@ def list_models(role: str) -> str:
 def find_model(name: str, role: str) -> str:
     """The class for this role in a family, which is given by its short name or that of any of its classes."""
     for short, family in FAMILIES.items():
-        if name.lower().replace("_", "-") in (short, *(own.lower() for own in family if own)):
+        if name.lower().replace("_", "-") in (short, *(member.lower() for member in family if member)):
             if found := getattr(family, role):
                 return found
             if role == "regressor" and family.classifier:

@@ -15,7 +15,7 @@ from zlib import crc32
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Everything but "nnan" and "ninf": kernels must still see a gap as NaN.
+# Everything but "nnan" and "ninf": kernels must still see a missing value as NaN.
 FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 RUN_SECONDS = 0.15

@@ -46,7 +46,7 @@ def test_gradient(kind, mixing, answer, gaussian):
     network = Network(numbers, kind, answer, gaussian, mixing, False)
     rows = rng.normal(size=(41, 2)), rng.integers(0, 3, 41) * 1.0, rng.random(41)
     found = Numbers(*map(np.zeros_like, numbers))
-    add_gradient(shape_of(network), numbers, found, make_room(4, 2, n_terms), *rows, np.arange(41))
+    add_gradient(shape_of(network), numbers, found, make_room(network.numbers), *rows, np.arange(41))
     for name, values, slopes in zip(Numbers._fields, numbers, found, strict=True):
         for at in np.ndindex(values.shape if mixing or name != "blend" else 1):
             losses = []

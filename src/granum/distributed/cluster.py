@@ -16,7 +16,7 @@ try:
 except ImportError as error:
     raise ImportError("This needs Dask. Install granum with its extra: granum[dask].") from error
 
-__all__ = ["Client", "Cluster", "dask", "dd"]
+__all__ = ["Client", "Cluster", "dask", "dd", "pd"]
 
 
 class Cluster:
@@ -29,7 +29,7 @@ class Cluster:
 
     def map(self, function: Callable[..., Any], *arguments: Iterable[Any]) -> list[Any]:
         task = dask.delayed(function, pure=False, traverse=False)
-        return [task(*own) for own in zip(*arguments, strict=True)]
+        return [task(*call) for call in zip(*arguments, strict=True)]
 
     def reduce(self, function: Callable[[Any, Any], Any], tasks: list[Any]) -> Any:
         """Up a tree whose shape, and so the result, does not depend on the workers."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import partial, reduce
+from operator import methodcaller
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +12,8 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_clusterer
 
-from granum.distributed.cluster import Cluster, dask, dd
+from granum.base import make_generator
+from granum.distributed.cluster import Cluster, dask, dd, pd
 from granum.messages import InputError, InputTypeError, TableError, counted, notice
 from granum.models.conditions import Values
 from granum.models.partitions import Corpus, Part
@@ -37,7 +39,7 @@ class Tally(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Reader:
+class PartitionReader:
     """Reads partitions alike on any worker."""
 
     name: str | None  # The target's.
@@ -47,9 +49,8 @@ class Reader:
     seed: int
 
     def table(self, frame: Any) -> Table:
-        return replace(
-            as_table(frame if self.name is None else frame.drop(columns=self.name)), conventions=self.conventions
-        )
+        features = frame if self.name is None else frame.drop(columns=self.name)
+        return replace(as_table(features), conventions=self.conventions)
 
     def labels(self, frame: Any) -> Labels:
         if self.name is None:
@@ -73,7 +74,9 @@ class Reader:
         matrix = np.c_[encoder.read_all(table, encoder.used), y][known]
         extremes = find_extremes(matrix)
         counts = np.array([known.sum()]) if self.numeric else np.bincount(y[known], minlength=len(target.labels))
-        return Tally(len(frame), {own.name: own.categories for own in encoder.columns}, extremes, target, counts)
+        return Tally(
+            len(frame), {column.name: column.categories for column in encoder.columns}, extremes, target, counts
+        )
 
     def encode(self, encoder: Encoder, target: Target, frame: Any, position: int) -> Part:
         labels = self.labels(frame)
@@ -101,19 +104,17 @@ def open_frame(frame: Any) -> Any:
 
 def _read_piece(piece: Piece) -> Any:
     """Arrow's types are kept, since NumPy's would depend on whether this piece has a missing value."""
-    import pandas as pd
-
     table = read_pieces([piece]).to_arrow(compat_level=pl.CompatLevel.oldest())
     return table.to_pandas(types_mapper=pd.ArrowDtype)
 
 
 def find_target(frame: Any, target: str) -> str:
-    return frame.columns[
-        find_columns(Table([words.tidy(str(name)) for name in frame.columns], None), [words.tidy(target)])[0]
-    ]
+    """Return the frame's spelling of the target's name."""
+    header = Table([words.tidy(str(name)) for name in frame.columns], None)
+    return frame.columns[find_columns(header, [words.tidy(target)])[0]]
 
 
-def draw_sample(frames: list[Any], reader: Reader, cluster: Cluster) -> Any:
+def draw_sample(frames: list[Any], reader: PartitionReader, cluster: Cluster) -> Any:
     """A pandas frame of random rows from all partitions."""
     sample = cluster.reduce(_join_samples, cluster.map(reader.draw, frames, range(len(frames))))[0]
     if not len(sample):
@@ -125,18 +126,16 @@ def survey(
     estimator: Any, frame: Any, target: str | None, cluster: Cluster, conventions: Conventions | None = None
 ) -> Corpus:
     """Type the columns on a sample, and then gather the categories, ranges and classes of all partitions."""
-    markers = (getattr(estimator, "unlabelled", None),)
-    seed, frames = int(estimator._generator().integers(2**31)), list(frame.to_delayed())
+    markers = (estimator.get_params().get("unlabelled"),)
+    seed, frames = int(make_generator(estimator.random_state).integers(2**31)), list(frame.to_delayed())
     if (target is None) != is_clusterer(estimator):
         raise InputError("Name the column to predict." if target is None else "A clusterer takes no target.")
-    reader = Reader(
-        None if target is None else find_target(frame, target),
-        not is_classifier(estimator),
-        markers,
-        conventions or Conventions(),
-        seed,
+    name = None if target is None else find_target(frame, target)
+    reader = PartitionReader(name, not is_classifier(estimator), markers, conventions or Conventions(), seed)
+    sample, head = (
+        draw_sample(frames, reader, cluster),
+        cluster.compute(cluster.map(methodcaller("head", 1000), frames[:1]))[0],
     )
-    sample, head = draw_sample(frames, reader, cluster), cluster.compute(cluster.map(_head, frames[:1]))[0]
     stated = dict(estimator.column_types or {})
     data = encode(reader.table(sample), (spot_row_numbers(reader.table(head), stated) if len(head) else {}) | stated)
     y = reader.labels(sample).values
@@ -149,15 +148,13 @@ def survey(
     if not tallies:
         raise TableError(f"Column {reader.name!r}: the target is empty, so there is nothing to learn.")
     joint, counts = _join_classes(tallies)
-    if n_rows > counts.sum():
-        notice(f"Left out: {counted(n_rows - int(counts.sum()), 'row')} with an empty target.")
+    if n_unlabelled := n_rows - int(counts.sum()):
+        notice(f"Left out: {counted(n_unlabelled, 'row')} with an empty target.")
     encoder, extremes = _join_categories(data.encoder, tallies), np.array([tally.extremes for tally in tallies])
     parts = cluster.map(partial(reader.encode, encoder, joint), [frames[at] for at in positions], positions)
     extremes = find_extremes(extremes.reshape(-1, extremes.shape[2]))
     encoder = replace(encoder, range_limits=find_range_limits(extremes[:, :-1]))
-    return Corpus(
-        cluster, parts, encoder, joint, counts, np.where(np.isfinite(extremes), extremes, 0), n_rows - int(counts.sum())
-    )
+    return Corpus(cluster, parts, encoder, joint, counts, np.where(np.isfinite(extremes), extremes, 0), n_unlabelled)
 
 
 def _join_classes(tallies: list[Tally]) -> tuple[Target, NDArray[np.int64]]:
@@ -174,20 +171,13 @@ def _join_categories(encoder: Encoder, tallies: list[Tally]) -> Encoder:
     columns = []
     for column in encoder.columns:
         new = sorted({word for tally in tallies for word in tally.categories[column.name]} - set(column.categories))
-        columns.append(
-            replace(column, categories=tuple(sorted({*column.categories, *words.unify(new, [1] * len(new)).values()})))
-        )
+        categories = {*column.categories, *words.unify(new, [1] * len(new)).values()}
+        columns.append(replace(column, categories=tuple(sorted(categories))))
     return replace(encoder, columns=tuple(columns))
 
 
 def _join_samples(one: tuple[Any, Values], other: tuple[Any, Values]) -> tuple[Any, Values]:
     if not (len(one[1]) and len(other[1])):  # An empty partition's columns may have other types.
         return one if len(one[1]) else other
-    import pandas as pd
-
     keys = np.append(one[1], other[1])
     return pd.concat([one[0], other[0]]).iloc[rows := smallest(keys, TYPING_ROWS)], keys[rows]
-
-
-def _head(frame: Any) -> Any:
-    return frame.head(1000)

@@ -11,12 +11,12 @@ from granum.tables.table import Conventions, as_table
 
 
 def predict_partitions(model: Any, frame: Any, conventions: Conventions | None = None) -> Any:
-    part = model.schema_
-    # A row of gaps shows the answers' names and types, which an empty partition needs too.
-    example = model.answer(Cells(1, dict.fromkeys(part.columns, np.full(1, np.nan))))
+    schema = model.schema_
+    # A row of missing values shows the answers' names and types, which an empty partition needs too.
+    example = model.answer(Cells(1, dict.fromkeys(schema.columns, np.full(1, np.nan))))
     empty = {name: values[:0] for name, values in example.items()}
     if len(frame.columns):  # Name an absent column now, and not in every task.
-        part.encoder._match(as_table(frame._meta_nonempty), part.columns, "the model")
+        schema.encoder._match(as_table(frame._meta_nonempty), schema.columns, "the model")
     task = dask.delayed(model, traverse=False, pure=False)
     return frame.map_partitions(_answer, task, empty, conventions or Conventions(), meta=_join(frame._meta, empty))
 
@@ -24,9 +24,7 @@ def predict_partitions(model: Any, frame: Any, conventions: Conventions | None =
 def _answer(frame: Any, model: Any, empty: dict[str, Any], conventions: Conventions) -> Any:
     if not len(frame):
         return _join(frame, empty)
-    part = model.schema_
-    cells = part.encoder.read(replace(as_table(frame), conventions=conventions), part.columns)
-    return _join(frame, model.answer(cells))
+    return _join(frame, model.answer(replace(as_table(frame), conventions=conventions)))
 
 
 def _join(frame: Any, answers: dict[str, Any]) -> Any:

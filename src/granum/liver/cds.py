@@ -2,9 +2,10 @@
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import partial
 from itertools import compress
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,23 +26,23 @@ from granum.messages import InputError, TableError, check_lengths, check_number,
 from granum.models.boxes import BoxSet
 from granum.models.calibration import favour
 from granum.models.conditions import Values
-from granum.models.interface import Schema
+from granum.models.interface import Answers, Schema, probability_columns
 from granum.models.points import count_rules, fit_temperature
 from granum.models.rules import RuleSet
+from granum.models.strength_explanation import StrengthExplanation
+from granum.models.text import consequence, phrases
 from granum.preprocessing.quantiles import Scale
 from granum.tables.encoder import Cells, Encoded
 from granum.tables.positive import certain_positives, find_positive
 from granum.tables.targets import Labels, read_few_labels
 
-if TYPE_CHECKING:
-    from granum.models.explanation import Explanation
-
 THETAS = {"fmnn": 0.4, "ssfmm": 0.1, "scfmn": 0.3}
+LEARNERS: dict[str, Any] = {"fmnn": partial(MinMaxClustering, size_limit="each"), "ssfmm": SSFMM, "scfmn": SCFMN}
 HELD_BACK = 0.3  # Of the labelled rows, for pruning as published.
 ORDERS, ORDER_ROWS = 8, 20_000
 
 
-class Draft(NamedTuple):
+class Attempt(NamedTuple):
     """Rules as boxes, with the weight of each class among the rows that each wins."""
 
     boxes: BoxSet
@@ -58,7 +59,7 @@ class Draft(NamedTuple):
 class LiverCDS(TableClassifier):
     """If-then rules on a few laboratory values, each with a confidence factor. It is no diagnosis.
 
-    It selects columns of numbers by their own AUC, scales, grows boxes, prunes them by confidence factor, and rounds
+    It selects columns of numbers by the AUC of each, scales, grows boxes, prunes them by confidence factor, and rounds
     their corners to levels. The printed rule that fits a row best decides it. A patient gets no answer if a value is
     impossible, or if the missing values could change the class. In training, a missing value counts as the median.
 
@@ -126,7 +127,7 @@ class LiverCDS(TableClassifier):
     }
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Gaps in `y`, or else -1, mark the patients without a label."""
+        """Learn the rules. Missing values in `y`, or else -1, mark the patients without a label."""
         self._check_parameters()
         data, target, codes, _, _ = self._prepare(X, y, self._read_labels, None)
         if (codes < 0).all():
@@ -139,7 +140,9 @@ class LiverCDS(TableClassifier):
         totals = np.bincount(codes + 1, minlength=len(target.labels) + 1)
         weights = np.ones(len(codes)) if self.published else totals[1:].mean() / totals[codes + 1]
         labels, n_orders = Labels(target, codes), 1 if self.published or len(codes) > ORDER_ROWS else ORDERS
-        best = max((self._learn(cells, labels, weights, rng) for _ in range(n_orders)), key=lambda own: own.right)
+        best = max(
+            (self._learn(cells, labels, weights, rng) for _ in range(n_orders)), key=lambda attempt: attempt.right
+        )
         self._boxes, self.n_grown_ = best.boxes, best.n_grown
         self._chances = favour((best.votes + 0.5) / (best.votes + 0.5).sum(axis=1, keepdims=True), best.boxes.codes - 1)
         self.rules_: RuleSet = never_clearing(state_rules(best.boxes, best.confidences, self._scale, self.levels), ill)
@@ -170,29 +173,20 @@ class LiverCDS(TableClassifier):
         cells = self._read(X)
         fits, codes = self._fits(self._boxes, self.rules_, self._scale.fill(cells)), self._boxes.codes - 1
         highest = np.column_stack([fits[codes == code].max(axis=0, initial=0) for code in range(len(self.classes_))])
-        return np.where(np.c_[self.apply(cells)] < 0, np.nan, highest)
+        return np.where(np.c_[self._judge(cells, fits)[0]] < 0, np.nan, highest)
 
-    def explain(self, X: Any) -> "Explanation":
+    def explain(self, X: Any) -> StrengthExplanation:
         """For each row, the rule that wins it and its membership there."""
-        from granum.models.strength_explanation import StrengthExplanation
-        from granum.models.text import consequence, phrases
-
         cells, rules = self._read(X), self.rules_
-        (winners, notes), fits = self._judge(cells), self._fits(self._boxes, rules, self._scale.fill(cells)).T
-        strengths = fits * (np.arange(len(rules)) == np.c_[winners])
+        fits = self._fits(self._boxes, rules, self._scale.fill(cells))
+        winners, notes = self._judge(cells, fits)
+        strengths = fits.T * (np.arange(len(rules)) == np.c_[winners])
         reasons = [
-            f"Rule {at}: IF {' AND '.join(phrases(rules, own))} THEN {consequence(rules, own)}"
-            for at, own in enumerate(rules, 1)
+            f"Rule {number}: IF {' AND '.join(phrases(rules, rule))} THEN {consequence(rules, rule)}"
+            for number, rule in enumerate(rules, 1)
         ]
-        return StrengthExplanation(
-            cells,
-            np.arange(cells.n_rows),
-            self.schema_,
-            self._shares(winners),
-            reasons,
-            strengths,
-            lambda row: [f"{notes[row]}."] if notes[row] else [],
-        )
+        shares = self._shares(winners)
+        return StrengthExplanation.of(self, cells, shares, reasons, strengths, lambda at: notes[at] and f"{notes[at]}.")
 
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
         """`rules_`, with its counts and agreement on these rows."""
@@ -220,19 +214,19 @@ class LiverCDS(TableClassifier):
     def _read_labels(self, y: Any) -> Labels:
         return read_few_labels(y, self.unlabelled)[0]
 
-    def _answer(self, cells: Cells) -> dict[str, NDArray[Any]]:
+    def _answer(self, cells: Cells) -> Answers:
         winners, notes = self._judge(cells)
-        shares = zip(self.schema_.target.labels, self._shares(winners).T, strict=True)
+        shares = dict(zip(self.schema_.target.labels, self._shares(winners).T, strict=True))
         predictions = np.array([*self._boxes.labels.tolist(), None], object)[winners]
-        return {"prediction": predictions, "note": notes} | {f"probability_{label}": values for label, values in shares}
+        return {"prediction": predictions, "note": notes} | probability_columns(shares)
 
     def _shares(self, winners: NDArray[np.int64]) -> Values:
         return np.where(np.c_[winners] < 0, np.nan, self._chances[winners])
 
-    def _judge(self, cells: Cells) -> tuple[NDArray[np.int64], NDArray[np.object_]]:
-        """Return each row's rule or -1 and, where it is -1, the reason."""
+    def _judge(self, cells: Cells, fits: Values | None = None) -> tuple[NDArray[np.int64], NDArray[np.object_]]:
+        """Return each row's rule or -1 and, where it is -1, the reason. `fits` are those of `_fits`, if known."""
         names, boxes, notes = self.features_, self._boxes, np.full(cells.n_rows, None, object)
-        winners = self._winners(boxes, self.rules_, self._scale.fill(cells))
+        winners = self._winners(boxes, self.rules_, self._scale.fill(cells), fits)
         points = np.column_stack([cells.columns[name] for name in names])
         domain = np.transpose([possible_range(self._scale, name) for name in names])
         missing, impossible = np.isnan(points), (points < domain[0]) | (points > domain[1])
@@ -259,10 +253,10 @@ class LiverCDS(TableClassifier):
             return np.array([engine.memberships_in(np.full(cells.n_rows, box), samples) for box in range(len(boxes))])
         return np.array([rules.firing(rule, cells) for rule in rules])
 
-    def _winners(self, boxes: BoxSet, rules: RuleSet, cells: Cells) -> NDArray[np.int64]:
+    def _winners(self, boxes: BoxSet, rules: RuleSet, cells: Cells, fits: Values | None = None) -> NDArray[np.int64]:
         if self.published:
             return Engine(boxes).winners(transform(boxes.space, self._scale.transform(cells)), True, 1)
-        return self._fits(boxes, rules, cells).round(12).argmax(axis=0)
+        return (self._fits(boxes, rules, cells) if fits is None else fits).round(12).argmax(axis=0)
 
     def _check_parameters(self) -> None:
         if self.method not in THETAS:
@@ -274,7 +268,7 @@ class LiverCDS(TableClassifier):
         if self.threshold != "auto":
             check_number(self.threshold, "threshold", Real, min_val=0, max_val=1)
 
-    def _learn(self, cells: Cells, labels: Labels, weights: Values, rng: np.random.Generator) -> Draft:
+    def _learn(self, cells: Cells, labels: Labels, weights: Values, rng: np.random.Generator) -> Attempt:
         def judge(boxes: BoxSet) -> NDArray[np.int64]:
             return self._winners(boxes, state_rules(boxes, boxes.counts, self._scale, self.levels), cells)
 
@@ -287,21 +281,13 @@ class LiverCDS(TableClassifier):
         samples = transform(grown.space, points)._replace(labels=labels.values + 1, weights=weights)
         judged, steps, n_classes = samples.take(judging), self.levels - 1, len(labels.target.labels)
         threshold = (0.5 if self.published else 0.3) if self.threshold == "auto" else float(self.threshold)
-        boxes = prune(
-            Engine(_label(grown, labels, samples.take(growing))), judged, threshold, "confidence", False, False, 1
-        )
-        boxes = boxes[
-            np.argsort(
-                -confidence_factors(boxes, *count_wins(boxes, Engine(boxes).winners(judged, False, 1), judged)),
-                kind="stable",
-            )
-        ]
+        boxes = _label(grown, labels, samples.take(growing))
+        boxes = prune(Engine(boxes), judged, threshold, "confidence", False, False, 1)
+        confidences = confidence_factors(boxes, *count_wins(boxes, Engine(boxes).winners(judged, False, 1), judged))
+        boxes = boxes[np.argsort(-confidences, kind="stable")]
         boxes = replace(boxes, corners=np.rint(boxes.corners.clip(0, 1) * steps) / steps, measure="gfmm")
-        boxes = boxes[
-            np.sort(np.unique(boxes.corners, axis=0, return_index=True)[1])[
-                : None if self.published else self.max_rules
-            ]
-        ]
+        distinct = np.sort(np.unique(boxes.corners, axis=0, return_index=True)[1])
+        boxes = boxes[distinct if self.published else distinct[: self.max_rules]]
         # Of printed rules that fit equally the earlier wins, and that should be the more particular.
         boxes = boxes[np.argsort(np.ptp(boxes.corners, axis=1).sum(axis=1), kind="stable")]
         if not self.published:
@@ -309,37 +295,24 @@ class LiverCDS(TableClassifier):
             boxes = replace(boxes, codes=votes.argmax(axis=1) + 1)[votes.any(axis=1)]
         winners = judge(boxes)
         confidences = confidence_factors(boxes, *count_wins(boxes, winners[judging], judged))
-        return Draft(boxes, _votes(winners, len(boxes), samples, n_classes), confidences, len(grown))
+        return Attempt(boxes, _votes(winners, len(boxes), samples, n_classes), confidences, len(grown))
 
     def _grow(self, points: Values, labels: Labels) -> BoxSet:
-        settings: dict[str, Any] = {
-            "theta": THETAS[self.method] if self.theta == "auto" else self.theta,
-            "feature_range": (0, 1),
-            "n_jobs": 1,
-        }
-        if self.method == "ssfmm":
-            return SSFMM(**settings).fit(points, labels).boxes_
-        return (
-            (SCFMN(**settings) if self.method == "scfmn" else MinMaxClustering(size_limit="each", **settings))
-            .fit(points)
-            .boxes_
-        )
+        """Return the boxes that the method grows on these scaled rows."""
+        theta = THETAS[self.method] if self.theta == "auto" else self.theta
+        return LEARNERS[self.method](theta=theta, feature_range=(0, 1), n_jobs=1).fit(points, labels).boxes_
 
 
 def _select(data: Encoded, codes: NDArray[Any], count: int) -> list[str]:
-    """The columns whose own AUC, for some class against the rest, is furthest from a half."""
+    """The columns whose AUC, for some class against the rest, is furthest from a half."""
     known = data.matrix[codes >= 0]
-    usable = [
-        j
-        for j, own in enumerate(data.encoder.columns)
-        if own.kind in ("number", "date") and not np.isnan(known[:, j]).all()
-    ]
-    if not usable:
+    usable = np.flatnonzero(~data.categorical & ~np.isnan(known).all(axis=0))  # An ignored column has no value.
+    if not len(usable):
         raise TableError("LiverCDS needs a column of numbers.")
     values, codes = known[:, usable], codes[codes >= 0]
     ranks = rankdata(np.where(np.isnan(values), np.nanmedian(values, axis=0), values), axis=0)
     ranks -= ranks.mean(axis=0)
-    leads = [np.abs(ranks[codes == own].mean(axis=0)) / max(np.sum(codes != own), 1) for own in np.unique(codes)]
+    leads = [np.abs(ranks[codes == code].mean(axis=0)) / max(np.sum(codes != code), 1) for code in np.unique(codes)]
     return [data.encoder.columns[usable[j]].name for j in np.argsort(-np.max(leads, axis=0), kind="stable")[:count]]
 
 

@@ -16,6 +16,7 @@ from granum.liver.quantities import (
     find_unit,
     recognise,
     require_unit,
+    require_units,
     unit_text,
 )
 from granum.messages import TableError, quote, quote_some
@@ -42,8 +43,7 @@ def read_measures(
     table: Table, named: Mapping[str, str | None], platelet_unit: str | None = None, enzyme_unit: str | None = None
 ) -> dict[str, Measure]:
     """Return those of age, AST, ALT and platelets that the table has. `named` are columns that the user chose."""
-    stated = {"AST": enzyme_unit, "ALT": enzyme_unit, "platelets": platelet_unit}
-    units = {name: require_unit(name, text) for name, text in stated.items() if text is not None}
+    units = require_units(enzyme_unit, platelet_unit)
     columns = {}
     for name in QUANTITIES:
         chosen = named.get(name)
@@ -59,7 +59,7 @@ def read_measures(
 
 
 def _read(table: Table, position: int, name: str, column_unit: Unit | None) -> Measure:
-    """A cell's own unit comes before the stated one, and that before the header's."""
+    """Return a column's measure. A unit in a cell comes before the stated one, and that before the header's."""
     place, header = table.locate(position), table.names[position]
     if column_unit is None and (text := unit_text(name, header)):
         column_unit = find_unit(name, text)

@@ -16,18 +16,17 @@ def state_rules(boxes: BoxSet, confidences: Values, scale: Scale, levels: int) -
     names, steps, rules = level_names(levels), levels - 1, []
     fades = {name: 2 * (scale.to_units(name, 0.75) - scale.to_units(name, 0.25)) or 1.0 for name in scale.knots}
     fades = {name: float(f"{fade:.2g}") for name, fade in fades.items()}
-    for corners, code, confidence in zip(
-        np.rint(boxes.corners * steps).astype(int), boxes.codes, confidences, strict=True
-    ):
+    rounded = np.rint(boxes.corners * steps).astype(int)
+    for corners, code, confidence in zip(rounded, boxes.codes, confidences, strict=True):
         conditions = []
         for name, (first, last) in zip(scale.knots, corners.T.tolist(), strict=True):
             lower = scale.to_units(name, (first - 0.5) / steps) if first else -np.inf
             upper = scale.to_units(name, (last + 0.5) / steps) if last < steps else np.inf
             if first or last < steps:
                 words = names[first] if first == last else f"{names[first]} to {names[last]}"
-                own = Between(name, lower, upper, fades[name], words)
-                at_median = own.degree(np.array([scale.medians[name]]), scale.encoder[name])[0]
-                conditions.append(replace(own, unknown=round(float(at_median), 2)))
+                band = Between(name, lower, upper, fades[name], words)
+                at_median = band.degree(np.array([scale.medians[name]]), scale.encoder[name])[0]
+                conditions.append(replace(band, unknown=round(float(at_median), 2)))
         name = next(iter(scale.knots))
         always = Between(name, scale.to_units(name, 0) - fades[name], np.inf, fades[name], f"{names[0]} to {names[-1]}")
         rules.append(Rule(tuple(conditions) or (always,), int(code) - 1, 1.0, round(float(confidence), 2)))

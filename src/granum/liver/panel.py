@@ -35,8 +35,8 @@ class Panel(NamedTuple):
 
     def describe(self) -> list[str]:
         taken = [
-            f"{name} from {quote(own.column)}" + f" (converted from {own.converted_from})" * bool(own.converted_from)
-            for name, own in self.measures.items()
+            f"{name} from {quote(column)}" + f" (converted from {unit})" * bool(unit)
+            for name, (column, _, _, unit) in self.measures.items()
         ]
         told = [f"Took {', '.join(taken)}."] * bool(taken)
         told += [f"APRI takes {self.uln:g} U/L as the upper limit of normal for AST."] * ("apri" in self.columns)
@@ -50,7 +50,8 @@ class Panel(NamedTuple):
         found = {name: self.columns[name].tolist() for name in SCHEMES if name in self.columns}
         bands = ("likely", "indeterminate", "unlikely", "not above cut-off", None)
         return {
-            name: {band or "no score": own.count(band) for band in bands if band in own} for name, own in found.items()
+            name: {band or "no score": given.count(band) for band in bands if band in given}
+            for name, given in found.items()
         }
 
 
@@ -69,16 +70,16 @@ def score_patients(
         return panel
     remarks: list[list[str]] = [[] for _ in range(len(table))]
     for name in NEEDS["FIB-4" if "FIB-4" in scores else "APRI"]:
-        own = panel.measures[name]
-        for row in np.flatnonzero(np.isnan(own.values)).tolist():
-            remarks[row].append(own.faults.get(row, f"{name} is missing"))
-        if own.faults:
-            notice(f"{table.locate(table.names.index(own.column))}: no score for {list_faults(own.faults)}.")
+        measure = panel.measures[name]
+        for row in np.flatnonzero(np.isnan(measure.values)).tolist():
+            remarks[row].append(measure.faults.get(row, f"{name} is missing"))
+        if measure.faults:
+            notice(f"{table.locate(table.names.index(measure.column))}: no score for {list_faults(measure.faults)}.")
     for row in np.flatnonzero((values["age"] <= YOUNG) & (scores["FIB-4"] > 0)).tolist() if "FIB-4" in scores else []:
         remarks[row].append(f"FIB-4 is unreliable at {YOUNG} and under")
-    panel.columns.update({COLUMNS[score]: own.round(10) for score, own in scores.items()})
-    panel.columns.update(
-        {name: own.band(scores[own.score], values.get("age")) for name, own in SCHEMES.items() if own.score in scores}
-    )
-    panel.columns["liver_note"] = np.array(["; ".join(own) or None for own in remarks], object)
+    panel.columns.update({COLUMNS[name]: score.round(10) for name, score in scores.items()})
+    for name, scheme in SCHEMES.items():
+        if scheme.score in scores:
+            panel.columns[name] = scheme.band(scores[scheme.score], values.get("age"))
+    panel.columns["liver_note"] = np.array(["; ".join(notes) or None for notes in remarks], object)
     return panel

@@ -119,6 +119,12 @@ def require_unit(name: str, text: str, place: str = "") -> Unit:
     raise TableError(f"{place}{': ' * bool(place)}{quote(text)} is no known unit of {name}. {QUANTITIES[name].advice}")
 
 
+def require_units(enzyme_unit: str | None, platelet_unit: str | None) -> dict[str, Unit]:
+    """Return the units that a user stated, by quantity."""
+    stated = {"AST": enzyme_unit, "ALT": enzyme_unit, "platelets": platelet_unit}
+    return {name: require_unit(name, text) for name, text in stated.items() if text is not None}
+
+
 def unit_text(name: str, header: str) -> str:
     """Return the part of a header that states a unit, known or not, or an empty text."""
     if name == "age":

@@ -7,7 +7,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.liver.quantities import Unit, convert_uln, doubt_unit, find_faults, require_unit
+from granum.liver.quantities import Unit, convert_uln, doubt_unit, find_faults, require_units
 from granum.messages import InputError, notice
 from granum.models.conditions import Values
 from granum.tables.columns import show_number
@@ -143,21 +143,20 @@ def _as_floats(given: Any) -> Values:
 
 def _check(given: dict[str, Any], enzyme_unit: str | None, platelet_unit: str | None) -> dict[str, Values]:
     """Return floats in the scores' units, with NaN for what cannot be scored."""
-    stated = {"AST": enzyme_unit, "ALT": enzyme_unit, "platelets": platelet_unit}
-    units = {name: require_unit(name, text) for name, text in stated.items() if text is not None}
+    units = require_units(enzyme_unit, platelet_unit)
     checked = {}
-    indexes = [own.index for own in given.values() if nw.dependencies.is_pandas_series(own)]
-    if not all(own.equals(indexes[0]) for own in indexes):
+    indexes = [column.index for column in given.values() if nw.dependencies.is_pandas_series(column)]
+    if not all(index.equals(indexes[0]) for index in indexes):
         raise InputError("The columns have different indexes, so their rows may be different patients.")
-    for name, own in given.items():
+    for name, column in given.items():
         try:
-            values = _as_floats(own)
+            values = _as_floats(column)
         except (ValueError, TypeError, nw.exceptions.InvalidOperationError) as error:
             raise InputError(f"{name} must be numbers ({error}).") from error
         checked[name] = (
             _check_uln(values, units.get("AST")) if name == "ULN" else _convert(name, values, units.get(name))
         )
-    if len(shapes := {own.shape for own in checked.values()} - {()}) > 1:
+    if len(shapes := {values.shape for values in checked.values()} - {()}) > 1:
         raise InputError(f"The inputs have different shapes: {sorted(shapes)}.")
     return checked
 
@@ -182,8 +181,8 @@ def _check_uln(values: Values, unit: Unit | None) -> Values:
 
 
 def _in_kind(scores: Values, name: str, *given: Any) -> Any:
-    for own in given:
-        if isinstance(series := nw.from_native(own, series_only=True, pass_through=True), nw.Series):
+    for argument in given:
+        if isinstance(series := nw.from_native(argument, series_only=True, pass_through=True), nw.Series):
             column = nw.new_series(name, scores, backend=series.implementation)
             return series.to_frame().with_columns(column)[name].to_native()
     return scores if np.ndim(scores) else float(scores)

@@ -21,10 +21,11 @@ from granum.maps.partitions import SpreadRows
 from granum.maps.passes import UNWEIGHTED, Centres, LocalRows, Rows, Survey, survey
 from granum.messages import InputError, check_number
 from granum.models.conditions import Values
-from granum.models.interface import Schema, Size
+from granum.models.interface import Schema, Size, as_series
 from granum.models.partitions import Corpus
 from granum.models.rules import RuleSet
 from granum.models.small_cells import hide_rare_categories
+from granum.models.strength_explanation import StrengthExplanation
 from granum.preprocessing.features import Features
 from granum.runtime import count_threads, serial_blas
 from granum.tables.encoder import Encoded, Encoder
@@ -34,10 +35,9 @@ from granum.tables.targets import CLUSTER, Target
 if TYPE_CHECKING:
     import polars as pl
 
-    from granum.models.explanation import Explanation
-
 MIN_ROWS = 2000  # Of a sample that stands in for the table.
 MAX_CENTRES, MAX_M = 10_000, 100
+MAX_EXPONENT = 30  # The highest 1 / (m - 1) that "auto" tries.
 MERGED = 0.05
 
 
@@ -51,7 +51,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
     n_jobs: int | None
     _rows_a_centre: ClassVar[int]  # In the sample that a fit starts on.
     stored: ClassVar[dict[str, tuple[str, Any]]] = {
-        "centres": ("_centres", Centres),
+        "centres": ("codebook_", Centres),
         "labels": ("labels_", np.ndarray),
         "costs": ("costs_", np.ndarray),
         "rules": ("rules_", RuleSet | None),
@@ -67,30 +67,29 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
                 raise InputError("The weights are zero for every row.")
             counted, weights = table.take(np.flatnonzero(weights)), weights[weights > 0]
         data = hide_rare_categories(self._encode(counted))
-        self._fit_rows(
-            data.encoder, LocalRows(data.matrix, np.require(weights, None, ["C", "W"]), count_threads(self.n_jobs))
-        )
+        weights = np.require(weights, None, ["C", "W"])
+        self._fit_rows(data.encoder, LocalRows(data.matrix, weights, count_threads(self.n_jobs)))
         self.labels_ = self.predict(data if counted is table else X)
         return self
 
     def predict(self, X: Any) -> NDArray[np.int32]:
         """The nearest centre of each row, by its position in `cluster_centers_`."""
-        return self._map(X, lambda block: self._centres.nearest(block)[0][:, 0])
+        return self._map(X, lambda block: self.codebook_.nearest(block)[0][:, 0])
 
     def membership(self, X: Any) -> Values:
         """The degree of each row in each centre. A row's degrees sum to 1."""
-        return self._map(X, lambda block: self._centres.memberships(block))
+        return self._map(X, lambda block: self.codebook_.memberships(block))
 
     def quantization_error(self, X: Any, sample_weight: Any = None) -> float:
         """The mean distance to the nearest centre, in deviations if the columns are scaled."""
-        return self._average(X, lambda block: np.sqrt(self._centres.nearest(block)[1][:, 0]), sample_weight)
+        return self._average(X, lambda block: np.sqrt(self.codebook_.nearest(block)[1][:, 0]), sample_weight)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Minus the quantisation error."""
         return -self.quantization_error(X, sample_weight)
 
     def impute(self, X: Any, *, smooth: bool = True) -> Any:
-        """The table with its gaps filled, and with any column that it lacks added, from the cells that are known.
+        """The table with its missing values filled, and any column that it lacks added, from the known cells.
 
         A value is the nearest centre's or, if `smooth`, the mean of all centres' by their memberships.
         """
@@ -100,16 +99,12 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         """One column, by name or position, as `impute` would fill it from the others. `X` need not have it."""
         return imputing.regress(self._encoder, X, column, partial(self._guess, smooth))
 
-    def explain(self, X: Any) -> "Explanation":
+    def explain(self, X: Any) -> StrengthExplanation:
         """For each row, its memberships."""
-        from granum.models.strength_explanation import StrengthExplanation
-
-        cells = self._encoder.read(X, self.schema_.columns, type(self).__name__)
+        cells = self._read(X)
         memberships = self.membership(cells)
         reasons = [f"membership in cluster {label}" for label in self.schema_.target.labels]
-        return StrengthExplanation(
-            cells, np.arange(cells.n_rows), self.schema_, memberships, reasons, memberships, lambda _: []
-        )
+        return StrengthExplanation.of(self, cells, memberships, reasons, memberships)
 
     def extract_rules(self, X: Any, y: Any = None, *, max_rules: int = 3, max_rule_length: int = 3) -> RuleSet:
         """Up to `max_rules` short rules that describe each cluster, with their counts and agreement on these rows."""
@@ -120,41 +115,35 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         return describe_groups(cells, self.predict(cells).astype(np.int64), encoder, target, max_rules, max_rule_length)
 
     def to_frame(self) -> "pl.DataFrame":
-        """The centres as a polars frame, with dates and categories in their own terms."""
+        """The centres as a polars frame, with dates and categories as the table had them."""
         import polars as pl
 
         columns = zip(self._encoder.columns, self.cluster_centers_.T, strict=True)
         decoded = {column.name: column.decode(values) for column, values in columns if column.kind != "ignore"}
-        return pl.DataFrame({name: own.tolist() if own.dtype == object else own for name, own in decoded.items()})
+        return pl.DataFrame(as_series(decoded))
 
     @property
     def cluster_centers_(self) -> Values:
-        return self._features.collapse(self._centres.points)
+        self._check_fitted()
+        return self.codebook_.features.collapse(self.codebook_.points)
 
     @property
     def m_(self) -> float:
-        return self._centres.m
+        return self.codebook_.m
 
     @property
     def n_iter_(self) -> int:
         return len(self.costs_)
 
     @property
-    def _features(self) -> Features:
-        self._check_fitted()
-        return self._centres.features
-
-    @property
-    def _encoder(self) -> Encoder:
-        return self._features.encoder
-
-    @property
     def schema_(self) -> Schema:
-        return Schema(self._encoder, self._features.columns, Target(CLUSTER, np.arange(len(self._centres.points))))
+        self._check_fitted()
+        features = self.codebook_.features
+        return Schema(features.encoder, features.columns, Target(CLUSTER, np.arange(len(self.codebook_.points))))
 
     @property
     def size_(self) -> Size:
-        return Size(self._centres.points.size)
+        return Size(self.codebook_.points.size)
 
     @property
     def learns_from_partitions(self) -> bool:
@@ -165,7 +154,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         self._fit_rows(corpus.encoder, SpreadRows(kept, count_threads(self.n_jobs)))
 
     def _count_centres(self, n_rows: int) -> int:
-        """After checking the subclass's own parameters."""
+        """After checking the subclass's parameters."""
         raise NotImplementedError
 
     def _learn(self, rows: Rows, sample: LocalRows, survey: Survey, rng: np.random.Generator) -> Run:
@@ -179,7 +168,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         sample = rows.draw(self._sample_size(count), rng)
         with serial_blas():
             run = self._learn(rows, sample, survey(encoder, rows, sample, self.scale), rng)
-        self._centres, self.costs_, self.labels_ = run.centres, np.array(run.costs), np.empty(0, np.int32)
+        self.codebook_, self.costs_, self.labels_ = run.centres, np.array(run.costs), np.empty(0, np.int32)
         self.rules_: RuleSet | None = None  # The command line keeps extracted rules here.
 
     def _sample_size(self, n_centres: int) -> int:
@@ -192,22 +181,23 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         return np.nan_to_num(features.coordinates(features.encoder.read_all(given, features.columns, "init")))
 
     def _map(self, X: Any, function: Callable[[Values], NDArray[Any]]) -> NDArray[Any]:
-        matrix = self._encoder.read_all(X, self._features.columns, type(self).__name__)
-        return self._centres.map_blocks(function, matrix, count_threads(self.n_jobs))
+        self._check_fitted()
+        features = self.codebook_.features
+        matrix = features.encoder.read_all(X, features.columns, type(self).__name__)
+        return self.codebook_.map_blocks(function, matrix, count_threads(self.n_jobs))
 
     def _average(self, X: Any, function: Callable[[Values], NDArray[Any]], sample_weight: Any) -> float:
         values = self._map(X, function)
         return float(np.average(values, weights=check_weights(sample_weight, len(values))))
 
     def _guess(self, smooth: bool, matrix: Values) -> Values:
-        centres = self._centres
+        centres = self.codebook_
 
         def guess(block: Values) -> Values:
-            points = (
-                centres.memberships(block) @ centres.points
-                if smooth
-                else centres.points[centres.nearest(block)[0][:, 0]]
-            )
+            if smooth:
+                points = centres.memberships(block) @ centres.points
+            else:
+                points = centres.points[centres.nearest(block)[0][:, 0]]
             # No centre is nearest to a row that knows nothing.
             points[np.isnan(centres.features.expand(block)).all(axis=1)] = 0
             return centres.features.collapse(points)

@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.maps.base import MAX_CENTRES, CentreModel, count_merged, warn_of_collapse
+from granum.maps.base import MAX_CENTRES, MAX_EXPONENT, CentreModel, count_merged, warn_of_collapse
 from granum.maps.iteration import Run, iterate
 from granum.maps.passes import Centres, LocalRows, Rows, Survey
 from granum.maps.starts import collapse_margin, filled, spread_out, swap_centres
@@ -16,7 +16,6 @@ from granum.messages import InputError, TableError, check_number, counted, quote
 from granum.models.conditions import Values
 from granum.tables.encoder import Cells
 
-SHARPEST = 30  # The highest 1 / (m - 1) that "auto" tries.
 MAX_MEMBERSHIPS = 20  # That the command line writes a column for.
 
 
@@ -24,7 +23,7 @@ MAX_MEMBERSHIPS = 20  # That the command line writes a column for.
 class FuzzyCMeans(CentreModel):
     """Clusters in which each row has a degree of membership.
 
-    A row with gaps is compared with the centres on the cells that it has. A text column counts as a column of 0 and 1
+    A row with missing values is compared with the centres on the cells that it has. A text column counts as a 0 or 1
     for each of its 30 commonest categories.
 
     Parameters
@@ -49,7 +48,9 @@ class FuzzyCMeans(CentreModel):
     Attributes
     ----------
     cluster_centers_ : array of shape (n_clusters, columns)
-        In the table's units. `to_frame()` also gives dates and categories in their own terms.
+        In the table's units. `to_frame()` also gives dates and categories as they were given.
+    codebook_ : Centres
+        The same centres in scaled coordinates, with their `features`.
     labels_ : array
         The nearest centre of each training row.
     m_ : float
@@ -89,11 +90,11 @@ class FuzzyCMeans(CentreModel):
 
     @property
     def _n_features_out(self) -> int:
-        return len(self._centres.points)
+        return len(self.codebook_.points)
 
     def _answer(self, cells: Cells) -> dict[str, NDArray[Any]]:
         shown: Any = self.membership(cells).T if self._n_features_out <= MAX_MEMBERSHIPS else []
-        return {"cluster": self.predict(cells)} | {f"membership_{at}": own for at, own in enumerate(shown)}
+        return {"cluster": self.predict(cells)} | {f"membership_{at}": degrees for at, degrees in enumerate(shown)}
 
     def _count_centres(self, n_rows: int) -> int:
         check_number(self.max_iter, "max_iter", Integral, min_val=1)
@@ -109,10 +110,7 @@ class FuzzyCMeans(CentreModel):
         features, searched = survey.features, isinstance(self.init, str)
         points = filled(features, sample)
         if searched:
-            start = np.resize(
-                spread_out(points, sample.weights, min(self.n_clusters, len(points)), rng),
-                (self.n_clusters, points.shape[1]),
-            )
+            start = spread_out(points, sample.weights, self.n_clusters, rng)
         else:
             start = self._given_start(features, self.n_clusters)
         # Too few different rows are a reason for equal centres that no m can mend.
@@ -136,5 +134,5 @@ class FuzzyCMeans(CentreModel):
         """To try in turn. Each has a whole 1 / (m - 1), for which powers are quick."""
         if self.m != "auto":
             return [float(self.m)]
-        first = int(np.clip(np.ceil(2 / collapse_margin(points, weights)), 1, SHARPEST))
-        return [1 + 1 / sharpness for sharpness in sorted({min(first << step, SHARPEST) for step in range(6)})]
+        first = int(np.clip(np.ceil(2 / collapse_margin(points, weights)), 1, MAX_EXPONENT))
+        return [1 + 1 / exponent for exponent in sorted({min(first << step, MAX_EXPONENT) for step in range(6)})]

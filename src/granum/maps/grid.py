@@ -23,9 +23,9 @@ class Grid:
         """Each unit's row and column."""
         return np.indices(self.shape, np.float64).reshape(2, -1).T
 
-    def apart(self, one: NDArray[Any], other: NDArray[Any]) -> NDArray[np.bool_]:
-        """Whether units are not neighbours, not even diagonally."""
-        return np.abs(self.places[one] - self.places[other]).max(axis=-1) > 1
+    def apart(self, nearest: NDArray[Any]) -> NDArray[np.bool_]:
+        """Tell for each row whether its first and last unit are not neighbours, not even diagonally."""
+        return np.abs(self.places[nearest[:, 0]] - self.places[nearest[:, -1]]).max(axis=-1) > 1
 
     def roughness(self, points: Values) -> float:
         """The sum of squared second differences. It is 0 for a flat, evenly spaced map."""
@@ -57,13 +57,11 @@ class Grid:
             return matrix
 
         height, width = self.shape
-        return sparse.vstack(
-            [
-                weight * sparse.kron(differences(height, down), differences(width, across))
-                for down, across, weight in ((2, 0, 1), (0, 2, 1), (1, 1, 2**0.5))
-            ],
-            format="csr",
-        )
+        stencils = [
+            weight * sparse.kron(differences(height, down), differences(width, across))
+            for down, across, weight in ((2, 0, 1), (0, 2, 1), (1, 1, 2**0.5))
+        ]
+        return sparse.vstack(stencils, format="csr")
 
     @cached_property
     def _order(self) -> NDArray[np.intp]:

@@ -42,7 +42,7 @@ def iterate(
     for step in range(max_iter):
         if done is not None:
             progress_listener.get()(done + (1 - done) * step / max_iter)
-        sums, old = centres.add_up(rows, survey.gaps), centres.points
+        sums, old = centres.add_up(rows, survey.missing), centres.points
         if smoothing and not costs:
             penalty = smoothing.share * sums.masses.mean(axis=0).max() if smoothing.fixed is None else smoothing.fixed
         if smoothing and penalty:
@@ -58,13 +58,13 @@ def iterate(
 
 
 def _smooth(sums: Sums, old: Values, grid: Grid, penalty: float) -> Values:
-    """Features without gaps have the same masses, and share one factorisation."""
+    """Features without missing values have the same masses, and share one factorisation."""
     masses, right = sums.masses + INERTIA * penalty, sums.rows + INERTIA * penalty * old
     if masses.shape[1] == 1:
         return grid.solve(masses[:, 0], penalty, right)
     groups: dict[bytes, list[int]] = {}
-    for feature, own in enumerate(masses.T):
-        groups.setdefault(own.tobytes(), []).append(feature)
+    for feature, column in enumerate(masses.T):
+        groups.setdefault(column.tobytes(), []).append(feature)
     new = np.empty_like(old)
     for alike in groups.values():
         new[:, alike] = grid.solve(masses[:, alike[0]], penalty, right[:, alike])

@@ -1,7 +1,8 @@
 """Passes over a block of rows, a tile at a time, so that memberships never leave the processor's cache.
 
-A tile's rows are widened to [x, |x|², 1], or with gaps to [x, |x|², known], and the centres to [-2v, 1, |v|²] or
-[-2v, 1, v²]. One matrix product then gives all squared distances over the known cells, and a second all weighted sums.
+A tile's rows are widened to [x, |x|², 1], or with missing values to [x, |x|², known], and the centres to
+[-2v, 1, |v|²] or [-2v, 1, v²]. One matrix product then gives all squared distances over the known cells, and a second
+all weighted sums.
 """
 
 from collections.abc import Callable
@@ -56,7 +57,7 @@ def _whole_power(base: float, exponent: int) -> float:
 def _measure(block: Values, scale: Values, centres: Values, tile: Values, distances: Values, least: Values) -> None:
     """Fill the widened rows, their squared distances as (centres, rows), and each row's least."""
     n_rows, width = block.shape
-    origin, factor, gaps = scale[0], scale[1], tile.shape[1] > width + 2 or width == 1
+    origin, factor, missing = scale[0], scale[1], tile.shape[1] > width + 2 or width == 1
     for row in range(n_rows):
         square = 0.0
         for j in range(width):
@@ -65,7 +66,7 @@ def _measure(block: Values, scale: Values, centres: Values, tile: Values, distan
             tile[row, j] = value
             square += value * value
         tile[row, width], tile[row, width + 1] = square, 1.0
-        for j in range(width * gaps):
+        for j in range(width * missing):
             tile[row, width + 1 + j] = not np.isnan(block[row, j])
     for row in range(n_rows, len(tile)):
         for j in range(tile.shape[1]):
@@ -82,7 +83,7 @@ def _measure(block: Values, scale: Values, centres: Values, tile: Values, distan
             for centre in range(len(centres)):
                 square = 0.0
                 for j in range(width):
-                    square += (tile[row, j] + 0.5 * centres[centre, j]) ** 2 * tile[row, width + 1 + j * gaps]
+                    square += (tile[row, j] + 0.5 * centres[centre, j]) ** 2 * tile[row, width + 1 + j * missing]
                 distances[centre, row], least[row] = square, min(square, least[row])
 
 
@@ -95,14 +96,14 @@ def _weigh(distances: Values, least: Values, m: float, raised: bool, totals: Val
     for row in range(len(totals)):
         totals[row] = 0.0
     for centre in range(len(distances)):
-        own = distances[centre]
-        for row in range(len(own)):
-            ratio = least[row] / own[row] if own[row] > least[row] else 1.0
+        line = distances[centre]
+        for row in range(len(line)):
+            ratio = least[row] / line[row] if line[row] > least[row] else 1.0
             kept = max(ratio, floor)
             share = kept if whole == 1 else _whole_power(kept, whole) if whole else _power(kept, exponent)
             share = share if ratio > floor else 0.0
             totals[row] += share
-            own[row] = share * ratio if raised else share
+            line[row] = share * ratio if raised else share
 
 
 @_inline
@@ -168,14 +169,14 @@ def find_nearest(block: Values, scale: Values, centres: Values, found: NDArray[n
 
 @kernel
 def take_moments(block: Values, weights: Values, origin: Values, moments: Values) -> None:
-    """Add each column's gaps, and its known cells' weighted sums of 1, x - origin, and the square of that."""
-    gaps, totals, sums, squares = moments[0], moments[1], moments[2], moments[3]
+    """Add each column's count of NaNs, and its known cells' weighted sums of 1, x - origin, and the square of that."""
+    missing, totals, sums, squares = moments[0], moments[1], moments[2], moments[3]
     for row in range(len(block)):
         weight = weights[row] if len(weights) else 1.0
         for j in range(block.shape[1]):
             value = block[row, j] - origin[j]
-            value, own = (0.0, 0.0) if np.isnan(value) else (value, weight)
-            gaps[j] += np.isnan(block[row, j])
-            totals[j] += own
-            sums[j] += own * value
-            squares[j] += own * value * value
+            value, counted = (0.0, 0.0) if np.isnan(value) else (value, weight)
+            missing[j] += np.isnan(block[row, j])
+            totals[j] += counted
+            sums[j] += counted * value
+            squares[j] += counted * value * value

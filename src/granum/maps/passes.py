@@ -42,11 +42,11 @@ class LocalRows:
         return len(self.matrix)
 
     def draw(self, count: int, rng: np.random.Generator) -> "LocalRows":
-        """Copies are joined and the order is the values' own, so that a weight of 2 is the same as a repeated row."""
+        """Return a sample, sorted and with duplicates joined, so that a weight of 2 is the same as a repeated row."""
         rows: Any = slice(None) if count >= len(self) else np.sort(rng.choice(len(self), count, replace=False))
         matrix = self.matrix[rows]
-        first, copies = find_duplicates(matrix)
-        weights = np.bincount(copies, self.weights[rows] if len(self.weights) else None).astype(np.float64)
+        first, of_rows = find_duplicates(matrix)
+        weights = np.bincount(of_rows, self.weights[rows] if len(self.weights) else None).astype(np.float64)
         return replace(self, matrix=np.ascontiguousarray(matrix[first]), weights=weights)
 
     def add_up(self, function: Summand, block_rows: int) -> Values:
@@ -62,7 +62,7 @@ class LocalRows:
 
 class Survey(NamedTuple):
     features: Features
-    gaps: bool
+    missing: bool
     weight: float  # Of all rows.
     radius: float  # The root of the coordinates' total variance.
 
@@ -71,7 +71,7 @@ class Sums(NamedTuple):
     """For each centre, over the rows at their weight x membership^m."""
 
     rows: Values
-    masses: Values  # One column or, with gaps, one for each feature: over the rows that know it.
+    masses: Values  # One column or, with missing values, one for each feature: over the rows that know it.
     cost: float
 
 
@@ -87,8 +87,8 @@ class Centres:
         if self.points.shape[1:] != self.features.span.shape or not len(self.points) or not self.m > 1:
             raise InputError("The centres do not match the features.")
 
-    def add_up(self, rows: Rows, gaps: bool) -> Sums:
-        total, width = rows.add_up(partial(self._add_up, gaps), self.block_rows), self.points.shape[1]
+    def add_up(self, rows: Rows, missing: bool) -> Sums:
+        total, width = rows.add_up(partial(self._add_up, missing), self.block_rows), self.points.shape[1]
         return Sums(total[1:, :width], total[1:, width + 1 :], float(total[0, 0]))
 
     def nearest(self, matrix: Values, count: int = 1) -> tuple[NDArray[np.int32], Values]:
@@ -126,18 +126,18 @@ class Centres:
 
     @cached_property
     def _widened(self) -> tuple[Values, Values]:
-        """For rows without gaps, and with."""
+        """These are the widened centres for complete rows, and for rows with missing values."""
         start, squares = [-2 * self.points, np.ones((len(self.points), 1))], np.square(self.points)
-        whole, apart = (np.hstack([*start, own]) for own in (squares.sum(axis=1, keepdims=True), squares))
+        whole, apart = (np.hstack([*start, end]) for end in (squares.sum(axis=1, keepdims=True), squares))
         return np.ascontiguousarray(whole), np.ascontiguousarray(apart)
 
-    def _arguments(self, matrix: Values, gaps: bool | None = None) -> tuple[Values, Values, Values]:
+    def _arguments(self, matrix: Values, missing: bool | None = None) -> tuple[Values, Values, Values]:
         block = self.features.expand(matrix)
-        return block, self.features.scale, self._widened[bool(np.isnan(block).any()) if gaps is None else gaps]
+        return block, self.features.scale, self._widened[bool(np.isnan(block).any()) if missing is None else missing]
 
-    def _add_up(self, gaps: bool, matrix: Values, weights: Values) -> Values:
+    def _add_up(self, missing: bool, matrix: Values, weights: Values) -> Values:
         """The cost is the first cell, and the centres' sums follow from the second line on."""
-        block, scale, centres = self._arguments(matrix, gaps)
+        block, scale, centres = self._arguments(matrix, missing)
         total = np.zeros((1 + len(centres), centres.shape[1]))
         total[0, 0] = _kernels().add_up(block, weights, scale, centres, self.m, total[1:])
         return total
@@ -149,7 +149,7 @@ def survey(encoder: Encoder, rows: Rows, sample: LocalRows, scale: bool) -> Surv
     block = features.expand(sample.matrix)
     # Any value of a column keeps its squares from cancelling, and makes those of a constant one exactly 0.
     near = np.nan_to_num(block[np.isnan(block).argmin(axis=0), np.arange(block.shape[1])])
-    gaps, totals, sums, squares = rows.add_up(partial(_take_moments, features, near), BLOCK_CELLS // len(near) + 1)
+    missing, totals, sums, squares = rows.add_up(partial(_take_moments, features, near), BLOCK_CELLS // len(near) + 1)
     if not np.isfinite(squares).all():
         name = encoder.columns[features.sources[np.isfinite(squares).argmin()]].name
         raise TableError(f"Column {quote(name)} has values too large to be squared.")
@@ -158,7 +158,7 @@ def survey(encoder: Encoder, rows: Rows, sample: LocalRows, scale: bool) -> Surv
     numeric = np.array([encoder.columns[at].kind != "category" for at in features.sources])
     span = np.where(numeric & (variances > 0) & scale, np.sqrt(variances), 1.0)
     radius = float(np.sqrt((variances / np.square(span)).sum()))
-    return Survey(replace(features, origin=near + shifts, span=span), bool(gaps.any()), float(totals.max()), radius)
+    return Survey(replace(features, origin=near + shifts, span=span), bool(missing.any()), float(totals.max()), radius)
 
 
 def _take_moments(features: Features, near: Values, matrix: Values, weights: Values) -> Values:

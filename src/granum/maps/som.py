@@ -7,9 +7,8 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils.validation import check_is_fitted
 
-from granum.maps.base import MAX_CENTRES, MERGED, CentreModel, warn_of_collapse
+from granum.maps.base import MAX_CENTRES, MAX_EXPONENT, MERGED, CentreModel, warn_of_collapse
 from granum.maps.grid import Grid
 from granum.maps.iteration import Run, Smoothing, iterate
 from granum.maps.passes import Centres, LocalRows, Rows, Survey
@@ -19,7 +18,6 @@ from granum.models.conditions import Values
 from granum.tables.encoder import Cells
 
 PHASES, PHASE_ITERATIONS, LAST_ITERATIONS = 8, 5, 100
-SHARPEST = 30  # The highest 1 / (m - 1) of "auto".
 GROWTH = 4  # From one sample to the next.
 TRIAL_ITERATIONS, HEAD_START = 15, 1.03  # An annealed map is ahead of an unrolled one that will end as good.
 SAMPLE_ITERATIONS = 32  # On the first sample.
@@ -29,7 +27,7 @@ SAMPLE_ITERATIONS = 32  # On the first sample.
 class FuzzySOM(CentreModel):
     """Fuzzy c-means whose centres lie on a line or a grid that resists bending, and so map the data.
 
-    Gaps and text columns are treated as in `FuzzyCMeans`.
+    Missing values and text columns are treated as in `FuzzyCMeans`.
 
     Parameters
     ----------
@@ -62,7 +60,9 @@ class FuzzySOM(CentreModel):
     Attributes
     ----------
     cluster_centers_ : array of shape (units, columns)
-        In the table's units, row by row of the grid. `to_frame()` also gives dates and categories in their own terms.
+        In the table's units, row by row of the grid. `to_frame()` also gives dates and categories as they were given.
+    codebook_ : Centres
+        The same centres in scaled coordinates, with their `features`.
     labels_ : array
         The best-matching unit of each training row.
     u_matrix_ : array of shape `shape_`
@@ -103,30 +103,28 @@ class FuzzySOM(CentreModel):
     def transform(self, X: Any) -> Values:
         """Each row's place on the map, as (row, column) of the grid: the mean of the units', by its memberships."""
         places = self._grid.places
-        return self._map(X, lambda block: self._centres.memberships(block) @ places)
+        return self._map(X, lambda block: self.codebook_.memberships(block) @ places)
 
     def topographic_error(self, X: Any, sample_weight: Any = None) -> float:
         """The share of rows whose two nearest units are not neighbours, not even diagonally."""
         grid = self._grid
         count = min(2, len(grid.places))
-        return self._average(
-            X, lambda block: grid.apart(*self._centres.nearest(block, count)[0].T[[0, -1]]), sample_weight
-        )
+        return self._average(X, lambda block: grid.apart(self.codebook_.nearest(block, count)[0]), sample_weight)
 
     @property
     def shape_(self) -> tuple[int, int]:
         height, width = self._sides
-        if height * width != len(self._centres.points):
+        if height * width != len(self.codebook_.points):
             raise InputError("The map's shape does not match its centres.")
         return height, width
 
     @property
     def u_matrix_(self) -> Values:
-        return self._grid.u_matrix(self._centres.points)
+        return self._grid.u_matrix(self.codebook_.points)
 
     @property
     def _grid(self) -> Grid:
-        check_is_fitted(self)
+        self._check_fitted()
         return Grid(self.shape_)
 
     @property
@@ -171,10 +169,8 @@ class FuzzySOM(CentreModel):
             centres = run(some, work // size, fixed).centres
             size, steps = GROWTH * size, -(-work // len(rows))
         last = run(rows, steps if self.max_iter == "auto" else int(self.max_iter), self.penalty, 0.5)
-        if (
-            len(grid.places) > 1
-            and np.ptp(last.centres.points, axis=0).max() < MERGED * survey.radius / len(centres.points.T) ** 0.5
-        ):
+        extent = np.ptp(last.centres.points, axis=0)
+        if len(grid.places) > 1 and extent.max() < MERGED * survey.radius / len(extent) ** 0.5:
             warn_of_collapse(last.centres, len(grid.places))
         self._sides, self.penalty_ = list(grid.shape), last.penalty
         return last
@@ -187,7 +183,7 @@ class FuzzySOM(CentreModel):
 
         def fault(centres: Centres) -> float:
             found, squares = centres.nearest(sample.matrix, min(2, len(grid.places)))
-            tears = np.average(grid.apart(found[:, 0], found[:, -1]), weights=sample.weights)
+            tears = np.average(grid.apart(found), weights=sample.weights)
             return float(np.sqrt(squares[:, 0]) @ sample.weights * (1 + tears))
 
         points = filled(survey.features, sample)
@@ -195,16 +191,12 @@ class FuzzySOM(CentreModel):
         if self.anneal and self.smoothing and self.penalty != 0:
             for share in np.geomspace(max(self.smoothing, max(grid.shape) ** 4 / 64), self.smoothing, PHASES + 1)[:-1]:
                 centres = relax(centres, share, PHASE_ITERATIONS)
-        if (
-            isinstance(self.init, str)
-            and self.init == "auto"
-            and (other := unrolled_map(points, sample.weights, grid)) is not None
-        ):
-            flat, unrolled = (
-                relax(own, self.smoothing, TRIAL_ITERATIONS) for own in (centres, replace(centres, points=other))
-            )
-            return flat if HEAD_START * fault(flat) < fault(unrolled) else unrolled
-        return centres
+        automatic = isinstance(self.init, str) and self.init == "auto"
+        if not automatic or (other := unrolled_map(points, sample.weights, grid)) is None:
+            return centres
+        flat = relax(centres, self.smoothing, TRIAL_ITERATIONS)
+        unrolled = relax(replace(centres, points=other), self.smoothing, TRIAL_ITERATIONS)
+        return flat if HEAD_START * fault(flat) < fault(unrolled) else unrolled
 
     def _start(self, grid: Grid, points: Values, weights: Values, survey: Survey, rng: np.random.Generator) -> Centres:
         count = len(grid.places)
@@ -217,5 +209,5 @@ class FuzzySOM(CentreModel):
         if self.m != "auto":
             return Centres(survey.features, start, float(self.m))
         # A whole 1 / (m - 1) makes the powers quick.
-        sharpness = np.ceil(4 / min(1, collapse_margin(points, weights)))
-        return Centres(survey.features, start, 1 + 1 / min(float(sharpness), SHARPEST))
+        exponent = np.ceil(4 / min(1, collapse_margin(points, weights)))
+        return Centres(survey.features, start, 1 + 1 / min(float(exponent), MAX_EXPONENT))

@@ -26,7 +26,7 @@ PATIENCE, MIN_GAIN = 4, 1e-3  # Failed swaps in a row, and the share of the cost
 
 
 def filled(features: Features, sample: LocalRows) -> Values:
-    """The coordinates, with the mean for a gap."""
+    """The coordinates, with the mean for a missing value."""
     return np.nan_to_num(features.coordinates(sample.matrix))
 
 
@@ -55,19 +55,13 @@ def unrolled_map(points: Values, weights: Values, grid: Grid) -> Values | None:
         return None
     points = points[:GRAPH_ROWS]
     nearest = np.argpartition(euclidean_distances(points, squared=True), LINKS, axis=1)[:, : LINKS + 1]
-    links = csr_array(
-        (np.ones(nearest.size), nearest.ravel(), np.arange(0, nearest.size + 1, LINKS + 1)), (len(points),) * 2
-    )
+    starts = np.arange(0, nearest.size + 1, LINKS + 1)
+    links = csr_array((np.ones(nearest.size), nearest.ravel(), starts), (len(points),) * 2)
     if connected_components(links := links + links.T)[0] > 1:
         return None
     roots = np.sqrt(links.sum(axis=1))[:, None]
-    waves = eigsh(
-        links.multiply(1 / roots).multiply(1 / roots.T).tocsr(),
-        n_sides + 1,
-        which="LA",
-        v0=np.cos(np.arange(len(points))),
-        tol=1e-4,
-    )[1]
+    normalised = links.multiply(1 / roots).multiply(1 / roots.T).tocsr()
+    waves = eigsh(normalised, n_sides + 1, which="LA", v0=np.cos(np.arange(len(points))), tol=1e-4)[1]
     places = scale(waves[:, -2::-1] / roots)
     nearness = softmax(-cdist(_cell_midpoints(grid)[:, :n_sides], places, "sqeuclidean") / BLUR, axis=1)
     return nearness @ points
@@ -80,7 +74,10 @@ def _cell_midpoints(grid: Grid) -> Values:
 
 
 def spread_out(points: Values, weights: Values, count: int, rng: np.random.Generator) -> Values:
-    return kmeans_plusplus(points, count, sample_weight=weights, random_state=int(rng.integers(2**31)))[0]
+    """Return the centres of k-means++. Where there are too few points, some come twice."""
+    seed = int(rng.integers(2**31))
+    centres = kmeans_plusplus(points, min(count, len(points)), sample_weight=weights, random_state=seed)[0]
+    return np.resize(centres, (count, points.shape[1]))
 
 
 def swap_centres(centres: Centres, sample: LocalRows, survey: Survey, rng: np.random.Generator) -> Centres:

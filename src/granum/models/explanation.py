@@ -62,7 +62,7 @@ class Explanation:
     def _answers(self, predictions: NDArray[Any]) -> "pl.DataFrame":
         import polars as pl
 
-        unknown = [pl.when(pl.Series(gaps)).then(pl.lit(name)) for name, gaps in self._unknown.items()]
+        unknown = [pl.when(pl.Series(rows)).then(pl.lit(name)) for name, rows in self._unknown.items()]
         answers = pl.DataFrame({"row": self.rows, "prediction": predictions.tolist()}, strict=False)
         return answers.with_columns(unknown=pl.concat_list(unknown or [pl.lit(None, pl.String)]).list.drop_nulls())
 
@@ -73,12 +73,12 @@ class Explanation:
     @cached_property
     def _unknown(self) -> dict[str, NDArray[np.bool_]]:
         """For each column with an unknown cell, which those are."""
-        return {name: gaps for name in self._model.columns if (gaps := self._is_unknown(name)).any()}
+        return {name: rows for name in self._model.columns if (rows := self._is_unknown(name)).any()}
 
     def _tell(self, most: int) -> str:
         told = []
         for row in range(min(most, len(self))):
-            unknown = [show_name(name) for name, gaps in self._unknown.items() if gaps[row]]
+            unknown = [show_name(name) for name, rows in self._unknown.items() if rows[row]]
             told.append(
                 "\n".join([*self._tell_row(row), *(fill(f"Unknown: {', '.join(unknown)}.") if unknown else [])])
             )

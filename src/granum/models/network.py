@@ -1,6 +1,6 @@
 """A flexible neuro-fuzzy system on standardised inputs, as plain data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -46,10 +46,7 @@ class Network:
         """Kernels do not check their bounds, so a file's arrays must pass this."""
         (n_rules, n_inputs), n_terms = self.numbers.centres.shape, len(self.numbers.outputs)
         shapes = [*[(n_rules, n_inputs)] * 3, (n_rules,), (n_terms,), (n_rules,), (n_rules, n_terms), (2,), (3,), (3,)]
-        sound = [own.shape for own in self.numbers] == shapes and all(own.dtype == np.float64 for own in self.numbers)
+        sound = [(array.shape, array.dtype) for array in self.numbers] == [(shape, np.dtype(float)) for shape in shapes]
         known = self.t_norm in TRAINABLE and self.answer in ANSWERS
         if not (sound and known and n_rules * n_inputs * n_terms and (n_terms == n_rules or not self.gaussian)):
             raise InputError("the network's arrays do not match")
-
-    def copy(self) -> "Network":
-        return replace(self, numbers=Numbers(*map(np.array, self.numbers)))

@@ -1,15 +1,17 @@
-"""How strongly each of a model's own rules, terms or stages bears on each row."""
+"""How strongly each of a model's rules, terms or stages bears on each row."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from granum.models.conditions import Values, show_name
 from granum.models.explanation import Explanation
+from granum.models.interface import FittedModel, HasSchema
 from granum.models.text import fill, show_class, show_probability
+from granum.tables.encoder import Cells
 
 if TYPE_CHECKING:
     import polars as pl
@@ -19,13 +21,26 @@ MAX_REASONS = 6  # In the text for one row.
 
 @dataclass(frozen=True, eq=False, repr=False)
 class StrengthExplanation(Explanation):
-    """`part` knows the model's columns and target."""
+    """Each reason is a rule, a term or a stage, and has a strength in each row."""
 
-    part: Any
+    schema: HasSchema
     outputs: Values  # For each row, a number or the classes' probabilities, which are NaN for no answer.
-    reasons: Sequence[str]
+    reasons: list[str]
     strengths: Values  # (rows, reasons)
-    remark: Callable[[int], Iterable[str]]  # What there is to add about a row.
+    remark: Callable[[int], str | None] | None  # What there is to add about a row.
+
+    @classmethod
+    def of(
+        cls,
+        model: FittedModel,
+        cells: Cells,
+        outputs: Values,
+        reasons: list[str],
+        strengths: Values,
+        remark: Any = None,
+    ) -> Self:
+        """Return the explanation of all these rows."""
+        return cls(cells, np.arange(cells.n_rows), model.schema_, outputs, reasons, strengths, remark)
 
     def to_frame(self) -> "pl.DataFrame":
         """A polars frame with a line for each row and each `reason` whose `strength` is not 0, or else one of nulls."""
@@ -39,7 +54,7 @@ class StrengthExplanation(Explanation):
 
     @property
     def _predictions(self) -> NDArray[Any]:
-        classes = self.part.target.classes
+        classes = self.schema.target.classes
         if classes is None:
             return self.outputs
         codes = np.where(np.isnan(self.outputs[:, 0]), -1, self.outputs.argmax(axis=1))
@@ -47,10 +62,10 @@ class StrengthExplanation(Explanation):
 
     @property
     def _model(self) -> Any:
-        return self.part
+        return self.schema
 
     def _tell_row(self, row: int) -> Iterator[str]:
-        target, output, strengths = self.part.target, self.outputs[row], self.strengths[row]
+        target, output, strengths = self.schema.target, self.outputs[row], self.strengths[row]
         if target.classes is None:
             answer = f"{show_name(target.name)} is {output:.5g}"
         elif np.isnan(output).any():
@@ -63,5 +78,5 @@ class StrengthExplanation(Explanation):
             yield from fill(self.reasons[place], f"{strengths[place]:8.3g}  ")
         if len(places) > MAX_REASONS:
             yield f"{'':10}and {len(places) - MAX_REASONS} weaker"
-        for remark in self.remark(row):
+        if remark := self.remark and self.remark(row):
             yield from fill(remark)

@@ -12,10 +12,11 @@ from granum.preprocessing.space import Space, standard_space
 from granum.tables.targets import Target
 
 FARTHEST = 1e6  # Deviations, so that squares stay finite.
+SAMPLE_ROWS = 50_000  # On which a fit's rules are counted.
 
 
 class Standardising(TableEstimator):
-    """A gap is the column's mean. A column's categories lie on a line, with those of like targets side by side."""
+    """A missing value counts as its column's mean. Categories lie on a line, with those of like targets together."""
 
     stored: ClassVar[dict[str, tuple[str, Any]]] = {"space": ("_space", Space), "target": ("_target", Target)}
 
@@ -25,9 +26,10 @@ class Standardising(TableEstimator):
         return Schema(self._space.encoder, self._space.columns, self._target)
 
     def _standardise(self, training: Training) -> Values:
+        """Choose the space for these training rows, and return their features in it."""
         data, self._target, y, weights, _ = training
         data = hide_rare_categories(data)
-        groups = y if self._target.classes is not None else np.searchsorted(np.quantile(y, [0.25, 0.5, 0.75]), y)
+        groups = y if self._target.labels else np.searchsorted(np.quantile(y, [0.25, 0.5, 0.75]), y)
         self._space = standard_space(data, groups + 1, weights)
         return self._scale_rows(data)
 

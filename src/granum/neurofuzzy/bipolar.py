@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,23 +11,20 @@ from scipy.cluster.vq import vq
 from scipy.special import log_expit, softmax
 
 from granum.base import TableClassifier
-from granum.messages import InputError, check_number
+from granum.messages import check_choice, check_number
 from granum.models.conditions import Between, Condition, Values, level_names, shorter_set, show_name
 from granum.models.interface import Size
 from granum.models.points import count_rules
 from granum.models.rules import Rule, RuleSet
-from granum.neurofuzzy.base import Standardising
+from granum.models.strength_explanation import StrengthExplanation
+from granum.neurofuzzy.base import SAMPLE_ROWS, Standardising
 from granum.neurofuzzy.kernels.bipolar import learn_rows
 from granum.neurofuzzy.terms import Gaussian
 from granum.runtime import progress_listener, row_blocks
 from granum.tables.targets import Labels, read_labels
 
-if TYPE_CHECKING:
-    from granum.models.explanation import Explanation
-
-INITS = ("quartile", "kmeans", "mean-sd")
 FROZEN_SHARE = 0.2  # Of the epochs, at the end.
-MAX_UPDATES, BLOCK_ROWS, SAMPLE_ROWS = 2_000_000, 16_384, 50_000
+MAX_UPDATES, BLOCK_ROWS = 2_000_000, 16_384
 POINTS = 10  # That a class gets for all its conditions.
 
 
@@ -35,7 +32,7 @@ POINTS = 10  # That a class gets for all its conditions.
 class BipolarNeuroFuzzy(TableClassifier, Standardising):
     """Each column has a few Gaussian terms. The best is +1 and the others -1, and one layer weighs those.
 
-    The terms are learned with the weights. A gap is filled with its column's mean, and a column's categories are laid
+    The terms are learned with the weights. A missing value counts as its column's mean, and categories are laid
     out on a line. The architecture follows recollection of Eiamkanitchat, Theera-Umpon and Auephanwiriyakul (2010).
 
     Parameters
@@ -96,12 +93,9 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
         n_epochs = int(np.clip(MAX_UPDATES // len(inputs), 5, 50) if self.n_epochs == "auto" else self.n_epochs)
         data = inputs, training.y.astype(np.int64), training.weights / training.weights.mean()
         for epoch in range(n_epochs):
-            order, moving = (
-                rng.permutation(len(inputs)),
-                self.update != "frozen" and epoch < (1 - FROZEN_SHARE) * n_epochs,
-            )
+            moving = self.update != "frozen" and epoch < (1 - FROZEN_SHARE) * n_epochs
+            order, pace = rng.permutation(len(inputs)), (1 - epoch / n_epochs, moving, self.update == "normalised")
             for rows in row_blocks(len(order), BLOCK_ROWS):
-                pace = 1 - epoch / n_epochs, moving, self.update == "normalised"
                 learn_rows(*data, order[rows], terms, weights, self.biases_, *pace)
             progress_listener.get()((epoch + 1) / n_epochs)
         ranks = np.argsort(terms[0], axis=1, kind="stable")[None]
@@ -124,10 +118,8 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
         """The network's output for each class, from 0 to 1."""
         return np.exp(self._log_outputs(X))
 
-    def explain(self, X: Any) -> "Explanation":
+    def explain(self, X: Any) -> StrengthExplanation:
         """For each row, the term that wins in each column, and what it adds to the answer's lead."""
-        from granum.models.strength_explanation import StrengthExplanation
-
         cells, chances, winners = self._read(X), self.predict_proba(X), self._winners(self._transform(X))
         rows, (n_features, n_terms) = np.arange(len(winners))[:, None], self._terms.shape[1:]
         ranked, effects = np.argsort(-chances, axis=1, kind="stable"), self._effects
@@ -137,24 +129,22 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
         strengths = np.zeros((len(winners), n_features * n_terms))
         strengths[rows, winners + n_terms * np.arange(n_features)] = first - second
         reasons = [self._name_term(j, term) for j in range(n_features) for term in range(n_terms)]
-        return StrengthExplanation(cells, rows[:, 0], self.schema_, chances, reasons, strengths, lambda _: ())
+        return StrengthExplanation.of(self, cells, chances, reasons, strengths)
 
     def extract_rules(self, X: Any, y: Any, *, n_features: int = 5) -> RuleSet:
         """For each class, its best columns, each as the terms that speak for it. Those that hold add their merits."""
         check_number(n_features, "n_features", Integral, min_val=1)
         cells, inputs = self._read(X), self._transform(X)
-        shares = np.array([np.bincount(own, minlength=self._terms.shape[2]) for own in self._winners(inputs).T]) / len(
-            inputs
-        )
+        wins = [np.bincount(winners, minlength=self._terms.shape[2]) for winners in self._winners(inputs).T]
+        shares = np.array(wins) / len(inputs)
         centred = self.weights_ - (shares * self.weights_).sum(axis=2, keepdims=True)
         rules = []
-        for label, (merits, own) in enumerate(zip((shares * np.abs(centred)).sum(axis=2), centred, strict=True)):
+        for label, (merits, leanings) in enumerate(zip((shares * np.abs(centred)).sum(axis=2), centred, strict=True)):
             best = np.argsort(-merits, kind="stable")[: min(n_features, np.count_nonzero(merits > 1e-12))]
             for j in best.tolist():
                 points = round(float(POINTS * merits[j] / merits[best].sum()), 2)
-                rules += [
-                    Rule((condition,), label, points) for condition in self._conditions(j, own[j] > 0, inputs[:, j])
-                ]
+                conditions = self._conditions(j, leanings[j] > 0, inputs[:, j])
+                rules += [Rule((condition,), label, points) for condition in conditions]
         found = RuleSet(tuple(rules), (0.0,) * len(centred), self._target, self._encoder)
         return count_rules(found, cells, y, self.predict(cells))
 
@@ -174,9 +164,8 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
         }
 
     def _check_parameters(self) -> None:
-        for name, choices in (("init", INITS), ("update", ("normalised", "straight-through", "frozen"))):
-            if getattr(self, name) not in choices:
-                raise InputError(f"{name} is one of {', '.join(choices)}; not {getattr(self, name)!r}.")
+        check_choice(self.init, "init", ("quartile", "kmeans", "mean-sd"))
+        check_choice(self.update, "update", ("normalised", "straight-through", "frozen"))
         check_number(self.n_terms, "n_terms", Integral, min_val=2, max_val=5)
         check_number(self.spread, "spread", Real, min_val=0, max_val=10, include_boundaries="right")
         if self.n_epochs != "auto":
@@ -198,9 +187,8 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
                 centres, before = np.where(sizes, np.bincount(groups, values, count) / sizes.clip(1), centres), centres
                 if (centres == before).all():
                     break
-            deviations = np.sqrt(np.bincount(groups, np.square(values - centres[groups]), count) / sizes.clip(1)).clip(
-                0.1
-            )
+            variances = np.bincount(groups, np.square(values - centres[groups]), count) / sizes.clip(1)
+            deviations = np.sqrt(variances).clip(0.1)
         return np.array([centres, deviations])
 
     @property
@@ -218,8 +206,8 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
     def _log_outputs(self, X: Any) -> Values:
         winners = self._winners(self._transform(X))
         added = np.tile(self.biases_, (len(winners), 1))
-        for effects, own in zip(self._effects.transpose(1, 2, 0), winners.T, strict=True):
-            added += effects[own]
+        for effects, terms in zip(self._effects.transpose(1, 2, 0), winners.T, strict=True):
+            added += effects[terms]
         return log_expit(added)
 
     def _name_term(self, j: int, term: int) -> str:
@@ -234,14 +222,10 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
         """Where one of the wanted terms wins, within the range of these values: a set, or one interval for each run."""
         space, name = self._space, self._space.names[j]
         if name in space.positions:
-            held, unknown = (
-                wanted[self._winners(self._space.scaled_positions(j), j)],
-                wanted[self._winners(np.zeros(1), j)][0],
-            )
+            held = wanted[self._winners(space.scaled_positions(j), j)]
             if held.any() and not held.all():
-                yield replace(
-                    shorter_set(space.encoder[name], set(np.flatnonzero(held).tolist()), False), unknown=float(unknown)
-                )
+                condition = shorter_set(space.encoder[name], set(np.flatnonzero(held).tolist()), False)
+                yield replace(condition, unknown=float(wanted[self._winners(np.zeros(1), j)][0]))
             return
         values = np.unique(values)
         winners, names = self._winners(values, j), level_names(self._terms.shape[2])

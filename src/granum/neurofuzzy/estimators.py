@@ -3,34 +3,32 @@
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral, Real
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
 from granum.base import TableClassifier, Training, centre_and_scale
-from granum.messages import InputError, InputTypeError, check_number
+from granum.messages import InputError, InputTypeError, check_choice, check_number
 from granum.models.calibration import favour
 from granum.models.conditions import Values
 from granum.models.interface import Size
 from granum.models.network import TRAINABLE, Network
 from granum.models.points import count_rules
 from granum.models.rules import RuleSet
+from granum.models.strength_explanation import StrengthExplanation
 from granum.models.text import show_outcome
-from granum.neurofuzzy.base import Standardising
-from granum.neurofuzzy.network import Rows, run
-from granum.neurofuzzy.reading import as_rules, outcomes_of
+from granum.neurofuzzy.base import SAMPLE_ROWS, Standardising
+from granum.neurofuzzy.network import TrainingRows, run
+from granum.neurofuzzy.reading import fit_consequents, outcomes_of, state_premises
 from granum.neurofuzzy.starts import from_clusters, from_expert
 from granum.neurofuzzy.system import FuzzySystem
 from granum.neurofuzzy.training import SYSTEMS, Plan, train
 from granum.runtime import count_threads, serial_blas
 from granum.tables.targets import Labels, read_labels, read_quantities
 
-if TYPE_CHECKING:
-    from granum.models.explanation import Explanation
-
-COUNTED_ROWS = 50_000
+FITTED_ROWS = 4000  # To which the points of extracted rules are fitted.
 RULE_ROWS, RULES_A_CLASS = 6, (2, 4)
 MAX_PAIRS = 40_000  # Of a rule and an output term.
 
@@ -67,39 +65,35 @@ class _NeuroFuzzy(Standardising):
         """The inferred degree of each class, or of each output term."""
         return self._run(X)[1]
 
-    def explain(self, X: Any) -> "Explanation":
+    def explain(self, X: Any) -> StrengthExplanation:
         """For each row, how strongly each rule fires."""
-        from granum.models.strength_explanation import StrengthExplanation
-
-        cells = self._read(X)
-        firing = self.firing(cells)
+        cells, (centre, scale) = self._read(X), self._scale
+        firing, _, outputs = self._run(cells)
         names = [
-            f"{self._scale[0] + self._scale[1] * own:.4g}"
-            if self._target.classes is None
-            else show_outcome(self.rules_, int(own))
-            for own in outcomes_of(self.network_, self._target)
+            show_outcome(self.rules_, int(outcome)) if self._target.labels else f"{centre + scale * outcome:.4g}"
+            for outcome in outcomes_of(self.network_, self._target)
         ]
         reasons = [f"Rule {number}, for {name}" for number, name in enumerate(names, 1)]
 
-        def remark(row: int) -> list[str]:
-            return ["The row is far from every rule, so the answer is a guess."] * bool(firing[row].max() < 1e-6)
+        def remark(row: int) -> str | None:
+            return "The row is far from every rule, so the answer is a guess." if firing[row].max() < 1e-6 else None
 
-        return StrengthExplanation(
-            cells, np.arange(cells.n_rows), self.schema_, self._outputs(cells), reasons, firing, remark
-        )
+        return StrengthExplanation.of(self, cells, outputs, reasons, firing, remark)
 
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
         """The network's rules in the user's units, with their counts and agreement on these rows.
 
         They leave out conditions that hardly matter, and join by plain products and sums, so they only approximate it.
         """
-        cells, inputs = self._read(X), self._transform(X)
-        rules = as_rules(self, inputs, cells)
+        cells = self._read(X)
+        some = cells.take(np.random.default_rng(0).permutation(cells.n_rows)[:FITTED_ROWS])
+        premises = state_premises(self.network_, self._space, self._target, self._transform(some))
+        rules = fit_consequents(premises, self.network_, self._scale, some, self._run(some)[2])
         return count_rules(rules, cells, y, self.predict(cells))
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable class, or the number."""
-        outputs = self._outputs(X)
+        outputs = self._run(X)[2]
         return outputs if self._target.classes is None else self._target.classes[outputs.argmax(axis=1)]
 
     @property
@@ -134,11 +128,13 @@ class _NeuroFuzzy(Standardising):
         return told
 
     def _run(self, X: Any) -> tuple[Values, Values, Values]:
+        """Return the rules' firing, the output terms' degrees, and the classes' probabilities or the number."""
         inputs = self._transform(X)
-        return run(self.network_, inputs, count_threads(self.n_jobs))
-
-    def _outputs(self, X: Any) -> Values:
-        return self._run(X)[2] * self._scale[1] + self._scale[0]
+        firing, degrees, outputs = run(self.network_, inputs, count_threads(self.n_jobs))
+        outputs = outputs * self._scale[1] + self._scale[0]
+        if outputs.ndim == 1 and self._target.labels:  # Two classes were regressed as 0 and 1.
+            outputs = favour(np.c_[1 - outputs, outputs].clip(0.01, 0.99), (outputs > 0.5).astype(np.int64))
+        return firing, degrees, outputs
 
     def _learn(self, training: Training, n_rules: int, by_class: bool, n_terms: int | None) -> Self:
         """With `by_class` the output terms are the classes. Other `n_terms` make a relational system."""
@@ -152,16 +148,17 @@ class _NeuroFuzzy(Standardising):
             else:
                 start = from_expert(self.init, self._space, self._target, centre, scale)
             plan = Plan(self, len(self._target.labels) * by_class, n_terms)
-            self.network_, self.n_steps_ = train(start, Rows(X, (y - centre) / scale, training.weights), plan, rng)
-        some = np.sort(rng.permutation(len(y))[:COUNTED_ROWS])
+            self.network_, self.n_steps_ = train(
+                start, TrainingRows(X, (y - centre) / scale, training.weights), plan, rng
+            )
+        some = np.sort(rng.permutation(len(y))[:SAMPLE_ROWS])
         self.rules_: Any = None
         self.rules_ = self.extract_rules(training.data.take(some), Labels(self._target, training.y[some]))
         return self
 
     def _check_parameters(self, n_rules: int, n_terms: int) -> None:
-        for name, choices in (("system", SYSTEMS), ("t_norm", TRAINABLE)):
-            if getattr(self, name) not in choices:
-                raise InputError(f"{name} is one of {', '.join(choices)}; not {getattr(self, name)!r}.")
+        check_choice(self.system, "system", SYSTEMS)
+        check_choice(self.t_norm, "t_norm", TRAINABLE)
         if not isinstance(self.init, FuzzySystem | None):
             raise InputTypeError("init is a FuzzySystem, or None.")
         if check_number(n_rules, "n_rules", Integral, min_val=1) * n_terms > MAX_PAIRS:
@@ -177,7 +174,7 @@ class _NeuroFuzzy(Standardising):
 class NeuroFuzzyClassifier(TableClassifier, _NeuroFuzzy):
     """Fuzzy rules with a Gaussian term on every input, tuned by gradient descent.
 
-    A gap is filled with its column's mean, and a column's categories are laid out on a line.
+    A missing value is filled with its column's mean, and a column's categories are laid out on a line.
 
     Parameters
     ----------
@@ -232,21 +229,14 @@ class NeuroFuzzyClassifier(TableClassifier, _NeuroFuzzy):
         if self.system == "rbf" and self.coding == "classes":
             raise InputError("A plain RBF network gives a number. Use 'normalised-rbf', or coding='0/1'.")
         each = int(np.clip(np.sqrt(len(training.y) / n_classes) / RULE_ROWS, *RULES_A_CLASS))
-        n_rules: Any = (
-            n_classes * min(each, max(MAX_PAIRS // n_classes**2, 1)) if self.n_rules == "auto" else self.n_rules
-        )
+        each = min(each, max(MAX_PAIRS // n_classes**2, 1))
+        n_rules: Any = n_classes * each if self.n_rules == "auto" else self.n_rules
         check_number(n_rules, "n_rules", Integral, min_val=n_classes)
         return self._learn(training, n_rules, self.coding == "classes", None)
 
     def predict_proba(self, X: Any) -> Values:
         """The probability of each of `classes_`."""
-        return self._outputs(X)
-
-    def _outputs(self, X: Any) -> Values:
-        outputs = super()._outputs(X)
-        if outputs.ndim == 2:
-            return outputs
-        return favour(np.c_[1 - outputs, outputs].clip(0.01, 0.99), (outputs > 0.5).astype(np.int64))
+        return self._run(X)[2]
 
 
 @dataclass(repr=False, eq=False)
@@ -258,7 +248,7 @@ class NeuroFuzzyRegressor(RegressorMixin, _NeuroFuzzy):
     n_rules : int or "auto"
         "auto" is 8.
     relational : int, optional
-        In place of their own terms, all rules point to this many shared ones, each with a learned degree.
+        In place of a term each, all rules point to this many shared ones, each with a learned degree.
     init : FuzzySystem, optional
         An expert's rules to start from: ANDs of Gaussian terms, with Gaussian output terms.
 

@@ -74,9 +74,9 @@ class RuleReader:
     def _take(self, names: Collection[str]) -> str | None:
         """The longest of them that comes next."""
         for name in sorted(names, key=len, reverse=True):
-            own = WORD.findall(name.casefold())
-            if [word[0].casefold() for word in self.words[self.at : self.at + len(own)]] == own:
-                self.at += len(own)
+            parts = WORD.findall(name.casefold())
+            if [word[0].casefold() for word in self.words[self.at : self.at + len(parts)]] == parts:
+                self.at += len(parts)
                 return name
         return None
 

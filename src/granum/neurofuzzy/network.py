@@ -10,7 +10,7 @@ from granum.messages import InputError
 from granum.models.conditions import Values
 from granum.models.network import ANSWERS, TRAINABLE, Network, Numbers
 from granum.neurofuzzy.kernels import network as kernels
-from granum.neurofuzzy.kernels.network import CLASSES, GUARD, SUM, Shape, make_room
+from granum.neurofuzzy.kernels.network import GUARD, Shape, make_room
 from granum.runtime import map_threads, row_blocks
 
 LIMITS = Numbers(
@@ -21,13 +21,13 @@ COVERING = 0.05  # Without it rules would drift away from the rows, and decide b
 WEIGHT_PULL = 1e-3  # Without it a useless input would keep its weight, and only have its terms widened.
 
 
-class Rows(NamedTuple):
+class TrainingRows(NamedTuple):
     X: Values
     y: Values
     weights: Values
 
-    def take(self, rows: Any) -> "Rows":
-        return Rows(*(own[rows] for own in self))
+    def take(self, rows: Any) -> "TrainingRows":
+        return TrainingRows(*(field[rows] for field in self))
 
 
 def shape_of(network: Network) -> Shape:
@@ -43,25 +43,26 @@ def run(network: Network, X: Values, n_threads: int = 1) -> tuple[Values, Values
     firing, degrees = np.empty((len(X), n_rules)), np.empty((len(X), n_terms))
 
     def infer(rows: slice) -> None:
-        kernels.infer(shape_of(network), numbers, _room(network), X[rows], firing[rows], degrees[rows])
+        kernels.infer(shape_of(network), numbers, make_room(network.numbers), X[rows], firing[rows], degrees[rows])
 
     map_threads(infer, row_blocks(len(X), BLOCK_ROWS), n_threads)
     shares = degrees.clip(0) + GUARD
-    shares = degrees if shape_of(network).answer == SUM else shares / shares.sum(axis=1, keepdims=True)
-    return firing, degrees, shares if shape_of(network).answer == CLASSES else (shares * numbers.outputs).sum(axis=1)
+    shares = degrees if network.answer == "sum" else shares / shares.sum(axis=1, keepdims=True)
+    return firing, degrees, shares if network.answer == "classes" else (shares * numbers.outputs).sum(axis=1)
 
 
-def loss(network: Network, rows: Rows) -> float:
+def loss(network: Network, rows: TrainingRows) -> float:
+    """Return the weighted mean of the log loss, or of half the squared error."""
     answers = run(network, rows.X)[2]
-    if shape_of(network).answer == CLASSES:
-        return float(
-            np.average(-np.log(answers[np.arange(len(answers)), rows.y.astype(np.intp)]), weights=rows.weights)
-        )
-    return float(np.average(np.square(answers - rows.y), weights=rows.weights)) / 2
+    if network.answer == "classes":
+        losses = -np.log(answers[np.arange(len(answers)), rows.y.astype(np.intp)])
+    else:
+        losses = np.square(answers - rows.y) / 2
+    return float(np.average(losses, weights=rows.weights))
 
 
 def descend(
-    network: Network, rows: Rows, free: Numbers, rates: Values, batch: int, rng: np.random.Generator
+    network: Network, rows: TrainingRows, free: Numbers, rates: Values, batch: int, rng: np.random.Generator
 ) -> Iterator[Network]:
     """Take a step of Adam at each of the rates, and give the network after each. It changes in place.
 
@@ -69,9 +70,13 @@ def descend(
     """
     flat = _flatten(network.numbers)
     state, ends = np.zeros((3, len(flat))), zip(network.numbers, LIMITS, strict=True)
-    limits = np.array([_flatten(free), *np.concatenate([np.tile(own, (like.size, 1)) for like, own in ends]).T])
+    limits = np.array([_flatten(free), *np.concatenate([np.tile(bounds, (like.size, 1)) for like, bounds in ends]).T])
     moving, by = replace(network, numbers=_view(network, flat)), _view(network, state[0])
-    shape, room, queue = shape_of(network)._replace(covering=COVERING), _room(network), np.zeros(0, np.int64)
+    shape, room, queue = (
+        shape_of(network)._replace(covering=COVERING),
+        make_room(network.numbers),
+        np.zeros(0, np.int64),
+    )
     weights = rows.weights / rows.weights.mean() / min(batch, len(rows.y))
     for count, rate in enumerate(rates.tolist(), 1):
         queue = queue if len(queue) >= batch else rng.permutation(len(rows.y))
@@ -82,15 +87,10 @@ def descend(
         yield moving
 
 
-def _room(network: Network) -> kernels.Room:
-    n_rules, n_inputs = network.numbers.centres.shape
-    return make_room(n_rules, n_inputs, len(network.numbers.outputs))
-
-
 def _view(network: Network, flat: Values) -> Numbers:
-    parts = np.split(flat, np.cumsum([own.size for own in network.numbers])[:-1])
-    return Numbers(*(part.reshape(own.shape) for part, own in zip(parts, network.numbers, strict=True)))
+    parts = np.split(flat, np.cumsum([like.size for like in network.numbers])[:-1])
+    return Numbers(*(part.reshape(like.shape) for part, like in zip(parts, network.numbers, strict=True)))
 
 
 def _flatten(numbers: Numbers) -> Values:
-    return np.concatenate([own.ravel() for own in numbers], dtype=np.float64)
+    return np.concatenate([array.ravel() for array in numbers], dtype=np.float64)

@@ -16,18 +16,9 @@ from granum.models.interface import Schema
 from granum.models.points import count_rules
 from granum.models.rules import Rule, RuleSet
 from granum.models.small_cells import hide_rare_categories
+from granum.models.strength_explanation import StrengthExplanation
 from granum.models.text import phrases, show_class
-from granum.neurofuzzy.stages import (
-    DECIDED,
-    OUTSIDE,
-    OVERLAP,
-    REASONS,
-    Stage,
-    Verdicts,
-    judge,
-    learn_stages,
-    state_rules,
-)
+from granum.neurofuzzy.stages import DECIDED, OUTSIDE, OVERLAP, Stage, Verdicts, judge, learn_stages, state_rules
 from granum.tables.columns import Column
 from granum.tables.encoder import Cells, Encoder
 from granum.tables.targets import Labels, read_labels
@@ -36,8 +27,7 @@ from granum.tables.words import tidy
 if TYPE_CHECKING:
     import polars as pl
 
-    from granum.models.explanation import Explanation
-
+REASONS = ("decided", "outside", "overlap")
 DEFAULT_ACCURACIES = np.array([0.9, 0.75, 0.6])  # Decided at the first stage, at a later one, and outside.
 N_FOLDS, TESTED_ROWS = 3, 5000
 
@@ -47,7 +37,7 @@ class PerceptionClassifier(TableClassifier):
     """In each stage a class's rule is its range in every column. Rows that fire several rules go on to the next stage.
 
     It can answer "I do not know". No training row is misclassified, but some may stay undecided, and new rows can be
-    wrong. A gap passes every condition, and a class's rule holds the categories that its rows have.
+    wrong. A missing value passes every condition, and a class's rule holds the categories of its rows.
 
     Parameters
     ----------
@@ -95,10 +85,8 @@ class PerceptionClassifier(TableClassifier):
             stages = learn_stages(cells.take(known), codes[known], data.encoder, target, self.max_stages)
             verdicts = judge(stages, cells.take(tested))
             kinds, counts = _kinds_of(verdicts), verdicts.reasons != OVERLAP
-            right, seen = (
-                right + np.bincount(kinds, counts * (verdicts.answers == codes[tested]), 3),
-                seen + np.bincount(kinds, counts, 3),
-            )
+            right += np.bincount(kinds, counts * (verdicts.answers == codes[tested]), 3)
+            seen += np.bincount(kinds, counts, 3)
         self._accuracies = right / seen
         self.rules_: RuleSet = self._all_rules()
         self.rules_ = self.extract_rules(cells, Labels(target, codes))
@@ -117,14 +105,12 @@ class PerceptionClassifier(TableClassifier):
         ['decided', 'overlap', 'outside']
         """
         target, codes = read_labels(list(ranges))
-        names = list(dict.fromkeys(name for own in ranges.values() for name in own))
-        ends = np.array([[own.get(name, (np.nan, np.nan)) for name in names] for own in ranges.values()], np.float64)
-        if (
-            ends.shape[2:] != (2,)
-            or (ends[..., 0] > ends[..., 1]).any()
-            or np.isinf(ends).any()
-            or not all(ranges.values())
-        ):
+        names = list(dict.fromkeys(name for spans in ranges.values() for name in spans))
+        ends = np.array(
+            [[spans.get(name, (np.nan, np.nan)) for name in names] for spans in ranges.values()], np.float64
+        )
+        paired = ends.shape[2:] == (2,) and all(ranges.values())
+        if not paired or (ends[..., 0] > ends[..., 1]).any() or np.isinf(ends).any():
             raise InputError("Each class needs ranges, and each range a finite lowest and then a highest value.")
         encoder = Encoder(tuple(Column(tidy(name), "number") for name in names))
         cells = Cells(2 * len(codes), {name: ends[:, j].ravel() for j, name in enumerate(encoder.used)})
@@ -143,13 +129,13 @@ class PerceptionClassifier(TableClassifier):
         import polars as pl
 
         verdicts, labels = self._judge(X), pl.Series(self.classes_.tolist())
-        distinct, copies = np.unique(verdicts.candidates, axis=0, return_inverse=True)
+        distinct, of_rows = np.unique(verdicts.candidates, axis=0, return_inverse=True)
         return pl.DataFrame(
             {
                 "answer": labels.gather(verdicts.answers).scatter(np.flatnonzero(verdicts.reasons != DECIDED), None),
                 "reason": pl.Series(REASONS).gather(verdicts.reasons),
                 "stage": verdicts.stages + 1,
-                "candidates": pl.Series([labels.filter(own).to_list() for own in distinct]).gather(copies.ravel()),
+                "candidates": pl.Series([labels.filter(mask).to_list() for mask in distinct]).gather(of_rows.ravel()),
             }
         )
 
@@ -161,10 +147,8 @@ class PerceptionClassifier(TableClassifier):
     def predict_proba(self, X: Any) -> Values:
         """How often such an answer was right on held-out rows; in an overlap, the candidates' shares of the rows."""
         verdicts = self._judge(X)
-        rows, sizes = (
-            np.arange(len(verdicts.answers)),
-            np.array([stage.sizes for stage in self.stages_])[verdicts.stages],
-        )
+        rows = np.arange(len(verdicts.answers))
+        sizes = np.array([stage.sizes for stage in self.stages_])[verdicts.stages]
         shares = sizes * np.where(verdicts.candidates | (verdicts.reasons == DECIDED)[:, None], 1, 0.05) + 0.5
         others = shares.copy()
         others[rows, verdicts.answers] = 1e-12
@@ -178,10 +162,8 @@ class PerceptionClassifier(TableClassifier):
         cells = self._read(X)
         return self.stages_[0].fires(cells).astype(np.float64)
 
-    def explain(self, X: Any) -> "Explanation":
+    def explain(self, X: Any) -> StrengthExplanation:
         """For each row, the rules that fire in each stage that it reaches, and how it ends."""
-        from granum.models.strength_explanation import StrengthExplanation
-
         cells, verdicts, target = self._read(X), self._judge(X), self.schema_.target
         reasons, strengths = [], []
         for at, stage in enumerate(self.stages_):
@@ -191,7 +173,7 @@ class PerceptionClassifier(TableClassifier):
                 reasons.append(f"Stage {at + 1}, {show_class(target, rule.outcome)}: {premise}")
                 strengths.append(fired[:, rule.outcome])
 
-        def remark(row: int) -> list[str]:
+        def remark(row: int) -> str:
             names = " or ".join(show_class(target, at) for at in np.flatnonzero(verdicts.candidates[row]).tolist())
             stage = verdicts.stages[row] + 1
             endings = {
@@ -199,12 +181,10 @@ class PerceptionClassifier(TableClassifier):
                 OUTSIDE: f"I do not know: in stage {stage} it is outside {names}. The answer is the nearest.",
                 OVERLAP: f"I do not know: it may be {names}. The answer is the one with most rows.",
             }
-            return [endings[verdicts.reasons[row]]]
+            return endings[verdicts.reasons[row]]
 
-        rows, chances = np.arange(cells.n_rows), self.predict_proba(cells)
-        return StrengthExplanation(
-            cells, rows, self.schema_, chances, reasons, np.array(strengths, float).reshape(-1, len(rows)).T, remark
-        )
+        firing = np.array(strengths, float).reshape(-1, cells.n_rows).T
+        return StrengthExplanation.of(self, cells, self.predict_proba(cells), reasons, firing, remark)
 
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
         """`rules_`, with its counts and agreement on these rows."""
@@ -214,8 +194,8 @@ class PerceptionClassifier(TableClassifier):
     def summarise(self) -> list[str]:
         """What each stage decided, in words."""
         told = [
-            f"Stage {at} decides {counted(int(own.n_decided.sum()), 'row')} and leaves {own.undecided:,}."
-            for at, own in enumerate(self.stages_, 1)
+            f"Stage {at} decides {counted(int(stage.n_decided.sum()), 'row')} and leaves {stage.undecided:,}."
+            for at, stage in enumerate(self.stages_, 1)
         ]
         return [" ".join(told if len(told) <= 8 else [*told[:4], "...", *told[-2:]])]
 
@@ -230,12 +210,12 @@ class PerceptionClassifier(TableClassifier):
         return judge(self.stages_, cells)
 
     def _all_rules(self) -> RuleSet:
-        """A column in which a stage's rows have only gaps keeps its condition from the stage before."""
+        """A column in which a stage's rows have no value keeps its condition from the stage before."""
         rules: list[Rule] = []
         known: dict[int, dict[str, Condition]] = {}
         for stage in self.stages_:
             for rule in sorted(stage.rules, key=lambda rule: (stage.sizes[rule.outcome], -rule.outcome)):
-                known.setdefault(rule.outcome, {}).update({own.column: own for own in rule.conditions})
+                known.setdefault(rule.outcome, {}).update({part.column: part for part in rule.conditions})
                 rules.append(replace(rule, conditions=tuple(known[rule.outcome].values())))
         return replace(self.stages_[0].rules, rules=tuple(rules[::-1]), counts={})
 

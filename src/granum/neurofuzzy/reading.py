@@ -9,13 +9,13 @@ from scipy.special import softmax
 
 from granum.models.aggregation import MEAN
 from granum.models.conditions import Bell, Condition, Graded, Values
-from granum.models.network import Network
+from granum.models.network import Network, Numbers
 from granum.models.rules import Rule, RuleSet
+from granum.preprocessing.space import Space
 from granum.tables.encoder import Cells
 from granum.tables.targets import Target
 
 SLIGHT = 0.01  # A condition is left out if its degree varies less, where its rule fires.
-FITTED_ROWS = 4000
 
 
 def outcomes_of(network: Network, target: Target) -> Values:
@@ -23,39 +23,41 @@ def outcomes_of(network: Network, target: Target) -> Values:
     numbers = network.numbers
     if network.answer == "classes":
         return numbers.relation.argmax(axis=1).astype(np.float64)
-    own = numbers.outputs
+    centres = numbers.outputs
     if not network.gaussian:
-        own = numbers.relation @ numbers.outputs / (numbers.relation.sum(axis=1) + 1e-12)
-    return own if target.classes is None else (own > (own.max() + own.min()) / 2).astype(np.float64)
+        centres = numbers.relation @ numbers.outputs / (numbers.relation.sum(axis=1) + 1e-12)
+    return centres if target.classes is None else (centres > (centres.max() + centres.min()) / 2).astype(np.float64)
 
 
-def as_rules(model: Any, inputs: Values, cells: Cells) -> RuleSet:
-    """The premises are the network's. The points are fitted so that the rules answer as it does on these rows."""
-    some = np.random.default_rng(0).permutation(len(inputs))[:FITTED_ROWS]
-    inputs, cells, target = inputs[some], cells.take(some), model._target
-    outcomes, answers = outcomes_of(model.network_, target), model._outputs(cells)
-    rules = [
-        Rule(_premise(model, at, inputs), int(own) if target.labels else 0, 1.0) for at, own in enumerate(outcomes)
-    ]
-    found = RuleSet(tuple(rules), (0.0,) * max(len(target.labels), 1), target, model._space.encoder)
-    firing = np.array([found.firing(rule, cells) for rule in rules]).T
-    if target.labels:
-        points, base = _imitate_classes(firing, outcomes.astype(np.intp), answers)
+def state_premises(network: Network, space: Space, target: Target, inputs: Values) -> RuleSet:
+    """Return the network's rules with one point each, and with the conditions that vary on these standardised rows."""
+    rules = tuple(
+        Rule(_premise(network.numbers, space, at, inputs), int(outcome) if target.labels else 0, 1.0)
+        for at, outcome in enumerate(outcomes_of(network, target))
+    )
+    return RuleSet(rules, (0.0,) * max(len(target.labels), 1), target, space.encoder)
+
+
+def fit_consequents(found: RuleSet, network: Network, scaling: list[float], cells: Cells, answers: Values) -> RuleSet:
+    """Return the rules with the points that bring them closest to the network's answers on these rows.
+
+    `scaling` is the centre and the scale that standardised a number.
+    """
+    outcomes, (centre, scale) = outcomes_of(network, found.target), scaling
+    firing = np.array([found.firing(rule, cells) for rule in found]).T
+    if found.target.labels:
+        (points, base), digits = _imitate_classes(firing, outcomes.astype(np.intp), answers), 2
     else:
-        found, base = replace(found, decision=MEAN), np.array([model._scale[0]])
-        shares, own = (
-            firing / (firing.sum(axis=1, keepdims=True) + 1e-300),
-            model._scale[0] + model._scale[1] * outcomes,
-        )
-        points = own + np.linalg.solve(shares.T @ shares + 1e-3 * np.eye(len(own)), shares.T @ (answers - shares @ own))
-    digits = 2 if target.labels else 3 - int(np.floor(np.log10(model._scale[1])))
-    rules = [replace(rule, points=round(own, digits)) for rule, own in zip(rules, points.tolist(), strict=True)]
+        found, base, digits = replace(found, decision=MEAN), np.array([centre]), 3 - int(np.floor(np.log10(scale)))
+        shares, points = firing / (firing.sum(axis=1, keepdims=True) + 1e-300), centre + scale * outcomes
+        gram = shares.T @ shares + 1e-3 * np.eye(len(points))
+        points += np.linalg.solve(gram, shares.T @ (answers - shares @ points))
+    rules = [replace(rule, points=round(value, digits)) for rule, value in zip(found, points.tolist(), strict=True)]
     return replace(found, rules=tuple(rules), base=tuple(base.round(digits).tolist()))
 
 
-def _premise(model: Any, rule: int, inputs: Values) -> tuple[Condition, ...]:
+def _premise(numbers: Numbers, space: Space, rule: int, inputs: Values) -> tuple[Condition, ...]:
     """Its conditions, from the one that varies most on."""
-    numbers, space = model.network_.numbers, model._space
     centres, widths, weights = numbers.centres[rule], np.exp(numbers.log_widths[rule]), numbers.input_weights[rule]
 
     def degrees(values: Values, j: Any) -> Values:

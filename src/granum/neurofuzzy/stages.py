@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.models.aggregation import BEST
-from granum.models.conditions import Between, Condition, OneOf, Values, level_names, shorter_set
+from granum.models.conditions import Between, Condition, Values, level_names, shorter_set
 from granum.models.rules import Count, Rule, RuleSet
 from granum.models.text import show_class
 from granum.tables.encoder import Cells, Encoder
@@ -17,8 +17,7 @@ from granum.tables.targets import Target
 
 Ints = NDArray[np.int64]
 DECIDED, OUTSIDE, OVERLAP = range(3)
-REASONS = ("decided", "outside", "overlap")
-POINTS = 5.0  # They only shape the probabilities of a stage's own `RuleSet`.
+POINTS = 5.0  # They only shape the probabilities of a stage's `RuleSet`.
 
 
 class Granule(NamedTuple):
@@ -51,10 +50,10 @@ class Stage:
         """For each numeric column."""
         classes, ranges = np.asarray(self.rules.target.classes).tolist(), {}  # type: ignore[var-annotated]
         for rule in self.rules:
-            for own in rule.conditions:
-                if isinstance(own, Between):
-                    ranges.setdefault(own.column, {})[classes[rule.outcome]] = own.lower, own.upper
-        return {name: _granulate(own) for name, own in ranges.items()}
+            for condition in rule.conditions:
+                if isinstance(condition, Between):
+                    ranges.setdefault(condition.column, {})[classes[rule.outcome]] = condition.lower, condition.upper
+        return {name: _granulate(ends) for name, ends in ranges.items()}
 
     def __repr__(self) -> str:
         counts = [f"{show_class(self.rules.target, at)} {count:,}" for at, count in enumerate(self.n_decided) if count]
@@ -64,25 +63,25 @@ class Stage:
         """Where `distances` are 0, which is far quicker to find."""
         inside = np.repeat((self.sizes > 0)[:, None], cells.n_rows, axis=1)
         for rule in self.rules:
-            for own in rule.conditions:
-                values = cells.columns[own.column]
-                if isinstance(own, Between):
-                    inside[rule.outcome] &= ~((values < own.lower) | (values > own.upper))
+            for condition in rule.conditions:
+                values = cells.columns[condition.column]
+                if isinstance(condition, Between):
+                    inside[rule.outcome] &= ~((values < condition.lower) | (values > condition.upper))
                 else:
-                    inside[rule.outcome] &= own.degree(values, self.rules.encoder[own.column]) == 1
+                    inside[rule.outcome] &= condition.degree(values, self.rules.encoder[condition.column]) == 1
         return inside.T
 
     def distances(self, cells: Cells) -> Values:
         """Squared, from each row to each class's rule. A category that is not held counts as one deviation."""
         squares = np.repeat(np.where(self.sizes > 0, 0, np.inf)[:, None], cells.n_rows, axis=1)
         for rule in self.rules:
-            for own in rule.conditions:
-                values = cells.columns[own.column]
-                if isinstance(own, Between):
-                    gaps = np.fmax(np.maximum(own.lower - values, values - own.upper), 0)
-                    squares[rule.outcome] += np.square((gaps / own.fade).clip(1e-100 * (gaps > 0), 1e100))
+            for condition in rule.conditions:
+                values = cells.columns[condition.column]
+                if isinstance(condition, Between):
+                    gaps = np.fmax(np.maximum(condition.lower - values, values - condition.upper), 0)
+                    squares[rule.outcome] += np.square((gaps / condition.fade).clip(1e-100 * (gaps > 0), 1e100))
                 else:
-                    squares[rule.outcome] += 1 - own.degree(values, self.rules.encoder[own.column])
+                    squares[rule.outcome] += 1 - condition.degree(values, self.rules.encoder[condition.column])
         return squares.T
 
 
@@ -101,7 +100,7 @@ def learn_stages(cells: Cells, codes: Ints, encoder: Encoder, target: Target, mo
         fired = Stage(rules, sizes, sizes).fires(cells)
         decided, covered = fired.sum(axis=1) == 1, fired.sum(axis=0).tolist()
         counts = {
-            (own.conditions, own.outcome): Count(covered[own.outcome], float(sizes[own.outcome])) for own in rules
+            (rule.conditions, rule.outcome): Count(covered[rule.outcome], float(sizes[rule.outcome])) for rule in rules
         }
         stages.append(Stage(replace(rules, counts=counts), sizes, np.bincount(codes[decided], minlength=n_classes)))
         cells, codes = cells.take(np.flatnonzero(~decided)), codes[~decided]
@@ -122,7 +121,7 @@ def state_rules(
             found = _ranges(name, ends, (deviations or _deviations(cells))[name])
         for at, condition in found:
             conditions[at].append(condition)
-    rules = [Rule(tuple(own), code, POINTS) for code, own in zip(present.tolist(), conditions, strict=True) if own]
+    rules = [Rule(tuple(held), code, POINTS) for code, held in zip(present.tolist(), conditions, strict=True) if held]
     return RuleSet(tuple(rules), (0.0,) * len(target.labels), target, encoder, decision=BEST)
 
 
@@ -150,15 +149,14 @@ def judge(stages: list[Stage], cells: Cells) -> Verdicts:
 
 def _deviations(cells: Cells) -> dict[str, float]:
     known = {name: values[~np.isnan(values)] for name, values in cells.columns.items()}
-    return {name: float(f"{own.std() if len(own) else 0:.3g}") or 1.0 for name, own in known.items()}
+    return {name: float(f"{column.std() if len(column) else 0:.3g}") or 1.0 for name, column in known.items()}
 
 
 def _sets(encoder: Encoder, name: str, parts: list[Values]) -> Iterator[tuple[int, Condition]]:
     for at, values in enumerate(parts):
         held = set(np.unique(values[values >= 0]).astype(int).tolist())
         if 0 < len(held) < len(encoder[name].categories):
-            own: OneOf = shorter_set(encoder[name], held, False)
-            yield at, replace(own, unknown=1.0)
+            yield at, replace(shorter_set(encoder[name], held, False), unknown=1.0)
 
 
 def _ranges(name: str, ends: Values, deviation: float) -> Iterator[tuple[int, Condition]]:
@@ -174,7 +172,7 @@ def _ranges(name: str, ends: Values, deviation: float) -> Iterator[tuple[int, Co
 def _granulate(ranges: Mapping[Any, tuple[float, float]]) -> list[Granule]:
     pieces, covered = _cut(np.array(list(ranges.values())))
     parts = zip(level_names(len(pieces)), pieces.tolist(), covered, strict=True)
-    return [Granule(name, lower, upper, tuple(compress(ranges, own))) for name, (lower, upper), own in parts]
+    return [Granule(name, lower, upper, tuple(compress(ranges, mask))) for name, (lower, upper), mask in parts]
 
 
 def _cut(ends: Values) -> tuple[Values, NDArray[np.bool_]]:

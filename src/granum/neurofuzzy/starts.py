@@ -37,7 +37,9 @@ def from_clusters(X: Values, y: Values, n_rules: int, by_class: bool, rng: np.ra
         classes, sizes = np.unique(y, return_counts=True)
         turns = np.argsort(np.argsort(-sizes, kind="stable"))
         counts = n_rules // len(classes) + (turns < n_rules % len(classes))
-        found = np.vstack([_cluster(points[y == own], count, rng) for own, count in zip(classes, counts, strict=True)])
+        found = np.vstack(
+            [_cluster(points[y == label], count, rng) for label, count in zip(classes, counts, strict=True)]
+        )
     else:
         found = _cluster(points, n_rules, rng)
     centres, ones = np.ascontiguousarray(found[:, :-1]), np.ones(len(found))
@@ -53,16 +55,20 @@ def from_expert(system: FuzzySystem, space: Space, target: Target, centre: float
     start = Start(np.zeros(shape), np.full(shape, np.sqrt(shape[1])), np.zeros(shape), weights, *np.ones((2, n_rules)))
     for at, rule in enumerate(system.parsed):
         named = conditions_of(rule.premise)
-        terms = [system.inputs[own.variable][own.term] for own in named]
+        terms = [system.inputs[part.variable][part.term] for part in named]
         terms += [system.terms[rule.term]] * (target.classes is None)
         bells = [term for term in terms if isinstance(term, Gaussian)]
         plain = not isinstance(rule.premise, Joined) or (rule.premise.by, rule.premise.parts) == ("and", tuple(named))
-        if not plain or len(bells) < len(terms) or len({own.variable for own in named if not own.negated}) < len(named):
+        if (
+            not plain
+            or len(bells) < len(terms)
+            or len({part.variable for part in named if not part.negated}) < len(named)
+        ):
             raise InputError(f"To be learned from, rule {at + 1} must be an AND of Gaussian terms, one to an input.")
-        for own, bell in zip(named, bells, strict=False):
-            (j,) = words.find([words.tidy(own.variable)], space.names)
+        for part, bell in zip(named, bells, strict=False):
+            (j,) = words.find([words.tidy(part.variable)], space.names)
             if j < 0 or space.names[j] in space.positions:
-                raise InputError(f"The table has no numeric column {quote(own.variable)}.")
+                raise InputError(f"The table has no numeric column {quote(part.variable)}.")
             start.centres[at, j] = (bell.centre - space.origin[j]) / space.span[j]
             start.widths[at, j], start.input_weights[at, j] = np.sqrt(2) * bell.deviation / space.span[j], 1
         if target.classes is None:

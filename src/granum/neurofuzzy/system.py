@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
 from functools import cache, cached_property, lru_cache, reduce
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,7 @@ from granum import operators
 from granum.messages import InputError, counted, notice, quote
 from granum.models.conditions import Values, show_name
 from granum.models.interface import FittedModel, HasSchema, Size
+from granum.models.strength_explanation import StrengthExplanation
 from granum.neurofuzzy.grammar import Is, Joined, RuleReader, WrittenRule
 from granum.neurofuzzy.sampling import OutputSamples, sample_output
 from granum.neurofuzzy.terms import Term
@@ -20,9 +21,6 @@ from granum.tables.columns import Column, show_number
 from granum.tables.encoder import Cells, Encoder
 from granum.tables.targets import Target
 from granum.tables.words import tidy
-
-if TYPE_CHECKING:
-    from granum.models.explanation import Explanation
 
 BLOCK_ROWS, BLOCK_CELLS = 5000, 2**16
 MAX_POINTS = 100_000
@@ -34,7 +32,7 @@ FAINTEST = 1e-9  # A rule that fires less says nothing, as far out on a Gaussian
 class FuzzySystem(FittedModel):
     """Named variables with linguistic terms, and rules as text. It answers with the centroid of the inferred set.
 
-    A condition on an empty cell is left out of its AND or OR, and a rule with nothing left does not fire.
+    A condition on a missing value is left out of its AND or OR, and a rule with nothing left does not fire.
 
     Parameters
     ----------
@@ -51,7 +49,7 @@ class FuzzySystem(FittedModel):
     output_range : (float, float), optional
         By default as far as the output's terms reach, which for a Gaussian is three deviations.
     resolution : int
-        The even steps in which that range is sampled. A narrow term gets finer steps of its own.
+        The even steps in which that range is sampled. A narrow term gets finer steps.
     default : float, optional
         The answer where no rule fires; by default the middle of the range. `covers` tells which rows those are.
 
@@ -82,7 +80,9 @@ class FuzzySystem(FittedModel):
                 "A system has at least one input, and one output. For another output, make another system."
             )
         for name, terms in [*self.inputs.items(), *self.output.items()]:
-            named = isinstance(terms, Mapping) and all(isinstance(own, str) and own.strip() for own in [name, *terms])
+            named = isinstance(terms, Mapping) and all(
+                isinstance(word, str) and word.strip() for word in [name, *terms]
+            )
             if not (named and terms and all(isinstance(term, Term) for term in terms.values())):
                 raise InputError(f"{quote(name)} needs named terms, each a Triangle, Trapezoid or Gaussian.")
         for names in (self.inputs, *self.inputs.values(), self.terms):
@@ -111,25 +111,23 @@ class FuzzySystem(FittedModel):
         """The strength of each rule, as (rows, rules)."""
         return np.column_stack(list(self._fire(self._read(X))))
 
-    def explain(self, X: Any) -> "Explanation":
+    def explain(self, X: Any) -> StrengthExplanation:
         """For each row, the rules that fire and how strongly."""
-        from granum.models.strength_explanation import StrengthExplanation
-
         cells = self._read(X)
         answers, texts = self._infer(cells), [rule.text for rule in self.parsed]
 
-        def remark(row: int) -> list[str]:
-            return ["The rules give no answer, so this is the default."] * bool(np.isnan(answers[row]))
+        def remark(row: int) -> str | None:
+            return "The rules give no answer, so this is the default." if np.isnan(answers[row]) else None
 
         filled = np.where(np.isnan(answers), self.fallback, answers)
-        return StrengthExplanation(cells, np.arange(cells.n_rows), self, filled, texts, self.firing(cells), remark)
+        return StrengthExplanation.of(self, cells, filled, texts, self.firing(cells), remark)
 
     def __repr__(self) -> str:
         kind = "Mamdani" if self.implication in CONJUNCTIVE else "logical"
         lines = [f"{show_name(self.target.name)}: {counted(len(self.parsed), 'rule')}, {kind} inference.", ""]
         lines += [f"{number:<4}{rule.text}" for number, rule in enumerate(self.parsed, 1)]
         for name, terms in [*self.inputs.items(), *self.output.items()]:
-            lines += ["", f"{show_name(name)} is", *(f"  {show_name(own)}: {term}" for own, term in terms.items())]
+            lines += ["", f"{show_name(name)} is", *(f"  {show_name(word)}: {term}" for word, term in terms.items())]
         return "\n".join([*lines, "", f"With no rule firing: {show_number(self.fallback)}."])
 
     @property
@@ -157,7 +155,7 @@ class FuzzySystem(FittedModel):
     @cached_property
     def columns(self) -> list[str]:
         """Those that the rules read."""
-        used = {own.variable for rule in self.parsed for own in conditions_of(rule.premise)}
+        used = {part.variable for rule in self.parsed for part in conditions_of(rule.premise)}
         return [tidy(name) for name in self.inputs if name in used]
 
     @property
@@ -193,13 +191,13 @@ class FuzzySystem(FittedModel):
 
     def _fire(self, cells: Cells) -> Any:
         joins = {"and": operators.conjunction(self.t_norm, self.p), "or": operators.disjunction(self.t_norm, self.p)}
-        if gapped := any(np.isnan(values).any() for values in cells.columns.values()):
-            joins = {by: _skipping_gaps(join) for by, join in joins.items()}
+        if incomplete := any(np.isnan(values).any() for values in cells.columns.values()):
+            joins = {by: _skipping_missing(join) for by, join in joins.items()}
 
         @cache
         def single(part: Is) -> Values:
-            own = self.inputs[part.variable][part.term](cells.columns[tidy(part.variable)])
-            return 1 - own if part.negated else own
+            held = self.inputs[part.variable][part.term](cells.columns[tidy(part.variable)])
+            return 1 - held if part.negated else held
 
         @lru_cache(2)  # A rule often begins as the one before it.
         def degree(part: Is | Joined) -> Values:
@@ -210,7 +208,7 @@ class FuzzySystem(FittedModel):
             return joins[part.by](beginning, single(last) if isinstance(last, Is) else degree(last))
 
         for rule in self.parsed:
-            strength = np.fmax(degree(rule.premise), 0) if gapped else degree(rule.premise)
+            strength = np.fmax(degree(rule.premise), 0) if incomplete else degree(rule.premise)
             yield strength if rule.weight == 1 else rule.weight * strength
         single.cache_clear()
 
@@ -227,7 +225,7 @@ class FuzzySystem(FittedModel):
                 key = rule.term, 0 if merging else position
                 fired[key] = np.maximum(fired[key], strength) if key in fired else strength
             for block in row_blocks(rows.stop - rows.start, BLOCK_CELLS // n_points + 1):
-                answers[rows][block] = self._centroids([(term, own[block]) for (term, _), own in fired.items()], room)
+                answers[rows][block] = self._centroids([(term, part[block]) for (term, _), part in fired.items()], room)
             answers[rows][reduce(np.maximum, fired.values()) < FAINTEST] = np.nan
         return answers
 
@@ -239,18 +237,20 @@ class FuzzySystem(FittedModel):
         inferred[:] = not conjunctive
         for term, strength in fired:
             points = self._supports[term] if conjunctive else slice(None)
-            own, degrees = inferred[points], consequents[term][points, None]
+            part, degrees = inferred[points], consequents[term][points, None]
             if isinstance(join, np.ufunc) and isinstance(imply, np.ufunc):
-                join(own, imply(strength, degrees, out=implied[: len(own)]), out=own)
+                join(part, imply(strength, degrees, out=implied[: len(part)]), out=part)
             else:
-                own[:] = join(own, imply(strength, degrees))
+                part[:] = join(part, imply(strength, degrees))
         moments, areas = np.array([positions * widths, widths]) @ inferred
         return moments / np.where(areas > 0, areas, np.nan)
 
 
 def conditions_of(premise: Is | Joined) -> list[Is]:
-    return [premise] if isinstance(premise, Is) else [own for part in premise.parts for own in conditions_of(part)]
+    return (
+        [premise] if isinstance(premise, Is) else [single for part in premise.parts for single in conditions_of(part)]
+    )
 
 
-def _skipping_gaps(join: operators.Binary) -> operators.Binary:
+def _skipping_missing(join: operators.Binary) -> operators.Binary:
     return lambda a, b: np.where(np.isnan(a), b, np.where(np.isnan(b), a, join(a, b)))

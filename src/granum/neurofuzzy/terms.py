@@ -1,6 +1,7 @@
 """The shapes of a linguistic term."""
 
 from dataclasses import astuple, dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -11,7 +12,36 @@ REACH = 3  # Of a Gaussian, in standard deviations.
 
 
 @dataclass(frozen=True)
-class Trapezoid:
+class _Polygon:
+    """The fields of a subclass are its corners. It rises between the first two, and falls between the last two."""
+
+    def __post_init__(self) -> None:
+        if not all(left <= right for left, right in pairwise(self.knots)):
+            raise InputError(f"The corners of a term must be in order, unlike {astuple(self)}.")
+
+    def __call__(self, values: Values) -> Values:
+        values, knots, degrees = np.asarray(values, np.float64), self.knots, []
+        for zero, full, sign in ((knots[0], knots[1], 1), (knots[-1], knots[-2], -1)):
+            if not np.isfinite(zero):
+                degrees.append(values * 0 + 1)
+            elif zero == full:
+                degrees.append(np.heaviside(sign * (values - full), 1))
+            else:
+                degrees.append((values - zero) / (full - zero))
+        return np.minimum(*degrees).clip(0, 1)
+
+    @property
+    def ends(self) -> list[float]:
+        return [end for end in self.knots if np.isfinite(end)]
+
+    @property
+    def knots(self) -> list[float]:
+        """These points, in order, cut the term into smooth pieces. It is 0 outside them."""
+        return list(vars(self).values())
+
+
+@dataclass(frozen=True)
+class Trapezoid(_Polygon):
     """Rises from `start` to `rise`, is 1 up to `fall`, and falls to `stop`. For a shoulder, make two ends infinite.
 
     Examples
@@ -25,33 +55,9 @@ class Trapezoid:
     fall: float
     stop: float
 
-    def __post_init__(self) -> None:
-        if not self.start <= self.rise <= self.fall <= self.stop:
-            raise InputError(f"The corners of a term must be in order, unlike {astuple(self)}.")
-
-    def __call__(self, values: Values) -> Values:
-        values, degrees = np.asarray(values, np.float64), []
-        for zero, full, sign in ((self.start, self.rise, 1), (self.stop, self.fall, -1)):
-            if not np.isfinite(zero):
-                degrees.append(values * 0 + 1)
-            else:
-                degrees.append(
-                    np.heaviside(sign * (values - full), 1) if zero == full else (values - zero) / (full - zero)
-                )
-        return np.minimum(*degrees).clip(0, 1)
-
-    @property
-    def ends(self) -> list[float]:
-        return [end for end in astuple(self) if np.isfinite(end)]
-
-    @property
-    def knots(self) -> list[float]:
-        """The points, in order, that cut the term into smooth pieces. It is 0 outside them."""
-        return list(astuple(self))
-
 
 @dataclass(frozen=True)
-class Triangle:
+class Triangle(_Polygon):
     """1 at its `peak`, and 0 outside `start` to `stop`.
 
     Examples
@@ -63,20 +69,6 @@ class Triangle:
     start: float
     peak: float
     stop: float
-
-    def __post_init__(self) -> None:
-        self(np.zeros(0))
-
-    def __call__(self, values: Values) -> Values:
-        return Trapezoid(self.start, self.peak, self.peak, self.stop)(values)
-
-    @property
-    def knots(self) -> list[float]:
-        return list(astuple(self))
-
-    @property
-    def ends(self) -> list[float]:
-        return [end for end in astuple(self) if np.isfinite(end)]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import numpy as np
 
 from granum.models.conditions import Values
 from granum.models.network import Network, Numbers
-from granum.neurofuzzy.network import Rows, descend, loss, run
+from granum.neurofuzzy.network import TrainingRows, descend, loss, run
 from granum.neurofuzzy.starts import Start
 from granum.runtime import count_threads, map_threads, progress_listener, stop_if_cancelled
 
@@ -34,7 +34,7 @@ class Plan(NamedTuple):
     n_terms: int | None  # Of a relational system.
 
 
-def train(start: Start, rows: Rows, plan: Plan, rng: np.random.Generator) -> tuple[Network, int]:
+def train(start: Start, rows: TrainingRows, plan: Plan, rng: np.random.Generator) -> tuple[Network, int]:
     """Also gives the number of steps."""
     settings, seed = plan.settings, int(rng.integers(2**31))
     n_steps = settings.max_steps
@@ -50,7 +50,7 @@ def train(start: Start, rows: Rows, plan: Plan, rng: np.random.Generator) -> tup
     def attempt(blend: tuple[float, float]) -> tuple[float, Network, int]:
         first, free = _build(start, rows, plan, blend)
 
-        def steps(some: Rows, n_steps: int) -> Any:
+        def steps(some: TrainingRows, n_steps: int) -> Any:
             rates = np.full(n_steps, settings.learning_rate)
             if len(some.y) > settings.batch_size:  # Batches jitter, which only a falling rate ends.
                 rates *= np.minimum(np.linspace(2, LAST_RATE, n_steps), 1)
@@ -58,35 +58,34 @@ def train(start: Start, rows: Rows, plan: Plan, rng: np.random.Generator) -> tup
 
         chosen, network = n_steps, first
         if n_held >= MIN_HELD and n_steps:
-            chosen = _when_to_stop(
-                steps(rows.take(np.setdiff1d(order, held)), n_steps), rows.take(held), n_steps, report
-            )
+            trial = steps(rows.take(np.setdiff1d(order, held)), n_steps)
+            chosen = _when_to_stop(trial, rows.take(held), n_steps, report)
         for count, network in steps(rows, chosen):  # noqa: B007
             stop_if_cancelled()
             report(0.5 + 0.5 * count / chosen)
-        network = _solve_outputs(network.copy(), rows) if chosen else network
+        network = _solve_outputs(network, rows) if chosen else network
         return loss(network, rows.take(order[:: len(order) // 20_000 + 1])), network, chosen
 
     tried = map_threads(attempt, SYSTEMS[settings.system][0], count_threads(settings.n_jobs))
-    return min(tried, key=lambda own: own[0])[1:]
+    return min(tried, key=lambda result: result[0])[1:]
 
 
-def _when_to_stop(steps: Any, held: Rows, n_steps: int, report: Callable[[float], None]) -> int:
+def _when_to_stop(steps: Any, held: TrainingRows, n_steps: int, report: Callable[[float], None]) -> int:
     """The last check that is about as good as the best. Few rows are noisy, and all rows bear more steps than some."""
     stride, least, chosen = max(n_steps // N_CHECKS, 1), np.inf, n_steps
     for count, network in steps:
         stop_if_cancelled()
         report(0.5 * count / n_steps)
         if (n_steps - count) % stride == 0:
-            least = min(least, own := loss(network, held))
-            if own <= least * (1 + SLACK / np.sqrt(len(held.y))):
+            least = min(least, held_loss := loss(network, held))
+            if held_loss <= least * (1 + SLACK / np.sqrt(len(held.y))):
                 chosen = count
             elif count >= chosen + PATIENCE * stride:
                 break
     return chosen
 
 
-def _build(start: Start, rows: Rows, plan: Plan, blend: tuple[float, float]) -> tuple[Network, Numbers]:
+def _build(start: Start, rows: TrainingRows, plan: Plan, blend: tuple[float, float]) -> tuple[Network, Numbers]:
     """The first network, and how freely each of its numbers moves."""
     settings, outcomes = plan.settings, start.outcomes
     radial, relation = "rbf" in settings.system, np.eye(len(outcomes))
@@ -99,17 +98,17 @@ def _build(start: Start, rows: Rows, plan: Plan, blend: tuple[float, float]) -> 
         relation = np.exp(-np.square((outcomes[:, None] - outputs) / (spacing or 1))).clip(1 - SURE, SURE)
     widths = np.log(start.widths), np.log(start.output_widths)
     parts = start.centres, widths[0], start.input_weights, start.rule_weights, outputs, widths[1], relation
-    numbers = Numbers(*(np.array(own, np.float64) for own in (*parts, blend, np.ones(3), np.full(3, 2.0))))
+    numbers = Numbers(*(np.array(array, np.float64) for array in (*parts, blend, np.ones(3), np.full(3, 2.0))))
     gaussian = not (radial or plan.n_classes or plan.n_terms)
     answer = "classes" if plan.n_classes else "sum" if settings.system == "rbf" else "mean"
     network = Network(numbers, settings.t_norm, answer, gaussian, settings.system == "and-type", radial)
     weighted, learned_blend = settings.weighted, SYSTEMS[settings.system][1]
     moving = 1, 1, weighted, weighted, not plan.n_classes, gaussian, not radial, learned_blend, settings.soft, 1
-    free = Numbers(*(np.full(own.shape, rate, np.float64) for own, rate in zip(numbers, moving, strict=True)))
+    free = Numbers(*(np.full(array.shape, rate, np.float64) for array, rate in zip(numbers, moving, strict=True)))
     return network if settings.init else _solve_outputs(network, rows), free
 
 
-def _solve_outputs(network: Network, rows: Rows) -> Network:
+def _solve_outputs(network: Network, rows: TrainingRows) -> Network:
     """An RBF network's number is linear in its output centres."""
     if network.radial and network.answer != "classes":
         degrees, roots = run(network, rows.X)[1], np.sqrt(rows.weights / rows.weights.mean())

@@ -1,7 +1,7 @@
 """Pictures of boxes, and of any classifier's regions."""
 
 from itertools import combinations, product
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from matplotlib.animation import FuncAnimation
@@ -12,16 +12,19 @@ from scipy.cluster.hierarchy import dendrogram, linkage
 from scipy.ndimage import distance_transform_cdt
 from sklearn.base import clone
 
+from granum.abstaining import Abstaining
 from granum.boxes.engine import Engine
 from granum.boxes.scaling import transform
 from granum.messages import InputError, InputTypeError
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
+from granum.models.interface import FittedModel
 from granum.plots import style
 from granum.preprocessing.categories import look_up
-from granum.tables.encoder import Cells
+from granum.tables.encoder import Cells, encode
 from granum.tables.range_limits import find_extremes
-from granum.tables.targets import Labels, Target, read_labels
+from granum.tables.table import as_table
+from granum.tables.targets import Labels, read_labels
 
 MAX_BOXES, MAX_LEAVES, SHOWN_LEAVES = 2000, 5000, 30
 MAX_AXES, MAX_RIVALS = 12, 7
@@ -43,10 +46,10 @@ def boxes(model: Any, X: Any = None, y: Any = None, *, columns: Any = None, ax: 
     'petal length (cm)'
     """
     found = _box_set(model)
-    names = _choose(found.encoder, columns, found.features, (found.corners.mean(axis=1), found.codes))
+    names = _choose(found.encoder, columns, found.features, found.corners.mean(axis=1), found.codes)
     ax = style.axes_for(ax, (7.2, 5), len(names) == 3)
     if X is not None:
-        _scatter(ax, _in_units(found, X, names), found.target, y)
+        style.scatter_rows(ax, _in_units(found, X, names), y, found.target)
     _draw_boxes(ax, found, names)
     style.name_axes(ax, [found.encoder[name] for name in names], found.space.positions)
     style.add_legend(ax)
@@ -66,26 +69,24 @@ def decision_regions(model: Any, X: Any, y: Any = None, *, columns: Any = None, 
     >>> decision_regions(FuzzyRuleClassifier().fit(X, y), X, y, columns=[2, 3]).get_ylabel()
     'petal width (cm)'
     """
-    part = model.schema_
-    encoder, target = part.encoder, part.target
+    schema = model.schema_
+    encoder, target = schema.encoder, schema.target
     if target.classes is None:
         raise InputTypeError("Regions are of classes, but this model predicts a number.")
     numeric = [name for name in encoder.used if encoder[name].kind != "category"]
-    read = [name for name in numeric if name in part.columns]
+    read = [name for name in numeric if name in schema.columns]
     candidates = read if columns is None and len(read) > 1 else numeric
     answers = target.read(read_labels(model.predict(X), np.nan))
     names = _choose(
-        encoder, columns, candidates, (encoder.read_matrix(X, candidates), answers) if columns is None else None
+        encoder, columns, candidates, encoder.read_matrix(X, candidates if columns is None else []), answers
     )
     rows, ax = encoder.read_matrix(X, names), style.axes_for(ax, (7.2, 5), len(names) == 3)
     lowest, highest = np.nanmin(rows, axis=0), np.nanmax(rows, axis=0)
     margins = 0.05 * np.where(highest > lowest, highest - lowest, 1)
     grid = np.meshgrid(*map(np.linspace, lowest - margins, highest + margins, GRID_STEPS[len(names)]))
-    cells = {
-        name: np.full(grid[0].size, _usual(own, encoder[name].kind))
-        for name, own in encoder.read(X, part.columns).columns.items()
-    }
-    cells |= {name: own.ravel() for name, own in zip(names, grid, strict=True)}
+    given = encoder.read(X, schema.columns).columns
+    cells = {name: np.full(grid[0].size, _usual(values, encoder[name].kind)) for name, values in given.items()}
+    cells |= {name: axis.ravel() for name, axis in zip(names, grid, strict=True)}
     codes = target.read(read_labels(model.predict(Cells(grid[0].size, cells)), np.nan)).reshape(grid[0].shape)
     colours = ListedColormap([style.colour(code) for code in range(-1, len(target.labels))])
     if len(names) == 2:
@@ -94,19 +95,15 @@ def decision_regions(model: Any, X: Any, y: Any = None, *, columns: Any = None, 
             ax.contour(*grid, codes == code, [0.5], colors=style.GREY, linewidths=0.6)
             if len(target.labels) > len(style.COLOURS):  # Colours repeat.
                 deepest = distance_transform_cdt(np.pad(codes == code, 1))[1:-1, 1:-1].argmax()
-                ax.text(
-                    *(own.flat[deepest] for own in grid),
-                    style.class_label(target, code),
-                    ha="center",
-                    fontsize="x-small",
-                )
+                place = [axis.flat[deepest] for axis in grid]
+                ax.text(*place, style.class_label(target, code), ha="center", fontsize="x-small")
     else:
         for level in range(codes.shape[2]):
             faces = colours(codes[..., level] + 1, alpha=0.25)
-            ax.plot_surface(*(own[..., level] for own in grid), facecolors=faces, shade=False, linewidth=0)
-    _scatter(ax, rows, target, Labels(target, answers) if y is None else y)
+            ax.plot_surface(*(axis[..., level] for axis in grid), facecolors=faces, shade=False, linewidth=0)
+    style.scatter_rows(ax, rows, Labels(target, answers) if y is None else y, target)
     style.name_axes(ax, [encoder[name] for name in names])
-    if set(part.columns) - set(names):
+    if set(schema.columns) - set(names):
         ax.set_title("other columns at their medians or commonest values", fontsize="small", color=style.GREY)
     style.add_legend(ax)
     return ax
@@ -125,30 +122,27 @@ def box_growth(
     >>> from granum import OnlineGFMM
     >>> box_growth(OnlineGFMM(0.2), *make_moons(60, random_state=0), frames=3).save("growth.gif", "pillow")
     """
-    data = estimator._encode(X)
-    labels = None if y is None else estimator._read_training_labels(y)
-    whole = clone(estimator).fit(data, labels)
+    data = encode(as_table(X), estimator.column_types)
+    whole = clone(estimator).fit(data, y)
     final, known = _box_set(whole), estimator.get_params()
-    fixed = {
-        "theta": getattr(whole, "theta_", None),
-        "feature_range": np.nan_to_num(find_extremes(data.matrix)) if known.get("feature_range") is None else None,
-    }
+    labels = None if y is None else Labels(final.target, final.target.read(read_labels(y, np.nan)))
+    scale = np.nan_to_num(find_extremes(data.matrix)) if known.get("feature_range") is None else None
+    fixed = {"theta": whole.size_.theta, "feature_range": scale}
     fixed = {name: value for name, value in fixed.items() if name in known and value is not None}
-    names = _choose(final.encoder, columns, final.features, (final.corners.mean(axis=1), final.codes))
+    names = _choose(final.encoder, columns, final.features, final.corners.mean(axis=1), final.codes)
     ax = boxes(final, data, labels, columns=names, ax=ax)
     limits = {f"{axis}lim": getattr(ax, f"get_{axis}lim")() for axis in "xyz"[: len(names)]}
 
     def draw(count: int) -> list[Any]:
-        rows, own = data.take(slice(count)), labels and labels.take(slice(count))
+        rows, some = data.take(slice(count)), labels and labels.take(slice(count))
         ax.clear()
-        grown = clone(estimator).set_params(**fixed).fit(rows, own).boxes_
-        boxes(grown if set(names) <= set(grown.features) else final[:0], rows, own, columns=names, ax=ax)
+        grown = clone(estimator).set_params(**fixed).fit(rows, some).boxes_
+        boxes(grown if set(names) <= set(grown.features) else final[:0], rows, some, columns=names, ax=ax)
         ax.set(title=f"rows: {count:,}    boxes: {len(grown):,}", **limits)
         return []
 
-    counts = np.unique(
-        np.linspace(min(max(known.get("n_clusters") or 0, 2), len(data)), len(data), frames).round().astype(int)
-    )
+    first = min(max(known.get("n_clusters") or 0, 2), len(data))
+    counts = np.unique(np.linspace(first, len(data), frames).round().astype(int))
     return FuncAnimation(ax.figure, draw, counts.tolist(), interval=150)
 
 
@@ -168,17 +162,15 @@ def row_against_boxes(model: Any, X: Any, row: int = 0, *, ax: Any = None) -> An
     found = _box_set(model)
     cells = style.one_row(found.encoder.read(X, found.columns), row)
     samples = transform(found.space, cells)
-    memberships, best = (own[0] for own in Engine(found).class_bests(samples, 1))
+    memberships, best = (part[0] for part in Engine(found).class_bests(samples, 1))
     rivals = [code for code in np.argsort(-memberships, kind="stable") if best[code] >= 0][:MAX_RIVALS]
     point, corners = samples.corners[0, 0], found.corners[best[rivals]]
     gaps = np.nan_to_num(np.fmax(corners[:, 0] - point, point - corners[:, 1]).clip(0)).sum(axis=0)
     shown = np.sort(np.argsort(-gaps, kind="stable")[:MAX_AXES])
     ax, places = style.axes_for(ax, (max(1.15 * len(shown), 4) + 2.5, 4.6)), np.arange(len(shown))
     for rank, (code, (lower, upper)) in enumerate(zip(rivals, corners[:, :, shown], strict=True)):
-        name, colour = (
-            f"{style.class_label(found.target, code - 1)}: {memberships[code]:.2f}",
-            style.colour(code - 1 if len(found.target.labels) <= MAX_RIVALS else rank),
-        )
+        name = f"{style.class_label(found.target, code - 1)}: {memberships[code]:.2f}"
+        colour = style.colour(code - 1 if len(found.target.labels) <= MAX_RIVALS else rank)
         ax.fill_between(places, lower, upper, color=colour, alpha=0.18, linewidth=0)
         beside = places + 0.05 * (rank - (len(rivals) - 1) / 2)
         ax.vlines(beside, lower, upper, color=colour, linewidth=3)
@@ -226,16 +218,8 @@ def cluster_tree(model: Any, *, ax: Any = None) -> Any:
         return style.GREY if np.ptp(found.codes[members[node]]) else style.colour(commonest(node))
 
     ax = style.axes_for(ax, (6.4, 1.2 + 0.22 * min(len(found), SHOWN_LEAVES)))
-    dendrogram(
-        tree,
-        SHOWN_LEAVES,
-        "lastp",
-        orientation="right",
-        leaf_label_func=name,
-        leaf_font_size=8,
-        link_color_func=colour,
-        ax=ax,
-    )
+    looks = {"leaf_label_func": name, "leaf_font_size": 8, "link_color_func": colour}
+    dendrogram(tree, SHOWN_LEAVES, "lastp", orientation="right", ax=ax, **looks)
     ax.set(xlabel="distance between boxes, in column ranges", ylabel="rows in brackets")
     return ax
 
@@ -243,16 +227,17 @@ def cluster_tree(model: Any, *, ax: Any = None) -> Any:
 def _box_set(model: Any) -> BoxSet:
     if isinstance(model, BoxSet):
         return model
-    if not hasattr(type(model := getattr(model, "estimator_", model)), "boxes_"):
+    model = model.estimator_ if isinstance(model, Abstaining) else model
+    if not isinstance(model, FittedModel) or model.size_.boxes is None:
         raise InputTypeError(f"This picture needs a model with boxes, unlike a {type(model).__name__}.")
-    return model.boxes_
+    return cast(Any, model).boxes_
 
 
-def _choose(encoder: Any, wanted: Any, known: list[str], grouped: tuple[Values, Any] | None) -> list[str]:
-    """`grouped` are values of the known columns, and their classes."""
+def _choose(encoder: Any, wanted: Any, known: list[str], values: Values, codes: Any) -> list[str]:
+    """Return the wanted columns, or else the two known ones whose `values` part the classes, or `codes`, most."""
     names = known if wanted is None else style.find_names(encoder, wanted, known)
-    if wanted is None and grouped and len(known) > 2 and len(encoder.used) > 3:
-        values, codes = np.ma.masked_invalid(grouped[0]), grouped[1]
+    if wanted is None and len(known) > 2 and len(encoder.used) > 3:
+        values = np.ma.masked_invalid(values)
         within = sum(
             np.ma.filled(values[codes == code].var(axis=0), 0) * np.mean(codes == code) for code in np.unique(codes)
         )
@@ -263,7 +248,7 @@ def _choose(encoder: Any, wanted: Any, known: list[str], grouped: tuple[Values, 
 
 
 def _in_units(found: BoxSet, X: Any, names: list[str]) -> Values:
-    """A category is at its position, and a gap is not drawn."""
+    """Return the rows' places in these columns. A category is at its position, and a missing value is not drawn."""
     rows = np.array(found.encoder.read_matrix(X, names))
     for j, name in enumerate(names):
         if name in found.space.positions:
@@ -278,10 +263,6 @@ def _usual(values: Values, kind: str) -> float:
     return float(distinct[counts.argmax()] if kind == "category" else np.median(known))
 
 
-def _scatter(ax: Any, rows: Values, target: Target, y: Any) -> None:
-    style.scatter_rows(ax, rows, target, None if y is None else target.read(read_labels(y, np.nan)))
-
-
 def _draw_boxes(ax: Any, found: BoxSet, names: list[str]) -> None:
     at, found = [found.features.index(name) for name in names], found[np.argsort(-found.counts)[:MAX_BOXES]]
     ends = np.stack([found.lower[:, at], found.upper[:, at]], axis=1)
@@ -289,23 +270,16 @@ def _draw_boxes(ax: Any, found: BoxSet, names: list[str]) -> None:
     corners, taken = ends[:, np.array(sides), np.arange(len(at))], set(ax.get_legend_handles_labels()[1])
     edges = [(a, b) for a, b in combinations(range(len(sides)), 2) if (a ^ b).bit_count() == 1]
     for code in np.unique(found.codes) - 1:
-        own, colour = corners[(found.codes == code + 1) & ~np.isnan(corners).any(axis=(1, 2))], style.colour(code)
+        shapes, colour = corners[(found.codes == code + 1) & ~np.isnan(corners).any(axis=(1, 2))], style.colour(code)
         name = style.class_label(found.target, code)
-        drawing: dict[str, Any] = {
-            "linewidths": 1,
-            "linestyles": style.line(code),
-            "label": None if name in taken else name,
-        }
+        drawing: Any = {"linewidths": 1, "linestyles": style.line(code), "label": None if name in taken else name}
         if len(at) == 2:
-            ax.add_collection(PolyCollection(own, edgecolors=colour, facecolors=to_rgba(colour, 0.08), **drawing))
-        elif len(own):
-            ax.add_collection3d(Line3DCollection(own[:, np.array(edges)].reshape(-1, 2, 3), colors=colour, **drawing))
+            ax.add_collection(PolyCollection(shapes, edgecolors=colour, facecolors=to_rgba(colour, 0.08), **drawing))
+        elif len(shapes):
+            ax.add_collection3d(
+                Line3DCollection(shapes[:, np.array(edges)].reshape(-1, 2, 3), colors=colour, **drawing)
+            )
         # A box around one row has no edges to show.
-        ax.scatter(
-            *own[(own[:, 0] == own[:, 2 if len(at) == 2 else -1]).all(axis=1), 0].T,
-            s=36,
-            marker="s",
-            facecolors="none",
-            edgecolors=colour,
-        )
+        points = shapes[~np.ptp(shapes, axis=1).any(axis=1), 0]
+        ax.scatter(*points.T, s=36, marker="s", facecolors="none", edgecolors=colour)
     ax.autoscale_view()

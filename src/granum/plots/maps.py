@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 from granum.messages import InputError
 from granum.models.conditions import Values
 from granum.plots import style
-from granum.tables.targets import read_labels
 
 MAX_PLANES, PLANES_A_COLUMN = 48, 4
 
@@ -30,7 +29,7 @@ def u_matrix(model: Any, *, ax: Any = None) -> Any:
 
 
 def component_planes(model: Any, columns: Any = None, *, axes: Any = None) -> NDArray[Any]:
-    """One plane for each column, up to 48, in its own units. A text column shows the shares of its 4 commonest words.
+    """One plane for each column, up to 48, in its units. A text column shows the shares of its 4 commonest words.
 
     Examples
     --------
@@ -39,21 +38,20 @@ def component_planes(model: Any, columns: Any = None, *, axes: Any = None) -> ND
     >>> len(component_planes(FuzzySOM().fit(load_iris().data)))
     4
     """
-    features = model._features
-    values, planes = features.origin + model._centres.points * features.span, []
+    features = model.codebook_.features
+    values, planes = features.origin + model.codebook_.points * features.span, []
     for name in features.columns if columns is None else style.find_names(features.encoder, columns, features.columns):
-        column, own = features.encoder[name], values[:, features.of(name)].T
+        column, levels = features.encoder[name], values[:, features.of(name)].T
         if column.kind != "category":
-            planes.append((style.column_label(column, 28), column, own[0]))
+            planes.append((style.column_label(column, 28), column, levels[0]))
             continue
-        for at in np.argsort(-own.mean(axis=1))[: 1 if len(own) == 2 else PLANES_A_COLUMN]:
+        for at in np.argsort(-levels.mean(axis=1))[: 1 if len(levels) == 2 else PLANES_A_COLUMN]:
             title = style.label(f"share of {name} = {column.categories[features.levels[name][at]]}")
-            planes.append((title, column, own[at].clip(0, 1)))
-    axes = style.panels_for(
-        axes, min(len(planes), MAX_PLANES), max(int(np.ceil(min(len(planes), 36) ** 0.5)), 2), (3, 2.5)
-    )
-    for ax, (title, column, own) in zip(axes, planes, strict=False):
-        bar = ax.figure.colorbar(_paint(ax, own.reshape(model.shape_), "viridis"), ax=ax, shrink=0.9)
+            planes.append((title, column, levels[at].clip(0, 1)))
+    across = max(int(np.ceil(min(len(planes), 36) ** 0.5)), 2)
+    axes = style.panels_for(axes, min(len(planes), MAX_PLANES), across, (3, 2.5))
+    for ax, (title, column, plane) in zip(axes, planes, strict=False):
+        bar = ax.figure.colorbar(_paint(ax, plane.reshape(model.shape_), "viridis"), ax=ax, shrink=0.9)
         if column.kind == "date":
             style.show_ticks(bar.ax.yaxis, column)
         ax.set_title(title, fontsize="medium")
@@ -74,7 +72,7 @@ def rows_on_map(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
     ax, places = style.axes_for(ax, (7.2, 5.4)), model.transform(X)[:, ::-1]
     _paint(ax, model.u_matrix_, "Greys").set_alpha(0.35)
     places = places + np.random.default_rng(0).uniform(-0.22, 0.22, places.shape)
-    style.scatter_rows(ax, places, *(() if y is None else read_labels(y, np.nan)))
+    style.scatter_rows(ax, places, y)
     style.add_legend(ax)
     _name_grid(ax)
     return ax
@@ -91,7 +89,7 @@ def map_grid(model: Any, X: Any, y: Any = None, *, columns: Any = None, ax: Any 
     >>> map_grid(FuzzySOM().fit(X), X, columns=[0, 1, 2]).name
     '3d'
     """
-    features = model._features
+    features = model.codebook_.features
     encoder, numeric = features.encoder, [name for name in features.columns if name not in features.levels]
     names, matrix = features.columns, encoder.read_all(X, features.columns)
     if columns is not None and len(names := style.find_names(encoder, columns, numeric)) not in (2, 3):
@@ -101,12 +99,12 @@ def map_grid(model: Any, X: Any, y: Any = None, *, columns: Any = None, ax: Any 
         rows, units = encoder.select(matrix, names), encoder.select(model.cluster_centers_, names)
         style.name_axes(ax, [encoder[name] for name in names])
     else:
-        ax, points = style.axes_for(ax, (7.2, 5.4)), model._centres.points
+        ax, points = style.axes_for(ax, (7.2, 5.4)), model.codebook_.points
         axes = np.linalg.svd(points, full_matrices=False)[2][:2].T
         axes = np.pad(axes, ((0, 0), (0, 2 - axes.shape[1])))
         rows, units = np.nan_to_num(features.coordinates(matrix)) @ axes, points @ axes
         ax.set(xlabel="first principal axis", ylabel="second principal axis")
-    style.scatter_rows(ax, rows, *(() if y is None else read_labels(y, np.nan)))
+    style.scatter_rows(ax, rows, y)
     units = units.reshape(*model.shape_, -1)
     for thread in (*units, *units.swapaxes(0, 1)):
         ax.plot(*thread.T, color="black", linewidth=0.7, marker="o", markersize=2, zorder=5)

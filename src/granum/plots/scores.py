@@ -24,14 +24,7 @@ def accuracy_against_size(
     ax = style.axes_for(ax, (7, 4.2))
     for at, (name, pairs) in enumerate(results.items()):
         sizes, scores = np.array(sorted(np.reshape(pairs, (-1, 2)).tolist())).T
-        ax.plot(
-            sizes.clip(1),
-            scores,
-            color=style.colour(at),
-            marker=style.marker(at),
-            markersize=8,
-            label=style.label(name),
-        )
+        ax.plot(sizes.clip(1), scores, marker=style.marker(at), color=style.colour(at), ms=8, label=style.label(name))
     ax.set(xscale="log", xlabel=style.label(size, 60), ylabel=style.label(score, 60))
     ax.grid(alpha=0.3)
     style.add_legend(ax)
@@ -49,7 +42,7 @@ def calibration(predicted: Values, observed: Values, *, what: str = "probability
     """
     ax, predicted, observed = style.axes_for(ax, (4.2, 3.8)), np.asarray(predicted, float), np.asarray(observed, float)
     groups = np.array_split(np.argsort(predicted, kind="stable"), np.clip(len(predicted) // MIN_IN_BIN, 1, BINS))
-    said, seen = (np.array([own[rows].mean() for rows in groups]) for own in (predicted, observed))
+    said, seen = (np.array([values[rows].mean() for rows in groups]) for values in (predicted, observed))
     errors = [2 * observed[rows].std() / np.sqrt(len(rows)) for rows in groups]
     ax.errorbar(said, seen, errors, color=style.colour(0), marker="o", elinewidth=0.8)
     ax.axline((said.mean(),) * 2, slope=1, color=style.GREY, linestyle="--", linewidth=1)

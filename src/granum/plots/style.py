@@ -17,10 +17,9 @@ from numpy.typing import NDArray
 from granum.messages import InputError, TableError, check_lengths, printable, quote, quote_some
 from granum.models.conditions import Values
 from granum.models.text import show_class
-from granum.tables import words
 from granum.tables.columns import Column
 from granum.tables.encoder import Cells, Encoder
-from granum.tables.targets import Target
+from granum.tables.targets import Target, read_labels
 
 # Okabe and Ito's, which colour-blind readers can tell apart. Further classes differ in their marker.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")
@@ -165,26 +164,26 @@ def add_legend(ax: Any, most: int = MAX_IN_LEGEND) -> None:
         )
 
 
-def scatter_rows(ax: Any, points: Values, target: Target | None = None, codes: Any = None) -> None:
-    """Up to 3,000 of the rows, by class if there are any."""
-    if codes is not None:
-        check_lengths(len(points), len(codes))
+def scatter_rows(ax: Any, points: Values, y: Any, target: Target | None = None) -> None:
+    """Draw up to 3,000 of the rows, by class if `y` is given. A `target` says which class gets which colour."""
     rows = np.sort(np.random.default_rng(0).permutation(len(points))[:MAX_POINTS])
     size = 16 if len(rows) < 500 else 7
-    if target is None or codes is None:
+    if y is None:
         ax.scatter(*points[rows].T, s=size, color=GREY, alpha=0.6, linewidths=0)
         return
+    labels = read_labels(y, np.nan)
+    target, codes = labels if target is None else (target, target.read(labels))
+    check_lengths(len(points), len(codes))
     for code in np.unique(codes[rows]):
-        own, name = points[rows[codes[rows] == code]], class_label(target, code)
-        ax.scatter(*own.T, s=size, color=colour(code), marker=marker(code), alpha=0.8, linewidths=0, label=name)
+        some, name = points[rows[codes[rows] == code]], class_label(target, code)
+        ax.scatter(*some.T, s=size, color=colour(code), marker=marker(code), alpha=0.8, linewidths=0, label=name)
 
 
 def find_names(encoder: Encoder, wanted: Any, known: list[str]) -> list[str]:
     """Columns by name or by position in the table, which must be among the known."""
-    everything, found = list(encoder.positions), []
-    for own in [wanted] if isinstance(wanted, str | int) else wanted:
-        position = words.find([own], everything)[0] if isinstance(own, str) else range(len(everything))[own]
-        if position < 0 or everything[position] not in known:
-            raise TableError(f"{quote(own)} is not among the columns that can be drawn: {quote_some(known, 30)}.")
-        found.append(everything[position])
+    found = []
+    for key in [wanted] if isinstance(wanted, str | int) else wanted:
+        if (name := encoder.find(key)) not in known:
+            raise TableError(f"{quote(key)} is not among the columns that can be drawn: {quote_some(known, 30)}.")
+        found.append(name)
     return found

@@ -1,6 +1,6 @@
 """Pictures of fuzzy systems and neuro-fuzzy networks."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
@@ -9,6 +9,10 @@ from numpy.typing import NDArray
 
 from granum.messages import InputError
 from granum.models.conditions import Values
+from granum.neurofuzzy.bipolar import BipolarNeuroFuzzy
+from granum.neurofuzzy.estimators import NeuroFuzzyClassifier, NeuroFuzzyRegressor
+from granum.neurofuzzy.system import FuzzySystem
+from granum.neurofuzzy.terms import Term
 from granum.plots import style
 from granum.tables.columns import Column
 
@@ -29,12 +33,12 @@ def fuzzy_terms(model: Any, columns: Any = None, *, axes: Any = None) -> NDArray
     variables = _variables(model)
     if columns is not None:
         wanted = [columns] if isinstance(columns, str) else list(columns)
-        if strangers := set(wanted) - {own.name for own in variables}:
+        if strangers := set(wanted) - {column.name for column in variables}:
             raise InputError(f"There are no terms of {sorted(strangers)}.")
         variables = {column: curves for column, curves in variables.items() if column.name in wanted}
     axes = style.panels_for(axes, min(len(variables), MAX_PANELS), 2, (4.8, 2.1))
     for ax, (column, curves) in zip(axes, variables.items(), strict=False):
-        marks = [mark for _, own in curves.values() for mark in own] or [0.0]
+        marks = [mark for _, ends in curves.values() for mark in ends] or [0.0]
         margin = 0.08 * (np.ptp(marks) or 1)
         points = np.union1d(np.linspace(min(marks) - margin, max(marks) + margin, 300), marks)
         for at, (name, (degrees, _)) in enumerate(curves.items()):
@@ -57,7 +61,7 @@ def weight_map(model: Any, *, ax: Any = None) -> Any:
     >>> weight_map(NeuroFuzzyClassifier(weighted=True).fit(*load_iris(return_X_y=True))).get_xlabel()
     'rule'
     """
-    if not getattr(model, "weighted", False):
+    if not (isinstance(model, NeuroFuzzyClassifier | NeuroFuzzyRegressor) and model.weighted):
         raise InputError("This picture needs a neuro-fuzzy classifier or regressor with weighted=True.")
     inputs = np.sort(np.argsort(-model.input_weights_.mean(axis=0), kind="stable")[:MAX_INPUTS])
     weights = np.vstack(
@@ -65,7 +69,7 @@ def weight_map(model: Any, *, ax: Any = None) -> Any:
     )
     ax = style.axes_for(ax, (4 + min(0.3 * weights.shape[1], 9), 1.2 + 0.27 * len(weights)))
     ax.figure.colorbar(ax.imshow(weights, cmap="Blues", vmin=0, vmax=1, aspect="auto"), ax=ax, label="weight")
-    names = [style.label(model._space.names[j], 32, 1) for j in inputs]
+    names = [style.label(model.schema_.columns[j], 32, 1) for j in inputs]
     ax.set_yticks([*range(len(names)), len(names) + 1], [*names, "the whole rule"], fontsize="small")
     rules = np.arange(weights.shape[1])[:: weights.shape[1] // 30 + 1]
     ax.set_xticks(rules, rules + 1, fontsize="small")
@@ -73,21 +77,22 @@ def weight_map(model: Any, *, ax: Any = None) -> Any:
     return ax
 
 
+def _curves(terms: Mapping[str, Term]) -> Curves:
+    return {word: (term, term.ends) for word, term in terms.items()}
+
+
 def _variables(model: Any) -> dict[Column, Curves]:
-    terms = {**model.inputs, **model.output} if hasattr(model, "inputs") else getattr(model, "terms_", None)
-    if terms is not None:
-        return {
-            model._encoder[name] if hasattr(model, "terms_") else Column(name, "number"): {
-                word: (term, term.ends) for word, term in own.items()
-            }
-            for name, own in terms.items()
-        }
+    """Return the curves to draw for each column."""
+    if isinstance(model, FuzzySystem):
+        return {Column(name, "number"): _curves(terms) for name, terms in {**model.inputs, **model.output}.items()}
+    if isinstance(model, BipolarNeuroFuzzy):
+        return {model.schema_.encoder[name]: _curves(terms) for name, terms in model.terms_.items()}
     rules = model.require_rules()
     variables: dict[Column, Curves] = {}
     for number, rule in enumerate(rules, 1):
-        for own in rule.conditions:
-            if own.extent:
-                curves = variables.setdefault(column := rules.encoder[own.column], {})
+        for condition in rule.conditions:
+            if condition.extent:
+                curves = variables.setdefault(column := rules.encoder[condition.column], {})
                 name = f"rule {number}" + "b" * (f"rule {number}" in curves)
-                curves[name] = partial(own.degree, column=column), own.extent
+                curves[name] = partial(condition.degree, column=column), condition.extent
     return variables

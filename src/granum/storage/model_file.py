@@ -126,9 +126,9 @@ def _read(archive: ZipFile, name: str) -> Any:
 
 def _try_out(model: Any) -> Any:
     """Parts that do not belong together should fail here, and not at some later use."""
-    part = model.schema_
+    schema = model.schema_
     with warnings.catch_warnings(action="ignore"):
-        model.answer(Cells(2, {name: np.full(2, np.nan) for name in part.columns}))
+        model.answer(Cells(2, {name: np.full(2, np.nan) for name in schema.columns}))
     return model
 
 

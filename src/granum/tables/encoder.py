@@ -53,6 +53,11 @@ class Encoder:
     def __getitem__(self, name: str) -> Column:
         return self.columns[self.positions[name]]
 
+    def find(self, key: str | int) -> str:
+        """Return the name of the column that a user gives by position or by name in any case, or "" for none."""
+        names = list(self.positions)
+        return [*names, ""][words.find([key], names)[0]] if isinstance(key, str) else names[key]
+
     def keeping(self, names: Iterable[str]) -> "Encoder":
         """Return the encoder without the categories and range limits of any other column."""
         kept = set(names)

@@ -35,16 +35,16 @@ def learn_rows(
                 signs[i * n_terms + j], pulls[i * n_terms + j] = -1.0, 0.0
             signs[i * n_terms + winner] = 1.0
         for label in range(len(biases)):
-            own, added = weights[label], biases[label]
+            incoming, added = weights[label], biases[label]
             for at in range(len(signs)):
-                added += own[at] * signs[at]
+                added += incoming[at] * signs[at]
             output = 1 / (1 + np.exp(-max(added, -500.0)))
             delta = shares[row] * (output - (label == y[row])) * output * (1 - output)
             step = fading / len(signs) * delta
             biases[label] -= step
             for at in range(len(signs)):
-                pulls[at] += delta * own[at]
-                own[at] -= step * signs[at]
+                pulls[at] += delta * incoming[at]
+                incoming[at] -= step * signs[at]
         for i in range(n_features if moving_terms else 0):
             least, total, expected = np.inf, 0.0, 0.0
             for j in range(n_terms):

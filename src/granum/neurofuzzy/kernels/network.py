@@ -43,16 +43,12 @@ class Room(NamedTuple):
     pair: Floats  # Weights of 1 for the second layer, and room for their derivatives.
 
 
-def make_room(n_rules: int, n_inputs: int, n_terms: int) -> Room:
+def make_room(numbers: Numbers) -> Room:
+    """Return the scratch memory for a network of these sizes."""
+    (n_rules, n_inputs), n_terms = numbers.centres.shape, len(numbers.outputs)
     layers = make_layer(n_inputs, LANES), make_layer(2, n_rules * n_terms * LANES), make_layer(n_rules, n_terms * LANES)
-    shapes: list[Any] = [
-        (n_inputs, LANES),
-        (n_rules, n_inputs, LANES),
-        (n_rules, LANES),
-        (n_rules, LANES),
-        (n_rules, n_terms),
-    ]
-    shapes += [n_terms * LANES, n_terms * LANES, n_rules * n_terms * LANES]
+    shapes: list[Any] = [(n_inputs, LANES), (n_rules, n_inputs, LANES), (n_rules, LANES), (n_rules, LANES)]
+    shapes += [(n_rules, n_terms), n_terms * LANES, n_terms * LANES, n_rules * n_terms * LANES]
     return Room(*layers, *map(np.zeros, shapes), np.ones((2, 2)))  # type: ignore[call-arg]
 
 
