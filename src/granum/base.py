@@ -20,7 +20,7 @@ from granum.tables.targets import Labels, Target, read_labels
 
 
 class Training(NamedTuple):
-    """Rows of positive weight, with class codes or numbers as `y`."""
+    """These are the rows of positive weight, with class codes or numbers as `y`."""
 
     data: Encoded
     target: Target
@@ -146,13 +146,16 @@ def check_weights(sample_weight: Any, n_rows: int) -> NDArray[np.float64]:
 
 
 def centre_and_scale(y: NDArray[Any], weights: NDArray[np.float64]) -> tuple[float, float]:
-    """The weighted mean, and the deviation or else 1."""
+    """Return the weighted mean, and the deviation or else 1."""
     centre = float(np.average(y, weights=weights))
     return centre, float(np.sqrt(np.average((y - centre) ** 2, weights=weights))) or 1.0
 
 
 def weigh_classes(class_weight: Any, target: Target, totals: NDArray[Any]) -> NDArray[np.float64]:
-    """As scikit-learn's `compute_class_weight`, which cannot take a class without rows."""
+    """Return each class's weight.
+
+    It is as in scikit-learn's `compute_class_weight`, which cannot take a class without rows.
+    """
     classes = np.asarray(target.classes).tolist()
     if class_weight is None:
         return np.ones(len(classes))

@@ -15,7 +15,7 @@ Binary = Callable[[Any, Any], Any]
 
 
 def _power_sum(one: Any, other: Any, p: float) -> Any:
-    """The p-norm of two, without overflow."""
+    """Return the p-norm of two, without overflow."""
     low, high = np.minimum(one, other), np.maximum(one, other)
     with np.errstate(all="ignore"):
         return high * (1 + np.where(low < high, low / high, 1) ** p) ** (1 / p)
@@ -61,7 +61,7 @@ T_NORMS, IMPLICATIONS = tuple(_T_NORMS), tuple(_IMPLICATIONS)
 
 
 def t_norm(*degrees: ArrayLike, kind: str = "minimum", p: float = 2.0) -> Values:
-    """The fuzzy AND of two or more degrees.
+    """Return the fuzzy AND of two or more degrees.
 
     Parameters
     ----------
@@ -78,7 +78,7 @@ def t_norm(*degrees: ArrayLike, kind: str = "minimum", p: float = 2.0) -> Values
 
 
 def s_norm(*degrees: ArrayLike, kind: str = "minimum", p: float = 2.0) -> Values:
-    """The fuzzy OR that is dual to a t-norm: the maximum for "minimum", the probabilistic sum for "product".
+    """Return the fuzzy OR that is dual to a t-norm: the maximum for "minimum", the probabilistic sum for "product".
 
     Examples
     --------
@@ -89,7 +89,7 @@ def s_norm(*degrees: ArrayLike, kind: str = "minimum", p: float = 2.0) -> Values
 
 
 def implication(a: ArrayLike, b: ArrayLike, kind: str = "kleene-dienes") -> Values:
-    """The degree of "if a then b", by one of `IMPLICATIONS`.
+    """Return the degree of "if a then b", by one of `IMPLICATIONS`.
 
     Zadeh's and Willmott's fail some of the axioms of an implication, and Mamdani's and Larsen's are t-norms.
 

@@ -7,7 +7,7 @@ from granum.messages import InputError
 
 
 class Family(NamedTuple):
-    """The public names of one method's estimators."""
+    """These are the public names of one method's estimators."""
 
     classifier: str | None = None
     regressor: str | None = None
@@ -58,12 +58,12 @@ def estimator_class(name: str) -> Any:
 
 
 def list_models(role: str) -> str:
-    """The short names of the families that have a "classifier", "regressor" or "clusterer"."""
+    """Return the short names of the families that have a "classifier", "regressor" or "clusterer"."""
     return ", ".join(short for short, family in FAMILIES.items() if getattr(family, role))
 
 
 def find_model(name: str, role: str) -> str:
-    """The class for this role in a family, which is given by its short name or that of any of its classes."""
+    """Return the class for this role in a family, which is given by its short name or that of any of its classes."""
     for short, family in FAMILIES.items():
         if name.lower().replace("_", "-") in (short, *(member.lower() for member in family if member)):
             if found := getattr(family, role):

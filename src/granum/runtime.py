@@ -52,7 +52,7 @@ def kernel(function: Callable[..., Result], **options: Any) -> Callable[..., Res
         compiled = numba.njit(cache=True, **options)(function)
     except RuntimeError:  # No cache folder is writable.
         return numba.njit(**options)(function)
-    # Numba stamps its cache with the kernel's own file only, and would run old code after a callee's file changed.
+    # Numba stamps its cache with the kernel's file only, and would run old code after a callee's file changed.
     with suppress(AttributeError):
         index = compiled._cache._cache_file
         index._source_stamp = index._source_stamp, _hash_sources(Path(function.__code__.co_filename).parent)
@@ -94,7 +94,10 @@ def _count_cores() -> int:
 
 
 def map_threads(function: Callable[[Item], Result], items: Iterable[Item], n_threads: int) -> list[Result]:
-    """`map` on this thread and others that live for this call only, which keeps a later fork safe."""
+    """Return the function's result for each item.
+
+    The other threads live for this call only, which keeps a later fork safe.
+    """
     waiting = deque(enumerate(items))
     results: list[Any] = [None] * len(waiting)
     errors: list[BaseException] = []
@@ -138,18 +141,18 @@ def stop_if_cancelled() -> None:
 
 
 def row_blocks(n_rows: int, size: int) -> list[slice]:
-    """Consecutive slices of at most `size` rows."""
+    """Return consecutive slices of at most `size` rows."""
     return [slice(start, min(start + size, n_rows)) for start in range(0, n_rows, size)]
 
 
 class Pace:
-    """How many items a kernel should take before it returns to Python, for progress and Ctrl-C."""
+    """This says how many items a kernel should take before it returns to Python, for progress and Ctrl-C."""
 
     def __init__(self, first: int) -> None:
         self.size, self.start = max(first, 1), monotonic()
 
     def next(self) -> int:
-        """More after a quick run, and fewer after a slow one."""
+        """Return the next run's items: more after a quick run, and fewer after a slow one."""
         stop_if_cancelled()
         took, self.start = monotonic() - self.start, monotonic()
         self.size = max(int(self.size * min(RUN_SECONDS / (took + 1e-9), 2)), 1)
@@ -162,7 +165,7 @@ class Pace:
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread while any fit runs: its threads only slow small products, and would fight ours."""
+    """This holds BLAS to one thread while any fit runs: its threads only slow small products, and would fight ours."""
 
     def __init__(self) -> None:
         self.lock, self.holders, self.limit = Lock(), 0, ExitStack()

@@ -20,7 +20,7 @@ SAMPLE_ROWS = 20_000
 
 @dataclass(frozen=True, eq=False)
 class Nodes:
-    """Their order does not depend on that of the rows, and keeps near nodes together."""
+    """The nodes' order does not depend on that of the rows, and keeps near nodes together."""
 
     data: Encoded  # With the missing values filled.
     points: Values

@@ -41,7 +41,7 @@ def fit(estimator: Any, frame: Any | str | PathLike[str], target: str | None = N
 
 
 def predict(model: Any, frame: Any | str | PathLike[str], *, client: Any = None) -> Any:
-    """A Dask frame of the input's columns, `prediction`, and `probability_CLASS` for each class.
+    """Return a Dask frame of the input's columns, `prediction`, and `probability_CLASS` for each class.
 
     It takes any fitted model or `RuleSet`. Nothing is computed yet, unless a `client` is given: the result is then kept
     on its workers.

@@ -20,7 +20,7 @@ __all__ = ["Client", "Cluster", "dask", "dd", "pd"]
 
 
 class Cluster:
-    """The given client's, or the current one's, or this process's threads."""
+    """Tasks run on the given client, or the current one, or this process's threads."""
 
     def __init__(self, client: Any) -> None:
         self.client = client
@@ -32,7 +32,7 @@ class Cluster:
         return [task(*call) for call in zip(*arguments, strict=True)]
 
     def reduce(self, function: Callable[[Any, Any], Any], tasks: list[Any]) -> Any:
-        """Up a tree whose shape, and so the result, does not depend on the workers."""
+        """Return the tasks' results joined up a tree whose shape, and so the result, does not depend on the workers."""
         while len(tasks) > 1:
             tasks = self.map(function, tasks[:-1:2], tasks[1::2]) + tasks[len(tasks) // 2 * 2 :]
         return self.compute(tasks)[0]

@@ -40,7 +40,7 @@ class Tally(NamedTuple):
 
 @dataclass(frozen=True)
 class PartitionReader:
-    """Reads partitions alike on any worker."""
+    """This reads partitions alike on any worker."""
 
     name: str | None  # The target's.
     numeric: bool
@@ -115,7 +115,7 @@ def find_target(frame: Any, target: str) -> str:
 
 
 def draw_sample(frames: list[Any], reader: PartitionReader, cluster: Cluster) -> Any:
-    """A pandas frame of random rows from all partitions."""
+    """Return a pandas frame of random rows from all partitions."""
     sample = cluster.reduce(_join_samples, cluster.map(reader.draw, frames, range(len(frames))))[0]
     if not len(sample):
         raise TableError("The table has no rows.")

@@ -43,7 +43,7 @@ ORDERS, ORDER_ROWS = 8, 20_000
 
 
 class Attempt(NamedTuple):
-    """Rules as boxes, with the weight of each class among the rows that each wins."""
+    """These are rules as boxes, with the weight of each class among the rows that each wins."""
 
     boxes: BoxSet
     votes: Values
@@ -57,7 +57,7 @@ class Attempt(NamedTuple):
 
 @dataclass(repr=False, eq=False)
 class LiverCDS(TableClassifier):
-    """If-then rules on a few laboratory values, each with a confidence factor. It is no diagnosis.
+    """This learns if-then rules on a few laboratory values, each with a confidence factor. It is no diagnosis.
 
     It selects columns of numbers by the AUC of each, scales, grows boxes, prunes them by confidence factor, and rounds
     their corners to levels. The printed rule that fits a row best decides it. A patient gets no answer if a value is
@@ -176,7 +176,7 @@ class LiverCDS(TableClassifier):
         return np.where(np.c_[self._judge(cells, fits)[0]] < 0, np.nan, highest)
 
     def explain(self, X: Any) -> StrengthExplanation:
-        """For each row, the rule that wins it and its membership there."""
+        """Return, for each row, the rule that wins it and its membership there."""
         cells, rules = self._read(X), self.rules_
         fits = self._fits(self._boxes, rules, self._scale.fill(cells))
         winners, notes = self._judge(cells, fits)
@@ -189,7 +189,7 @@ class LiverCDS(TableClassifier):
         return StrengthExplanation.of(self, cells, shares, reasons, strengths, lambda at: notes[at] and f"{notes[at]}.")
 
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
-        """`rules_`, with its counts and agreement on these rows."""
+        """Return `rules_`, with its counts and agreement on these rows."""
         cells = self._read(X)
         codes = self.rules_.target.read(self._read_labels(y))
         check_lengths(cells.n_rows, len(codes))
@@ -247,7 +247,7 @@ class LiverCDS(TableClassifier):
         return np.where(notes.astype(bool), -1, winners), notes
 
     def _fits(self, boxes: BoxSet, rules: RuleSet, cells: Cells) -> Values:
-        """As (rules, rows)."""
+        """Return each row's degree in each rule, as (rules, rows)."""
         if self.published:
             samples, engine = transform(boxes.space, self._scale.transform(cells)), Engine(boxes)
             return np.array([engine.memberships_in(np.full(cells.n_rows, box), samples) for box in range(len(boxes))])
@@ -304,7 +304,7 @@ class LiverCDS(TableClassifier):
 
 
 def _select(data: Encoded, codes: NDArray[Any], count: int) -> list[str]:
-    """The columns whose AUC, for some class against the rest, is furthest from a half."""
+    """Return the columns whose AUC, for some class against the rest, is furthest from a half."""
     known = data.matrix[codes >= 0]
     usable = np.flatnonzero(~data.categorical & ~np.isnan(known).all(axis=0))  # An ignored column has no value.
     if not len(usable):
@@ -323,7 +323,7 @@ def _votes(winners: NDArray[np.int64], count: int, samples: Samples, n_classes: 
 
 
 def _label(boxes: BoxSet, labels: Labels, samples: Samples) -> BoxSet:
-    """A cluster takes the class of its labelled rows, and goes if it has none."""
+    """Return the labelled boxes. A cluster takes the class of its labelled rows, and goes if it has none."""
     if boxes.target is labels.target:
         return boxes[boxes.codes > 0]
     clusters = boxes.codes[Engine(without_labels(boxes)).winners(samples, True, 1)]

@@ -31,7 +31,7 @@ WITH_UNIT = re.compile(r"((?>[-+]?[\d.,]+(?:[ ']\d{3}(?![\d/]))*(?:[eE][-+]?\d+)
 
 
 class Measure(NamedTuple):
-    """A quantity in the scores' unit, with NaN where it has no usable value."""
+    """This is a quantity in the scores' unit, with NaN where it has no usable value."""
 
     column: str
     values: Values

@@ -12,7 +12,10 @@ from granum.preprocessing.quantiles import Scale
 
 
 def state_rules(boxes: BoxSet, confidences: Values, scale: Scale, levels: int) -> RuleSet:
-    """One for each box. A level stands for the values that round to it, and a column that spans all is left out."""
+    """Return a rule for each box.
+
+    A level stands for the values that round to it, and a column that spans all is left out.
+    """
     names, steps, rules = level_names(levels), levels - 1, []
     fades = {name: 2 * (scale.to_units(name, 0.75) - scale.to_units(name, 0.25)) or 1.0 for name in scale.knots}
     fades = {name: float(f"{fade:.2g}") for name, fade in fades.items()}

@@ -29,7 +29,7 @@ class Panel(NamedTuple):
 
     @property
     def lacking(self) -> dict[str, list[str]]:
-        """For each score that cannot be computed, the columns that it lacks."""
+        """These are the columns that each score lacks, if it cannot be computed."""
         absent = {score: [name for name in needs if name not in self.measures] for score, needs in NEEDS.items()}
         return {score: names for score, names in absent.items() if names}
 
@@ -46,7 +46,7 @@ class Panel(NamedTuple):
         return told
 
     def tally(self) -> dict[str, dict[str, int]]:
-        """For each scheme, the patients in each band."""
+        """Return, for each scheme, the patients in each band."""
         found = {name: self.columns[name].tolist() for name in SCHEMES if name in self.columns}
         bands = ("likely", "indeterminate", "unlikely", "not above cut-off", None)
         return {

@@ -18,7 +18,7 @@ DECIMALS = 10  # A score that is on a cut-off on paper must not be put beside it
 
 @dataclass(frozen=True)
 class Scheme:
-    """A source's cut-offs for one `question`. It is likely above `upper`, and unlikely under `lower`.
+    """These are a source's cut-offs for one `question`. It is likely above `upper`, and unlikely under `lower`.
 
     Examples
     --------
@@ -41,7 +41,7 @@ class Scheme:
         return f"{self.score}, {self.source}: {self.question} is {low}{old}{high}"
 
     def band(self, scores: Any, age: Any = None) -> Any:
-        """The words "likely", "indeterminate" or "unlikely", and None for no score.
+        """Return the words "likely", "indeterminate" or "unlikely", and None for no score.
 
         A scheme with one cut-off says nothing of what is under it, and calls that "not above cut-off".
         """
@@ -80,7 +80,7 @@ SCHEMES = {
 def apri(
     ast: Any, platelets: Any, uln: Any = 40, *, enzyme_unit: str | None = None, platelet_unit: str | None = None
 ) -> Any:
-    """The AST to platelet ratio index: 100 x (AST / ULN) / platelets.
+    """Return the AST to platelet ratio index: 100 x (AST / ULN) / platelets.
 
     It takes numbers, arrays or columns, and answers in kind. A missing value gives NaN. So does one that is impossible
     or seems to be in another unit, with a warning that names its row.
@@ -108,7 +108,7 @@ def apri(
 def fib4(
     age: Any, ast: Any, alt: Any, platelets: Any, *, enzyme_unit: str | None = None, platelet_unit: str | None = None
 ) -> Any:
-    """Age x AST / (platelets x √ALT), with age in years and ALT in U/L, and otherwise as `apri`.
+    """Return age x AST / (platelets x √ALT), with age in years and ALT in U/L, and otherwise as `apri`.
 
     Examples
     --------
@@ -130,7 +130,7 @@ def compute_fib4(values: dict[str, Values]) -> Values:
 
 
 def list_faults(faults: dict[int, str], most: int = 5) -> str:
-    """Rows count from 1."""
+    """Return the first faults as text, with rows counted from 1."""
     listed = [f"row {row + 1} ({fault})" for row, fault in sorted(faults.items())[:most]]
     return ", ".join(listed) + f" and {len(faults) - most:,} more" * (len(faults) > most)
 

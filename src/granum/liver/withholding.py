@@ -33,7 +33,10 @@ def possible_range(scale: Scale, name: str) -> tuple[float, float]:
 
 
 class Regions(NamedTuple):
-    """Rules as (rules, columns) arrays. A rule holds fully between its ends, and not at all from a `fade` away."""
+    """These are rules as (rules, columns) arrays.
+
+    A rule holds fully between its ends, and not at all from a `fade` away.
+    """
 
     lower: Values
     upper: Values

@@ -73,41 +73,41 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         return self
 
     def predict(self, X: Any) -> NDArray[np.int32]:
-        """The nearest centre of each row, by its position in `cluster_centers_`."""
+        """Return the nearest centre of each row, by its position in `cluster_centers_`."""
         return self._map(X, lambda block: self.codebook_.nearest(block)[0][:, 0])
 
     def membership(self, X: Any) -> Values:
-        """The degree of each row in each centre. A row's degrees sum to 1."""
+        """Return the degree of each row in each centre. A row's degrees sum to 1."""
         return self._map(X, lambda block: self.codebook_.memberships(block))
 
     def quantization_error(self, X: Any, sample_weight: Any = None) -> float:
-        """The mean distance to the nearest centre, in deviations if the columns are scaled."""
+        """Return the mean distance to the nearest centre, in deviations if the columns are scaled."""
         return self._average(X, lambda block: np.sqrt(self.codebook_.nearest(block)[1][:, 0]), sample_weight)
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Minus the quantisation error."""
+        """Return minus the quantisation error."""
         return -self.quantization_error(X, sample_weight)
 
     def impute(self, X: Any, *, smooth: bool = True) -> Any:
-        """The table with its missing values filled, and any column that it lacks added, from the known cells.
+        """Return the table with its missing values filled, and any column that it lacks added, from the known cells.
 
         A value is the nearest centre's or, if `smooth`, the mean of all centres' by their memberships.
         """
         return imputing.impute(self._encoder, X, partial(self._guess, smooth))
 
     def regress(self, X: Any, column: str | int, *, smooth: bool = True) -> NDArray[Any]:
-        """One column, by name or position, as `impute` would fill it from the others. `X` need not have it."""
+        """Return one column, by name or position, as `impute` would fill it from the others. `X` need not have it."""
         return imputing.regress(self._encoder, X, column, partial(self._guess, smooth))
 
     def explain(self, X: Any) -> StrengthExplanation:
-        """For each row, its memberships."""
+        """Return, for each row, its memberships."""
         cells = self._read(X)
         memberships = self.membership(cells)
         reasons = [f"membership in cluster {label}" for label in self.schema_.target.labels]
         return StrengthExplanation.of(self, cells, memberships, reasons, memberships)
 
     def extract_rules(self, X: Any, y: Any = None, *, max_rules: int = 3, max_rule_length: int = 3) -> RuleSet:
-        """Up to `max_rules` short rules that describe each cluster, with their counts and agreement on these rows."""
+        """Return a few short rules that describe each cluster, with their counts and agreement on these rows."""
         from granum.clusters.describing import describe_groups
 
         encoder, columns, target = self.schema_
@@ -115,7 +115,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         return describe_groups(cells, self.predict(cells).astype(np.int64), encoder, target, max_rules, max_rule_length)
 
     def to_frame(self) -> "pl.DataFrame":
-        """The centres as a polars frame, with dates and categories as the table had them."""
+        """Return the centres as a polars frame, with dates and categories as the table had them."""
         import polars as pl
 
         columns = zip(self._encoder.columns, self.cluster_centers_.T, strict=True)
@@ -154,7 +154,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
         self._fit_rows(corpus.encoder, SpreadRows(kept, count_threads(self.n_jobs)))
 
     def _count_centres(self, n_rows: int) -> int:
-        """After checking the subclass's parameters."""
+        """Check the subclass's parameters, and return the number of centres."""
         raise NotImplementedError
 
     def _learn(self, rows: Rows, sample: LocalRows, survey: Survey, rng: np.random.Generator) -> Run:
@@ -206,7 +206,7 @@ class CentreModel(ClassNamePrefixFeaturesOutMixin, ClusterMixin, TransformerMixi
 
 
 def count_merged(centres: Centres, sample: LocalRows) -> int:
-    """The centres that lie on another, next to how far rows lie from them."""
+    """Return the centres that lie on another, next to how far rows lie from them."""
     if len(centres.points) < 2:
         return 0
     reach = np.sqrt(np.median(centres.nearest(sample.matrix)[1]))

@@ -21,7 +21,7 @@ MAX_MEMBERSHIPS = 20  # That the command line writes a column for.
 
 @dataclass(repr=False, eq=False)
 class FuzzyCMeans(CentreModel):
-    """Clusters in which each row has a degree of membership.
+    """This finds clusters in which each row has a degree of membership.
 
     A row with missing values is compared with the centres on the cells that it has. A text column counts as a 0 or 1
     for each of its 30 commonest categories.
@@ -81,7 +81,7 @@ class FuzzyCMeans(CentreModel):
     _rows_a_centre: ClassVar = 50
 
     def transform(self, X: Any) -> Values:
-        """The memberships."""
+        """Return the memberships."""
         return self.membership(X)
 
     @property
@@ -131,7 +131,7 @@ class FuzzyCMeans(CentreModel):
         return run
 
     def _fuzzinesses(self, points: Values, weights: Values) -> list[float]:
-        """To try in turn. Each has a whole 1 / (m - 1), for which powers are quick."""
+        """Return the values of m to try in turn. Each has a whole 1 / (m - 1), for which powers are quick."""
         if self.m != "auto":
             return [float(self.m)]
         first = int(np.clip(np.ceil(2 / collapse_margin(points, weights)), 1, MAX_EXPONENT))

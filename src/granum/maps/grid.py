@@ -20,7 +20,7 @@ class Grid:
 
     @cached_property
     def places(self) -> Values:
-        """Each unit's row and column."""
+        """These are each unit's row and column."""
         return np.indices(self.shape, np.float64).reshape(2, -1).T
 
     def apart(self, nearest: NDArray[Any]) -> NDArray[np.bool_]:
@@ -28,18 +28,18 @@ class Grid:
         return np.abs(self.places[nearest[:, 0]] - self.places[nearest[:, -1]]).max(axis=-1) > 1
 
     def roughness(self, points: Values) -> float:
-        """The sum of squared second differences. It is 0 for a flat, evenly spaced map."""
+        """Return the sum of squared second differences. It is 0 for a flat, evenly spaced map."""
         return float(np.square(self._stencils @ points).sum())
 
     def solve(self, masses: Values, penalty: float, right: Values) -> Values:
-        """The V for which (diag(masses) + penalty L) V = right, where L is the matrix of `roughness`."""
+        """Return the V for which (diag(masses) + penalty L) V = right, where L is the matrix of `roughness`."""
         order, band, solved = self._order, penalty * self._band, np.empty_like(right)
         band[0] += masses[order]
         solved[order] = solveh_banded(band, right[order], overwrite_ab=True, lower=True, check_finite=False)
         return solved
 
     def u_matrix(self, points: Values) -> Values:
-        """Each unit's mean distance to those above, below and beside it."""
+        """Return each unit's mean distance to those above, below and beside it."""
         points, sums, counts = points.reshape(*self.shape, -1), np.zeros(self.shape), np.zeros(self.shape)
         for axis in (0, 1):
             steps = np.linalg.norm(np.diff(points, axis=axis), axis=2)
@@ -65,7 +65,7 @@ class Grid:
 
     @cached_property
     def _order(self) -> NDArray[np.intp]:
-        """Along the shorter side first, which keeps the band narrow."""
+        """This order runs along the shorter side first, which keeps the band narrow."""
         return np.arange(len(self.places)).reshape(self.shape).ravel("C" if self.shape[0] >= self.shape[1] else "F")
 
     @cached_property

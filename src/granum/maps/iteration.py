@@ -14,7 +14,7 @@ INERTIA = 1e-11  # Of the penalty. It holds units where they are if no row says 
 
 
 class Smoothing(NamedTuple):
-    """A penalty that is either `fixed`, or a `share` of the centres' mean mass at the start of a run."""
+    """The penalty is either `fixed`, or a `share` of the centres' mean mass at the start of a run."""
 
     grid: Grid
     share: float
@@ -36,7 +36,10 @@ def iterate(
     smoothing: Smoothing | None = None,
     done: float | None = None,
 ) -> Run:
-    """Until no coordinate moves by `tol` times the data's radius. If it ends a fit, `done` is the share before it."""
+    """Return the run until no coordinate moves by `tol` times the data's radius.
+
+    If it ends a fit, `done` is the share before it.
+    """
     costs: list[float] = []
     penalty = 0.0
     for step in range(max_iter):
@@ -58,7 +61,10 @@ def iterate(
 
 
 def _smooth(sums: Sums, old: Values, grid: Grid, penalty: float) -> Values:
-    """Features without missing values have the same masses, and share one factorisation."""
+    """Return the smoothed centres.
+
+    Features without missing values have the same masses, and share one factorisation.
+    """
     masses, right = sums.masses + INERTIA * penalty, sums.rows + INERTIA * penalty * old
     if masses.shape[1] == 1:
         return grid.solve(masses[:, 0], penalty, right)

@@ -30,7 +30,10 @@ def _inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 @_inline
 def _power(base: float, exponent: float) -> float:
-    """To 13 digits, for a result well above the smallest float. Unlike the C library's, it runs on vectors."""
+    """Return the power to 13 digits, for a result well above the smallest float.
+
+    Unlike the C library's, it runs on vectors.
+    """
     bits = np.float64(base).view(np.int64)
     twos = (bits - ROOT_HALF_BITS) >> 52
     mantissa = np.int64(bits - (twos << 52)).view(np.float64)
@@ -46,7 +49,7 @@ def _power(base: float, exponent: float) -> float:
 
 @_inline
 def _whole_power(base: float, exponent: int) -> float:
-    """For exponents below 32."""
+    """Return the power, for an exponent below 32."""
     result = base if exponent & 16 else 1.0
     for bit in (8, 4, 2, 1):
         result = result * result * (base if exponent & bit else 1.0)
@@ -150,7 +153,7 @@ def share_out(block: Values, scale: Values, centres: Values, m: float, membershi
 
 @kernel
 def find_nearest(block: Values, scale: Values, centres: Values, found: NDArray[np.int32], squares: Values) -> None:
-    """For each row, as many of its nearest centres as `found` has columns, and their squared distances."""
+    """Fill in, for each row, as many of its nearest centres as `found` has columns, and their squared distances."""
     tile, distances, least, places = _room(centres, len(block))
     for start in range(0, len(block), len(tile)):
         n_rows = min(len(tile), len(block) - start)

@@ -22,12 +22,12 @@ Summand = Callable[[Values, Values], Values]  # Of a block of encoded rows and i
 
 
 class Rows(Protocol):
-    """What a fit needs of its table."""
+    """This is what a fit needs of its table."""
 
     def __len__(self) -> int: ...
 
     def draw(self, count: int, rng: np.random.Generator) -> "LocalRows":
-        """About so many, at random."""
+        """Return about so many rows, at random."""
 
     def add_up(self, function: Summand, block_rows: int) -> Values: ...
 
@@ -68,7 +68,7 @@ class Survey(NamedTuple):
 
 
 class Sums(NamedTuple):
-    """For each centre, over the rows at their weight x membership^m."""
+    """These are each centre's sums over the rows at their weight x membership^m."""
 
     rows: Values
     masses: Values  # One column or, with missing values, one for each feature: over the rows that know it.
@@ -92,19 +92,19 @@ class Centres:
         return Sums(total[1:, :width], total[1:, width + 1 :], float(total[0, 0]))
 
     def nearest(self, matrix: Values, count: int = 1) -> tuple[NDArray[np.int32], Values]:
-        """The nearest centres of a block's rows, and their squared distances, as (rows, count)."""
+        """Return the nearest centres of a block's rows, and their squared distances, as (rows, count)."""
         found, squares = np.empty((len(matrix), count), np.int32), np.empty((len(matrix), count))
         _kernels().find_nearest(*self._arguments(matrix), found, squares)
         return found, squares
 
     def memberships(self, matrix: Values) -> Values:
-        """Of a block's rows."""
+        """Return the memberships of a block's rows."""
         memberships = np.empty((len(matrix), len(self.points)))
         _kernels().share_out(*self._arguments(matrix), self.m, memberships)
         return memberships
 
     def map_blocks(self, function: Callable[[Values], NDArray[Any]], matrix: Values, n_threads: int) -> NDArray[Any]:
-        """The function's answers for all rows."""
+        """Return the function's answers for all rows."""
         first, *others = row_blocks(len(matrix), min(self.block_rows, BLOCK_CELLS // len(self.points) + 1))
 
         def run(rows: slice) -> None:
@@ -136,7 +136,7 @@ class Centres:
         return block, self.features.scale, self._widened[bool(np.isnan(block).any()) if missing is None else missing]
 
     def _add_up(self, missing: bool, matrix: Values, weights: Values) -> Values:
-        """The cost is the first cell, and the centres' sums follow from the second line on."""
+        """Return a block's sums. The cost is the first cell, and the centres' sums follow from the second line on."""
         block, scale, centres = self._arguments(matrix, missing)
         total = np.zeros((1 + len(centres), centres.shape[1]))
         total[0, 0] = _kernels().add_up(block, weights, scale, centres, self.m, total[1:])

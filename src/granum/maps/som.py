@@ -25,7 +25,7 @@ SAMPLE_ITERATIONS = 32  # On the first sample.
 
 @dataclass(repr=False, eq=False)
 class FuzzySOM(CentreModel):
-    """Fuzzy c-means whose centres lie on a line or a grid that resists bending, and so map the data.
+    """This is fuzzy c-means whose centres lie on a line or a grid that resists bending, and so map the data.
 
     Missing values and text columns are treated as in `FuzzyCMeans`.
 
@@ -101,12 +101,12 @@ class FuzzySOM(CentreModel):
     _rows_a_centre: ClassVar = 8
 
     def transform(self, X: Any) -> Values:
-        """Each row's place on the map, as (row, column) of the grid: the mean of the units', by its memberships."""
+        """Return each row's (row, column) on the grid, which is the mean of the units' by its memberships."""
         places = self._grid.places
         return self._map(X, lambda block: self.codebook_.memberships(block) @ places)
 
     def topographic_error(self, X: Any, sample_weight: Any = None) -> float:
-        """The share of rows whose two nearest units are not neighbours, not even diagonally."""
+        """Return the share of rows whose two nearest units are not neighbours, not even diagonally."""
         grid = self._grid
         count = min(2, len(grid.places))
         return self._average(X, lambda block: grid.apart(self.codebook_.nearest(block, count)[0]), sample_weight)
@@ -176,7 +176,7 @@ class FuzzySOM(CentreModel):
         return last
 
     def _unfold(self, grid: Grid, sample: LocalRows, survey: Survey, rng: np.random.Generator) -> Centres:
-        """The map from which the last phase sets out."""
+        """Return the map from which the last phase sets out."""
 
         def relax(centres: Centres, share: float, steps: int) -> Centres:
             return iterate(centres, sample, survey, steps, self.tol, Smoothing(grid, share)).centres

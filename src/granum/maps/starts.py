@@ -26,12 +26,12 @@ PATIENCE, MIN_GAIN = 4, 1e-3  # Failed swaps in a row, and the share of the cost
 
 
 def filled(features: Features, sample: LocalRows) -> Values:
-    """The coordinates, with the mean for a missing value."""
+    """Return the coordinates, with the mean for a missing value."""
     return np.nan_to_num(features.coordinates(sample.matrix))
 
 
 def collapse_margin(points: Values, weights: Values) -> float:
-    """By how much m may exceed 1 before centres can all merge at the mean (Yu, Cheng and Huang 2004)."""
+    """Return by how much m may exceed 1 before centres can all merge at the mean (Yu, Cheng and Huang 2004)."""
     lengths = np.linalg.norm(points, axis=1)
     if not lengths.any():
         return np.inf
@@ -40,13 +40,13 @@ def collapse_margin(points: Values, weights: Values) -> float:
 
 
 def flat_map(points: Values, weights: Values, grid: Grid) -> Values:
-    """On the leading principal axes, with the longer side on the first, over ±√3 deviations."""
+    """Return a map on the leading principal axes, with the longer side on the first, over ±√3 deviations."""
     deviations, axes = _principal_axes(points, weights)
     return (_cell_midpoints(grid)[:, : len(axes)] * deviations[:2]) @ axes[:2]
 
 
 def unrolled_map(points: Values, weights: Values, grid: Grid) -> Values | None:
-    """Along the smoothest functions on a graph of neighbours, where principal axes tie and so say nothing.
+    """Return a map along the smoothest functions on a graph of neighbours, where principal axes tie and so say nothing.
 
     They do whenever uncorrelated columns are scaled. There is no such map if the graph falls apart.
     """
@@ -68,7 +68,7 @@ def unrolled_map(points: Values, weights: Values, grid: Grid) -> Values | None:
 
 
 def _cell_midpoints(grid: Grid) -> Values:
-    """With a deviation of about 1, and the longer side first."""
+    """Return the units' places with a deviation of about 1, and the longer side first."""
     offsets = np.sqrt(3) * ((2 * grid.places + 1) / grid.shape - 1)
     return offsets[:, np.argsort(np.negative(grid.shape), kind="stable")]
 
@@ -108,7 +108,7 @@ def swap_centres(centres: Centres, sample: LocalRows, survey: Survey, rng: np.ra
 
 
 def _principal_axes(points: Values, weights: Values) -> tuple[Values, Values]:
-    """The first three about the origin, with their deviations."""
+    """Return the deviations along the first three principal axes about the origin, and those axes."""
     weighted = points * np.sqrt(weights / weights.sum())[:, None]
     if points.shape[1] > EXACT_FEATURES:
         _, deviations, axes = randomized_svd(weighted, 3, random_state=0)

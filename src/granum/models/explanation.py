@@ -22,7 +22,7 @@ ROWS_IN_REPR = 5
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Explanation:
-    """For each row: which rules or boxes decided it, by how much, and which cells were unknown.
+    """This tells for each row which rules or boxes decided it, by how much, and which cells were unknown.
 
     `str()` tells it in words and `to_frame()` as a table. Rows are called by their position in `X`.
 
@@ -48,12 +48,12 @@ class Explanation:
         return self._tell(ROWS_IN_REPR) + (f"\n\n... and {counted(more, 'more row')}" if more > 0 else "")
 
     def to_frame(self) -> "pl.DataFrame":
-        """A polars frame with a line for each row and each rule or box that bears on it."""
+        """Return a polars frame with a line for each row and each rule or box that bears on it."""
         raise NotImplementedError
 
     @property
     def _model(self) -> Any:
-        """The `RuleSet` or `BoxSet`."""
+        """This has the model's columns and encoder."""
         raise NotImplementedError
 
     def _tell_row(self, row: int) -> Iterator[str]:
@@ -72,7 +72,7 @@ class Explanation:
 
     @cached_property
     def _unknown(self) -> dict[str, NDArray[np.bool_]]:
-        """For each column with an unknown cell, which those are."""
+        """This marks the unknown cells of each column that has any."""
         return {name: rows for name in self._model.columns if (rows := self._is_unknown(name)).any()}
 
     def _tell(self, most: int) -> str:

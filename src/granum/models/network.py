@@ -13,7 +13,7 @@ ANSWERS = ("classes", "mean", "sum")
 
 
 class Numbers(NamedTuple):
-    """A system's parameters, or their derivatives. The first three are (rules, inputs)."""
+    """These are a system's parameters, or their derivatives. The first three are (rules, inputs)."""
 
     centres: Values
     log_widths: Values

@@ -43,7 +43,7 @@ class StrengthExplanation(Explanation):
         return cls(cells, np.arange(cells.n_rows), model.schema_, outputs, reasons, strengths, remark)
 
     def to_frame(self) -> "pl.DataFrame":
-        """A polars frame with a line for each row and each `reason` whose `strength` is not 0, or else one of nulls."""
+        """Return a polars frame with a line for each row and `reason` of some `strength`, or else a line of nulls."""
         import polars as pl
 
         silent = ~self.strengths.any(axis=1, keepdims=True)

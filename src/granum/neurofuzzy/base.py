@@ -11,7 +11,7 @@ from granum.models.small_cells import hide_rare_categories
 from granum.preprocessing.space import Space, standard_space
 from granum.tables.targets import Target
 
-FARTHEST = 1e6  # Deviations, so that squares stay finite.
+MAX_DEVIATIONS = 1e6  # Deviations, so that squares stay finite.
 SAMPLE_ROWS = 50_000  # On which a fit's rules are counted.
 
 
@@ -39,4 +39,4 @@ class Standardising(TableEstimator):
 
     def _scale_rows(self, X: Any) -> Values:
         matrix = self._space.encoder.read_matrix(X, self._space.columns, type(self).__name__)
-        return self._space.transform([matrix])[:, 0].clip(-FARTHEST, FARTHEST)
+        return self._space.transform([matrix])[:, 0].clip(-MAX_DEVIATIONS, MAX_DEVIATIONS)

@@ -106,20 +106,20 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The class of the largest output."""
+        """Return the class of the largest output."""
         chances = self.predict_proba(X)
         return self.classes_[chances.argmax(axis=1)]
 
     def predict_proba(self, X: Any) -> Values:
-        """The outputs as shares of their sum."""
+        """Return the outputs as shares of their sum."""
         return softmax(self._log_outputs(X), axis=1)
 
     def membership(self, X: Any) -> Values:
-        """The network's output for each class, from 0 to 1."""
+        """Return the network's output for each class, from 0 to 1."""
         return np.exp(self._log_outputs(X))
 
     def explain(self, X: Any) -> StrengthExplanation:
-        """For each row, the term that wins in each column, and what it adds to the answer's lead."""
+        """Return, for each row, the term that wins in each column, and what it adds to the answer's lead."""
         cells, chances, winners = self._read(X), self.predict_proba(X), self._winners(self._transform(X))
         rows, (n_features, n_terms) = np.arange(len(winners))[:, None], self._terms.shape[1:]
         ranked, effects = np.argsort(-chances, axis=1, kind="stable"), self._effects
@@ -132,7 +132,10 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
         return StrengthExplanation.of(self, cells, chances, reasons, strengths)
 
     def extract_rules(self, X: Any, y: Any, *, n_features: int = 5) -> RuleSet:
-        """For each class, its best columns, each as the terms that speak for it. Those that hold add their merits."""
+        """Return, for each class, its best columns, each as the terms that speak for it.
+
+        Those that hold add their merits.
+        """
         check_number(n_features, "n_features", Integral, min_val=1)
         cells, inputs = self._read(X), self._transform(X)
         wins = [np.bincount(winners, minlength=self._terms.shape[2]) for winners in self._winners(inputs).T]
@@ -193,7 +196,7 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
 
     @property
     def _effects(self) -> Values:
-        """What a winning term, with its losers, adds to each class."""
+        """This is what a winning term, with its losers, adds to each class."""
         return 2 * self.weights_ - self.weights_.sum(axis=2, keepdims=True)
 
     def _winners(self, inputs: Values, features: Any = slice(None)) -> NDArray[np.int8]:
@@ -219,7 +222,7 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
         return f"{show_name(name)} is {listed or 'unknown'}"
 
     def _conditions(self, j: int, wanted: NDArray[np.bool_], values: Values) -> Iterator[Condition]:
-        """Where one of the wanted terms wins, within the range of these values: a set, or one interval for each run."""
+        """Yield where a wanted term wins, within the range of these values: a set, or one interval for each run."""
         space, name = self._space, self._space.names[j]
         if name in space.positions:
             held = wanted[self._winners(space.scaled_positions(j), j)]

@@ -58,15 +58,15 @@ class _NeuroFuzzy(Standardising):
     }
 
     def firing(self, X: Any) -> Values:
-        """The strength of each rule, as (rows, rules)."""
+        """Return the strength of each rule, as (rows, rules)."""
         return self._run(X)[0]
 
     def membership(self, X: Any) -> Values:
-        """The inferred degree of each class, or of each output term."""
+        """Return the inferred degree of each class, or of each output term."""
         return self._run(X)[1]
 
     def explain(self, X: Any) -> StrengthExplanation:
-        """For each row, how strongly each rule fires."""
+        """Return, for each row, how strongly each rule fires."""
         cells, (centre, scale) = self._read(X), self._scale
         firing, _, outputs = self._run(cells)
         names = [
@@ -81,7 +81,7 @@ class _NeuroFuzzy(Standardising):
         return StrengthExplanation.of(self, cells, outputs, reasons, firing, remark)
 
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
-        """The network's rules in the user's units, with their counts and agreement on these rows.
+        """Return the network's rules in the user's units, with their counts and agreement on these rows.
 
         They leave out conditions that hardly matter, and join by plain products and sums, so they only approximate it.
         """
@@ -92,7 +92,7 @@ class _NeuroFuzzy(Standardising):
         return count_rules(rules, cells, y, self.predict(cells))
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable class, or the number."""
+        """Return the most probable class, or the number."""
         outputs = self._run(X)[2]
         return outputs if self._target.classes is None else self._target.classes[outputs.argmax(axis=1)]
 
@@ -118,7 +118,7 @@ class _NeuroFuzzy(Standardising):
         return self.network_.numbers.rule_weights
 
     def summarise(self) -> list[str]:
-        """The learned type and weights, in words."""
+        """Return the learned type and weights, in words."""
         told = [f"Inference: {self.system_} ({self.logical_:.0%} logical), with the {self.t_norm} t-norm."]
         if self.weighted:
             means = dict(zip(self._space.names, self.input_weights_.mean(axis=0), strict=True))
@@ -137,7 +137,10 @@ class _NeuroFuzzy(Standardising):
         return firing, degrees, outputs
 
     def _learn(self, training: Training, n_rules: int, by_class: bool, n_terms: int | None) -> Self:
-        """With `by_class` the output terms are the classes. Other `n_terms` make a relational system."""
+        """Train the network. With `by_class` the output terms are the classes.
+
+        Other `n_terms` make a relational system.
+        """
         self._check_parameters(n_rules, len(training.target.labels) if by_class else n_terms or n_rules)
         X, y, rng = self._standardise(training), training.y.astype(np.float64), self._generator()
         self._scale = [0.0, 1.0] if self._target.labels else list(centre_and_scale(y, training.weights))
@@ -172,7 +175,7 @@ class _NeuroFuzzy(Standardising):
 
 @dataclass(repr=False, eq=False)
 class NeuroFuzzyClassifier(TableClassifier, _NeuroFuzzy):
-    """Fuzzy rules with a Gaussian term on every input, tuned by gradient descent.
+    """This learns fuzzy rules with a Gaussian term on every input, tuned by gradient descent.
 
     A missing value is filled with its column's mean, and a column's categories are laid out on a line.
 
@@ -235,13 +238,13 @@ class NeuroFuzzyClassifier(TableClassifier, _NeuroFuzzy):
         return self._learn(training, n_rules, self.coding == "classes", None)
 
     def predict_proba(self, X: Any) -> Values:
-        """The probability of each of `classes_`."""
+        """Return the probability of each of `classes_`."""
         return self._run(X)[2]
 
 
 @dataclass(repr=False, eq=False)
 class NeuroFuzzyRegressor(RegressorMixin, _NeuroFuzzy):
-    """As `NeuroFuzzyClassifier`, for a number. Each rule has a Gaussian output term, and they start at clusters.
+    """This is `NeuroFuzzyClassifier` for a number. Each rule has a Gaussian output term, and they start at clusters.
 
     Parameters
     ----------

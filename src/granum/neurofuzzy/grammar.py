@@ -8,7 +8,7 @@ from typing import NamedTuple, NoReturn
 from granum.messages import InputError, printable, quote, quote_some
 
 WORD = re.compile(r"[()]|[^\s()]+")
-DEEPEST = 50
+MAX_DEPTH = 50
 
 
 class Is(NamedTuple):
@@ -60,7 +60,7 @@ class RuleReader:
 
     def _single(self, inputs: Mapping[str, Collection[str]], depth: int) -> Is | Joined:
         variable = self._take(inputs)
-        if variable is None and depth < DEEPEST and self._take(["("]):
+        if variable is None and depth < MAX_DEPTH and self._take(["("]):
             inner = self._joined("or", inputs, depth + 1)
             self._expect("AND", "OR", ")")
             return inner
@@ -72,7 +72,7 @@ class RuleReader:
         return Is(variable, self._expect(*inputs[variable], noun=f"a term of {quote(variable)}"), negated)
 
     def _take(self, names: Collection[str]) -> str | None:
-        """The longest of them that comes next."""
+        """Consume and return the longest of the names that comes next."""
         for name in sorted(names, key=len, reverse=True):
             parts = WORD.findall(name.casefold())
             if [word[0].casefold() for word in self.words[self.at : self.at + len(parts)]] == parts:

@@ -36,7 +36,7 @@ def shape_of(network: Network) -> Shape:
 
 
 def run(network: Network, X: Values, n_threads: int = 1) -> tuple[Values, Values, Values]:
-    """The rules' firing, the output terms' degrees, and the classes' probabilities or the number."""
+    """Return the rules' firing, the output terms' degrees, and the classes' probabilities or the number."""
     numbers, (n_rules, n_terms) = network.numbers, network.numbers.relation.shape
     if X.shape[1] != numbers.centres.shape[1]:
         raise InputError("The network does not match its columns.")

@@ -96,7 +96,9 @@ class PerceptionClassifier(TableClassifier):
     def from_ranges(
         cls, ranges: Mapping[Any, Mapping[str, tuple[float, float]]], counts: Mapping[Any, int] | None = None
     ) -> Self:
-        """One stage, from each class's lowest and highest value in each column. `counts` of rows settle an overlap.
+        """Return one stage, from each class's lowest and highest value in each column.
+
+        `counts` of rows settle an overlap.
 
         Examples
         --------
@@ -122,7 +124,7 @@ class PerceptionClassifier(TableClassifier):
         return model
 
     def decide(self, X: Any) -> "pl.DataFrame":
-        """A polars frame of `answer`, which is null for "I do not know", `reason`, `stage` and `candidates`.
+        """Return a polars frame of `answer`, which is null for "I do not know", `reason`, `stage` and `candidates`.
 
         The reason is "decided"; "outside" every candidate's rule; or in an "overlap" of several after the last stage.
         """
@@ -140,12 +142,12 @@ class PerceptionClassifier(TableClassifier):
         )
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Always a class: outside, the candidate with the nearest rule; in an overlap, the one with most rows."""
+        """Return a class even if undecided: outside, that of the nearest rule; in an overlap, that of most rows."""
         answers = self._judge(X).answers
         return self.classes_[answers]
 
     def predict_proba(self, X: Any) -> Values:
-        """How often such an answer was right on held-out rows; in an overlap, the candidates' shares of the rows."""
+        """Return how often such answers were right on held-out rows, or in an overlap the candidates' shares."""
         verdicts = self._judge(X)
         rows = np.arange(len(verdicts.answers))
         sizes = np.array([stage.sizes for stage in self.stages_])[verdicts.stages]
@@ -158,12 +160,12 @@ class PerceptionClassifier(TableClassifier):
         return favour(np.where((verdicts.reasons == OVERLAP)[:, None], shares, chances), verdicts.answers)
 
     def membership(self, X: Any) -> Values:
-        """1 for each class whose rule of the first stage fires, and otherwise 0."""
+        """Return 1 for each class whose rule of the first stage fires, and otherwise 0."""
         cells = self._read(X)
         return self.stages_[0].fires(cells).astype(np.float64)
 
     def explain(self, X: Any) -> StrengthExplanation:
-        """For each row, the rules that fire in each stage that it reaches, and how it ends."""
+        """Return, for each row, the rules that fire in each stage that it reaches, and how it ends."""
         cells, verdicts, target = self._read(X), self._judge(X), self.schema_.target
         reasons, strengths = [], []
         for at, stage in enumerate(self.stages_):
@@ -187,12 +189,12 @@ class PerceptionClassifier(TableClassifier):
         return StrengthExplanation.of(self, cells, self.predict_proba(cells), reasons, firing, remark)
 
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
-        """`rules_`, with its counts and agreement on these rows."""
+        """Return `rules_`, with its counts and agreement on these rows."""
         cells = self._read(X)
         return count_rules(self._all_rules(), cells, y, self.predict(cells))
 
     def summarise(self) -> list[str]:
-        """What each stage decided, in words."""
+        """Return what each stage decided, in words."""
         told = [
             f"Stage {at} decides {counted(int(stage.n_decided.sum()), 'row')} and leaves {stage.undecided:,}."
             for at, stage in enumerate(self.stages_, 1)
@@ -210,7 +212,10 @@ class PerceptionClassifier(TableClassifier):
         return judge(self.stages_, cells)
 
     def _all_rules(self) -> RuleSet:
-        """A column in which a stage's rows have no value keeps its condition from the stage before."""
+        """Return all stages' rules.
+
+        A column in which a stage's rows have no value keeps its condition from the stage before.
+        """
         rules: list[Rule] = []
         known: dict[int, dict[str, Condition]] = {}
         for stage in self.stages_:

@@ -19,7 +19,7 @@ SLIGHT = 0.01  # A condition is left out if its degree varies less, where its ru
 
 
 def outcomes_of(network: Network, target: Target) -> Values:
-    """For each rule, the class or the standardised number that it speaks for."""
+    """Return, for each rule, the class or the standardised number that it speaks for."""
     numbers = network.numbers
     if network.answer == "classes":
         return numbers.relation.argmax(axis=1).astype(np.float64)
@@ -57,7 +57,7 @@ def fit_consequents(found: RuleSet, network: Network, scaling: list[float], cell
 
 
 def _premise(numbers: Numbers, space: Space, rule: int, inputs: Values) -> tuple[Condition, ...]:
-    """Its conditions, from the one that varies most on."""
+    """Return a rule's conditions, from the one that varies most on."""
     centres, widths, weights = numbers.centres[rule], np.exp(numbers.log_widths[rule]), numbers.input_weights[rule]
 
     def degrees(values: Values, j: Any) -> Values:

@@ -21,7 +21,7 @@ POINTS = 5.0  # They only shape the probabilities of a stage's `RuleSet`.
 
 
 class Granule(NamedTuple):
-    """A closed interval of a column, and the classes whose range covers it."""
+    """This is a closed interval of a column, and the classes whose range covers it."""
 
     name: str
     lower: float
@@ -47,7 +47,7 @@ class Stage:
 
     @property
     def granules(self) -> dict[str, list[Granule]]:
-        """For each numeric column."""
+        """These are the granules of each numeric column."""
         classes, ranges = np.asarray(self.rules.target.classes).tolist(), {}  # type: ignore[var-annotated]
         for rule in self.rules:
             for condition in rule.conditions:
@@ -60,7 +60,7 @@ class Stage:
         return f"Decided: {', '.join(counts) or 'none'}. Undecided: {self.undecided:,}.\n{self.rules}"
 
     def fires(self, cells: Cells) -> NDArray[np.bool_]:
-        """Where `distances` are 0, which is far quicker to find."""
+        """Tell where `distances` are 0, which is far quicker to find."""
         inside = np.repeat((self.sizes > 0)[:, None], cells.n_rows, axis=1)
         for rule in self.rules:
             for condition in rule.conditions:
@@ -72,7 +72,10 @@ class Stage:
         return inside.T
 
     def distances(self, cells: Cells) -> Values:
-        """Squared, from each row to each class's rule. A category that is not held counts as one deviation."""
+        """Return the squared distance from each row to each class's rule.
+
+        A category that is not held counts as one deviation.
+        """
         squares = np.repeat(np.where(self.sizes > 0, 0, np.inf)[:, None], cells.n_rows, axis=1)
         for rule in self.rules:
             for condition in rule.conditions:
@@ -176,7 +179,7 @@ def _granulate(ranges: Mapping[Any, tuple[float, float]]) -> list[Granule]:
 
 
 def _cut(ends: Values) -> tuple[Values, NDArray[np.bool_]]:
-    """The pieces between neighbouring ends that lie in some range, and as (pieces, ranges) in which."""
+    """Return the pieces between neighbouring ends that lie in some range, and as (pieces, ranges) in which."""
     cuts = np.unique(ends)
     pieces = np.unique(np.vstack([np.c_[cuts[:-1], cuts[1:]], ends[ends[:, 0] == ends[:, 1]]]), axis=0)
     covered = (ends[:, 0] <= pieces[:, :1]) & (pieces[:, 1:] <= ends[:, 1])

@@ -31,7 +31,7 @@ class Start(NamedTuple):
 
 
 def from_clusters(X: Values, y: Values, n_rules: int, by_class: bool, rng: np.random.Generator) -> Start:
-    """Of each class, with the larger classes getting any odd rules; or of inputs and number together."""
+    """Return rules at clusters of each class, or of inputs and number together. Larger classes get any odd rules."""
     points = np.c_[X, y]
     if by_class:
         classes, sizes = np.unique(y, return_counts=True)
@@ -49,7 +49,10 @@ def from_clusters(X: Values, y: Values, n_rules: int, by_class: bool, rng: np.ra
 
 
 def from_expert(system: FuzzySystem, space: Space, target: Target, centre: float, scale: float) -> Start:
-    """`centre` and `scale` standardise a number. An input that a rule does not name has the weight 0 there."""
+    """Return the system's rules as a start. `centre` and `scale` standardise a number.
+
+    An input that a rule does not name has the weight 0 there.
+    """
     shape, n_rules = (len(system.parsed), len(space.names)), len(system.parsed)
     weights = np.array([rule.weight for rule in system.parsed])
     start = Start(np.zeros(shape), np.full(shape, np.sqrt(shape[1])), np.zeros(shape), weights, *np.ones((2, n_rules)))

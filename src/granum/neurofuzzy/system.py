@@ -25,12 +25,14 @@ from granum.tables.words import tidy
 BLOCK_ROWS, BLOCK_CELLS = 5000, 2**16
 MAX_POINTS = 100_000
 CONJUNCTIVE = ("mamdani", "larsen")
-FAINTEST = 1e-9  # A rule that fires less says nothing, as far out on a Gaussian.
+MIN_FIRING = 1e-9  # A rule that fires less says nothing, as far out on a Gaussian.
 
 
 @dataclass(frozen=True, eq=False, repr=False)
 class FuzzySystem(FittedModel):
-    """Named variables with linguistic terms, and rules as text. It answers with the centroid of the inferred set.
+    """A system has named variables with linguistic terms, and rules as text.
+
+    It answers with the centroid of the inferred set.
 
     A condition on a missing value is left out of its AND or OR, and a rule with nothing left does not fire.
 
@@ -97,22 +99,22 @@ class FuzzySystem(FittedModel):
             raise InputError(f"The term {quote(empty[0])} has no area within the output's range. Widen it.")
 
     def predict(self, X: Any) -> Values:
-        """The output for each row."""
+        """Return the output for each row."""
         answers = self._infer(self._read(X))
         if n_open := int(np.isnan(answers).sum()):
             notice(f"The rules give no answer for {counted(n_open, 'row')}, which get {show_number(self.fallback)}.")
         return np.where(np.isnan(answers), self.fallback, answers)
 
     def covers(self, X: Any) -> NDArray[np.bool_]:
-        """False where no rule fires or, under logical inference, the rules contradict each other fully."""
+        """Return False where no rule fires or, under logical inference, the rules contradict each other fully."""
         return ~np.isnan(self._infer(self._read(X)))
 
     def firing(self, X: Any) -> Values:
-        """The strength of each rule, as (rows, rules)."""
+        """Return the strength of each rule, as (rows, rules)."""
         return np.column_stack(list(self._fire(self._read(X))))
 
     def explain(self, X: Any) -> StrengthExplanation:
-        """For each row, the rules that fire and how strongly."""
+        """Return, for each row, the rules that fire and how strongly."""
         cells = self._read(X)
         answers, texts = self._infer(cells), [rule.text for rule in self.parsed]
 
@@ -154,7 +156,7 @@ class FuzzySystem(FittedModel):
 
     @cached_property
     def columns(self) -> list[str]:
-        """Those that the rules read."""
+        """These are the inputs that the rules read."""
         used = {part.variable for rule in self.parsed for part in conditions_of(rule.premise)}
         return [tidy(name) for name in self.inputs if name in used]
 
@@ -164,7 +166,7 @@ class FuzzySystem(FittedModel):
 
     @property
     def terms(self) -> Mapping[str, Term]:
-        """The output's."""
+        """These are the output's terms."""
         return next(iter(self.output.values()))
 
     @property
@@ -213,7 +215,7 @@ class FuzzySystem(FittedModel):
         single.cache_clear()
 
     def _infer(self, cells: Cells) -> Values:
-        """NaN where the inferred set is empty, or no rule fires."""
+        """Return each row's centroid, or NaN where the inferred set is empty, or no rule fires."""
         n_points = len(self._samples.points)
         # Fresh memory for every block would cost more than the arithmetic.
         answers, room = np.empty(cells.n_rows), np.empty((2, BLOCK_CELLS + n_points))
@@ -226,7 +228,7 @@ class FuzzySystem(FittedModel):
                 fired[key] = np.maximum(fired[key], strength) if key in fired else strength
             for block in row_blocks(rows.stop - rows.start, BLOCK_CELLS // n_points + 1):
                 answers[rows][block] = self._centroids([(term, part[block]) for (term, _), part in fired.items()], room)
-            answers[rows][reduce(np.maximum, fired.values()) < FAINTEST] = np.nan
+            answers[rows][reduce(np.maximum, fired.values()) < MIN_FIRING] = np.nan
         return answers
 
     def _centroids(self, fired: list[tuple[str, Values]], room: Values) -> Values:

@@ -42,7 +42,9 @@ class _Polygon:
 
 @dataclass(frozen=True)
 class Trapezoid(_Polygon):
-    """Rises from `start` to `rise`, is 1 up to `fall`, and falls to `stop`. For a shoulder, make two ends infinite.
+    """The term rises from `start` to `rise`, is 1 up to `fall`, and falls to `stop`.
+
+    For a shoulder, make two ends infinite.
 
     Examples
     --------
@@ -58,7 +60,7 @@ class Trapezoid(_Polygon):
 
 @dataclass(frozen=True)
 class Triangle(_Polygon):
-    """1 at its `peak`, and 0 outside `start` to `stop`.
+    """The term is 1 at its `peak`, and 0 outside `start` to `stop`.
 
     Examples
     --------
@@ -73,7 +75,7 @@ class Triangle(_Polygon):
 
 @dataclass(frozen=True)
 class Gaussian:
-    """exp(-((x - centre) / deviation)² / 2).
+    """The term's degree is exp(-((x - centre) / deviation)² / 2).
 
     Examples
     --------
@@ -97,7 +99,7 @@ class Gaussian:
 
     @property
     def knots(self) -> list[float]:
-        """They reach far, since a rule that fires faintly cuts the term off low in its tails."""
+        """The knots reach far, since a rule that fires faintly cuts the term off low in its tails."""
         return [self.centre + steps * self.deviation for steps in (-7, -REACH, 0, REACH, 7)]
 
 

@@ -35,7 +35,7 @@ class Plan(NamedTuple):
 
 
 def train(start: Start, rows: TrainingRows, plan: Plan, rng: np.random.Generator) -> tuple[Network, int]:
-    """Also gives the number of steps."""
+    """Return the trained network and its number of steps."""
     settings, seed = plan.settings, int(rng.integers(2**31))
     n_steps = settings.max_steps
     if n_steps == "auto":
@@ -71,7 +71,10 @@ def train(start: Start, rows: TrainingRows, plan: Plan, rng: np.random.Generator
 
 
 def _when_to_stop(steps: Any, held: TrainingRows, n_steps: int, report: Callable[[float], None]) -> int:
-    """The last check that is about as good as the best. Few rows are noisy, and all rows bear more steps than some."""
+    """Return the last check that is about as good as the best.
+
+    Few rows are noisy, and all rows bear more steps than some.
+    """
     stride, least, chosen = max(n_steps // N_CHECKS, 1), np.inf, n_steps
     for count, network in steps:
         stop_if_cancelled()
@@ -86,7 +89,7 @@ def _when_to_stop(steps: Any, held: TrainingRows, n_steps: int, report: Callable
 
 
 def _build(start: Start, rows: TrainingRows, plan: Plan, blend: tuple[float, float]) -> tuple[Network, Numbers]:
-    """The first network, and how freely each of its numbers moves."""
+    """Return the first network, and how freely each of its numbers moves."""
     settings, outcomes = plan.settings, start.outcomes
     radial, relation = "rbf" in settings.system, np.eye(len(outcomes))
     outputs: Values = outcomes
@@ -109,7 +112,7 @@ def _build(start: Start, rows: TrainingRows, plan: Plan, blend: tuple[float, flo
 
 
 def _solve_outputs(network: Network, rows: TrainingRows) -> Network:
-    """An RBF network's number is linear in its output centres."""
+    """Return the network, with an RBF network's output centres set in place by least squares."""
     if network.radial and network.answer != "classes":
         degrees, roots = run(network, rows.X)[1], np.sqrt(rows.weights / rows.weights.mean())
         design = degrees if network.answer == "sum" else (degrees + 1e-9) / (degrees + 1e-9).sum(axis=1, keepdims=True)

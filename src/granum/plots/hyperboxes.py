@@ -32,9 +32,9 @@ GRID_STEPS = {2: (200, 200), 3: (50, 50, 4)}
 
 
 def boxes(model: Any, X: Any = None, y: Any = None, *, columns: Any = None, ax: Any = None) -> Any:
-    """The boxes of a model or a `BoxSet`, seen along two or three columns, over the rows if they are given.
+    """Draw the boxes of a model or a `BoxSet`, seen along two or three columns, over the rows if they are given.
 
-    By default those are the model's own two or three, or else the two that part its classes most. Of more than 2,000
+    By default those are the model's two or three, or else the two that part its classes most. Of more than 2,000
     boxes, those with most rows are drawn.
 
     Examples
@@ -57,7 +57,7 @@ def boxes(model: Any, X: Any = None, y: Any = None, *, columns: Any = None, ax: 
 
 
 def decision_regions(model: Any, X: Any, y: Any = None, *, columns: Any = None, ax: Any = None) -> Any:
-    """What a classifier or clusterer answers over two or three columns of numbers, with the others at their medians.
+    """Draw a classifier's or clusterer's answers over two or three columns, with the others at their medians.
 
     Three columns are shown as four slices.
 
@@ -112,7 +112,9 @@ def decision_regions(model: Any, X: Any, y: Any = None, *, columns: Any = None, 
 def box_growth(
     estimator: Any, X: Any, y: Any = None, *, columns: Any = None, frames: int = 60, ax: Any = None
 ) -> FuncAnimation:
-    """An animation of the boxes as the rows come in, in their order. Its `save` writes a GIF, and `to_jshtml` a player.
+    """Return an animation of the boxes as the rows come in, in their order.
+
+    Its `save` writes a GIF, and `to_jshtml` a player.
 
     Each frame is a fit to the first rows, at the scale and θ of a fit to all.
 
@@ -147,7 +149,7 @@ def box_growth(
 
 
 def row_against_boxes(model: Any, X: Any, row: int = 0, *, ax: Any = None) -> Any:
-    """One row, in parallel coordinates, against the best box of each class; of many, the seven that it fits best.
+    """Draw one row, in parallel coordinates, against the best box of each class; of many, the seven that it fits best.
 
     Of many columns, it shows the twelve in which the row is farthest from those boxes.
 
@@ -191,7 +193,9 @@ def row_against_boxes(model: Any, X: Any, row: int = 0, *, ax: Any = None) -> An
 
 
 def cluster_tree(model: Any, *, ax: Any = None) -> Any:
-    """The average-linkage tree over a model's boxes, with each leaf's cluster or class. The lowest branches are joined.
+    """Draw the average-linkage tree over a model's boxes, with each leaf's cluster or class.
+
+    The lowest branches are joined.
 
     Examples
     --------

@@ -14,7 +14,7 @@ MAX_PLANES, PLANES_A_COLUMN = 48, 4
 
 
 def u_matrix(model: Any, *, ax: Any = None) -> Any:
-    """Each unit's distance to its neighbours. Dark ridges part clusters.
+    """Draw each unit's distance to its neighbours. Dark ridges part clusters.
 
     Examples
     --------
@@ -29,7 +29,7 @@ def u_matrix(model: Any, *, ax: Any = None) -> Any:
 
 
 def component_planes(model: Any, columns: Any = None, *, axes: Any = None) -> NDArray[Any]:
-    """One plane for each column, up to 48, in its units. A text column shows the shares of its 4 commonest words.
+    """Draw one plane for each column, up to 48, in its units. A text column shows the shares of its 4 commonest words.
 
     Examples
     --------
@@ -60,7 +60,7 @@ def component_planes(model: Any, columns: Any = None, *, axes: Any = None) -> ND
 
 
 def rows_on_map(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
-    """The rows at their places on the U-matrix, by class if `y` is given. Rows on one unit are spread a little.
+    """Draw the rows at their places on the U-matrix, by class if `y` is given. Rows on one unit are spread a little.
 
     Examples
     --------
@@ -79,7 +79,7 @@ def rows_on_map(model: Any, X: Any, y: Any = None, *, ax: Any = None) -> Any:
 
 
 def map_grid(model: Any, X: Any, y: Any = None, *, columns: Any = None, ax: Any = None) -> Any:
-    """The grid drawn through the rows, in two or three columns or else on the map's first two principal axes.
+    """Draw the grid drawn through the rows, in two or three columns or else on the map's first two principal axes.
 
     Examples
     --------

@@ -21,7 +21,7 @@ PANEL, RIVALS = (3.3, 2.3), "#555555"
 
 
 def rule_conditions(rules: Any, X: Any, y: Any = None, *, numbers: Any = None, axes: Any = None) -> NDArray[Any]:
-    """A line of panels for each rule: its conditions' degrees, over the histograms of its class and of the others.
+    """Draw a line of panels for each rule: its conditions' degrees, over the histograms of its class and of the others.
 
     `numbers` are those of the rules to draw, by default the first six. A rule gets up to four columns.
 
@@ -40,15 +40,15 @@ def rule_conditions(rules: Any, X: Any, y: Any = None, *, numbers: Any = None, a
         check_lengths(cells.n_rows, len(codes))
     numbers = range(1, min(len(rules), SHOWN_RULES) + 1) if numbers is None else np.ravel(numbers).tolist()
     chosen = {number: rules.rules[rules._position(number)] for number in numbers}
-    names = [list(dict.fromkeys(own.column for own in rule.conditions))[:SHOWN_COLUMNS] for rule in chosen.values()]
+    names = [list(dict.fromkeys(part.column for part in rule.conditions))[:SHOWN_COLUMNS] for rule in chosen.values()]
     if not names:
         raise InputError("There is no rule to draw.")
     across = max(map(len, names))
     panels = style.panels_for(axes, across * len(names), across, PANEL).reshape(-1, across)
-    for line, (number, rule), own in zip(panels, chosen.items(), names, strict=True):
-        for ax, name in zip(line, own, strict=False):
+    for line, (number, rule), shown in zip(panels, chosen.items(), names, strict=True):
+        for ax, name in zip(line, shown, strict=False):
             draw_conditions(ax, rules, number, name, cells.columns[name], codes)
-        for ax in line[len(own) :]:
+        for ax in line[len(shown) :]:
             ax.set_axis_off()
         line[0].set_title(
             style.label(f"Rule {number}: {consequence(rules, rule)}", 34),
@@ -63,15 +63,15 @@ def rule_conditions(rules: Any, X: Any, y: Any = None, *, numbers: Any = None, a
 def draw_conditions(
     ax: Any, rules: RuleSet, number: int, name: str, values: Values, codes: Any, fewest: int = 0
 ) -> None:
-    """One rule's conditions on one column. Bars of under `fewest` rows are left out."""
+    """Draw one rule's conditions on one column. Bars of under `fewest` rows are left out."""
     rule, column = rules.rules[number - 1], rules.encoder[name]
-    conditions = [own for own in rule.conditions if own.column == name]
+    conditions = [condition for condition in rule.conditions if condition.column == name]
     groups = {"rows": (np.ones(len(values), bool), style.GREY)}
     if codes is not None:
         rivals = style.class_label(rules.target, 1 - rule.outcome) if len(rules.base) == 2 else "others"
-        own_class = {style.class_label(rules.target, rule.outcome): (codes == rule.outcome, style.colour(rule.outcome))}
-        groups = own_class | {rivals + " ": ((codes >= 0) & (codes != rule.outcome), RIVALS)}
-    discrete = column.kind == "category" or all(own.tests_missing for own in conditions)
+        favoured = {style.class_label(rules.target, rule.outcome): (codes == rule.outcome, style.colour(rule.outcome))}
+        groups = favoured | {rivals + " ": ((codes >= 0) & (codes != rule.outcome), RIVALS)}
+    discrete = column.kind == "category" or all(condition.tests_missing for condition in conditions)
     edges, places, points = (_lay_out_categories if discrete else _lay_out_numbers)(
         ax, column, conditions, values, fewest
     )
@@ -79,9 +79,9 @@ def draw_conditions(
     for rows, _ in groups.values():
         counts = np.histogram(places[rows & ~np.isnan(places)], edges)[0]
         heights.append(counts * (counts >= fewest) / max(rows.sum(), 1))
-    for (label, (_, colour)), own in zip(groups.items(), heights, strict=True):
+    for (label, (_, colour)), height in zip(groups.items(), heights, strict=True):
         ax.stairs(
-            0.9 * own / (np.max(heights) or 1),
+            0.9 * height / (np.max(heights) or 1),
             edges,
             fill=colour != RIVALS,
             linewidth=1.2,
@@ -89,7 +89,7 @@ def draw_conditions(
             alpha=0.6,
             label=label.replace("\n", " "),
         )
-    each = np.array([own.degree(points, column) for own in conditions])
+    each = np.array([condition.degree(points, column) for condition in conditions])
     degrees = rules.decision.t_norm.reduce(each)
     if discrete:
         ax.hlines(degrees, edges[:-1] + 0.1, edges[1:] - 0.1, color="black", linewidth=2)
@@ -111,7 +111,7 @@ def draw_conditions(
 
 
 def waterfall(rules: Any, X: Any, row: int = 0, *, ax: Any = None) -> Any:
-    """How the rules' points add up for one row: to its number, or to its class's lead over the next class.
+    """Draw how the rules' points add up for one row: to its number, or to its class's lead over the next class.
 
     Examples
     --------
@@ -161,7 +161,10 @@ def waterfall(rules: Any, X: Any, row: int = 0, *, ax: Any = None) -> Any:
 def _lay_out_numbers(
     ax: Any, column: Column, conditions: list[Condition], values: Values, fewest: int
 ) -> tuple[Values, Values, Values]:
-    """The bins' edges, the rows' places, and where to draw degrees. The edges are round, and so no row's values."""
+    """Return the bins' edges, the rows' places, and where to draw degrees.
+
+    The edges are round, and so no row's values.
+    """
     marks, known = [mark for condition in conditions for mark in condition.break_points], values[~np.isnan(values)]
     cut = min(max(0.005, fewest / max(len(known), 1)), 0.5)
     reach = marks
@@ -181,12 +184,12 @@ def _lay_out_numbers(
 def _lay_out_categories(
     ax: Any, column: Column, conditions: list[Condition], values: Values, fewest: int
 ) -> tuple[Values, Values, Values]:
-    """As `_lay_out_numbers`, for the categories that the conditions name and the commonest others."""
-    if all(own.tests_missing for own in conditions):
+    """Return what `_lay_out_numbers` does, for the categories that the conditions name and the commonest others."""
+    if all(condition.tests_missing for condition in conditions):
         points, names, places = np.array([0, np.nan]), ["filled", "missing"], np.isnan(values).astype(float)
     else:
         counts = count_categories(values, len(column.categories))
-        named = np.isin(column.categories, [name for own in conditions for name in own.named_categories])
+        named = np.isin(column.categories, [name for condition in conditions for name in condition.named_categories])
         shown = [code for code in np.lexsort((-counts, ~named)) if named[code] or counts[code] >= fewest][
             :SHOWN_CATEGORIES
         ]

@@ -14,7 +14,7 @@ BINS, MIN_IN_BIN = 10, 15
 def accuracy_against_size(
     results: Mapping[str, Any], *, score: str = "accuracy", size: str = "conditions", ax: Any = None
 ) -> Any:
-    """For each model by name, a pair (size, score), or a list of such pairs that is drawn as a line.
+    """Draw, for each model by name, a pair (size, score), or a list of such pairs that is drawn as a line.
 
     Examples
     --------
@@ -32,7 +32,7 @@ def accuracy_against_size(
 
 
 def calibration(predicted: Values, observed: Values, *, what: str = "probability", ax: Any = None) -> Any:
-    """What happened against what was predicted, as means of up to ten groups of 15 rows or more, ± 2 standard errors.
+    """Draw observed against predicted means, ± 2 standard errors, in up to ten groups of 15 rows or more.
 
     Examples
     --------

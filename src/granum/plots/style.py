@@ -31,13 +31,13 @@ _hidden = ContextVar("hidden", default=False)
 
 
 class _Wrapper(TextWrapper):
-    """Also breaks lines after an underscore."""
+    """This also breaks lines after an underscore."""
 
     wordsep_re = re.compile(r"(\s+|[^\s_-]*[_-]+)")
 
 
 def axes_for(ax: Any, size: tuple[float, float] = (6.4, 4.8), solid: bool = False) -> Any:
-    """The given axes, or those of a new figure."""
+    """Return the given axes, or those of a new figure."""
     if ax is None:
         ax = new_figure(size).add_subplot(projection="3d" if solid else None)
     if solid and ax.name != "3d":
@@ -48,7 +48,7 @@ def axes_for(ax: Any, size: tuple[float, float] = (6.4, 4.8), solid: bool = Fals
 
 
 def panels_for(axes: Any, count: int, across: int, size: tuple[float, float]) -> NDArray[Any]:
-    """So many axes, each of this size: the given ones, or those of a new figure."""
+    """Return so many axes, each of this size: the given ones, or those of a new figure."""
     if axes is None:
         across = max(min(across, count), 1)
         down = max(-(-count // across), 1)
@@ -99,7 +99,10 @@ def line(position: int) -> str:
 
 
 def label(text: object, width: int = 28, most_lines: int = 2) -> str:
-    """Wrapped and cut to fit. Matplotlib would read dollar signs as mathematics, and hide what starts with "_"."""
+    """Return the text wrapped and cut to fit.
+
+    Matplotlib would read dollar signs as mathematics, and hide what starts with "_".
+    """
     lines = _Wrapper(width).wrap(printable(text))
     if len(lines) > most_lines:  # Long names often differ only at their end.
         lines[most_lines - 1 :] = ["\N{HORIZONTAL ELLIPSIS}" + " ".join(lines[most_lines - 1 :])[1 - width :]]
@@ -128,7 +131,7 @@ def one_row(cells: Cells, row: int) -> Cells:
 
 
 def show_ticks(axis: Any, column: Column, positions: Values | None = None) -> None:
-    """Dates as dates, and categories by name, at their `positions` or their codes."""
+    """Label the axis with dates as dates, and categories by name, at their `positions` or their codes."""
     if column.kind == "date":
         axis.set_major_locator(MaxNLocator(3, integer=True))
         axis.set_major_formatter(FuncFormatter(lambda days, _: column.show(days)))
@@ -180,7 +183,7 @@ def scatter_rows(ax: Any, points: Values, y: Any, target: Target | None = None) 
 
 
 def find_names(encoder: Encoder, wanted: Any, known: list[str]) -> list[str]:
-    """Columns by name or by position in the table, which must be among the known."""
+    """Return the names of columns that are given by name or position. They must be among the known."""
     found = []
     for key in [wanted] if isinstance(wanted, str | int) else wanted:
         if (name := encoder.find(key)) not in known:

@@ -21,7 +21,7 @@ Curves = dict[str, tuple[Callable[[Values], Values], list[float]]]  # By name: t
 
 
 def fuzzy_terms(model: Any, columns: Any = None, *, axes: Any = None) -> NDArray[Any]:
-    """A panel for each variable, up to 12: the terms of a `FuzzySystem` or a bipolar network, or those in any rules.
+    """Draw the terms of a `FuzzySystem`, a bipolar network or any rules, in a panel for each of up to 12 variables.
 
     Examples
     --------
@@ -52,7 +52,7 @@ def fuzzy_terms(model: Any, columns: Any = None, *, axes: Any = None) -> NDArray
 
 
 def weight_map(model: Any, *, ax: Any = None) -> Any:
-    """The weights of a neuro-fuzzy system with `weighted=True`: of each input in each rule, and of the rules.
+    """Draw the weights of a neuro-fuzzy system with `weighted=True`: of each input in each rule, and of the rules.
 
     Examples
     --------

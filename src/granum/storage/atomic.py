@@ -52,7 +52,7 @@ def _unwinding_on_signals() -> Iterator[None]:
 
 @contextmanager
 def replacing(path: str | os.PathLike[str]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` once it is complete. Until then, what was there stays."""
+    """Yield a file that takes the place of `path` once it is complete. Until then, what was there stays."""
     path = Path(path).expanduser()
     if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
         with path.open("wb") as file:

@@ -22,7 +22,10 @@ def learn_rows(
     moving_terms: bool,
     normalised: bool,
 ) -> None:
-    """`terms` are centres and deviations as (2, features, terms), and `weights` (classes, features * terms)."""
+    """Learn these rows in place.
+
+    `terms` are centres and deviations as (2, features, terms), and `weights` (classes, features * terms).
+    """
     (centres, deviations), (n_features, n_terms) = (terms[0], terms[1]), terms.shape[1:]
     away, signs, pulls = np.empty((n_features, n_terms)), np.empty(n_features * n_terms), np.empty(n_features * n_terms)
     degrees = np.empty(n_terms)

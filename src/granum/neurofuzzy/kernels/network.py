@@ -18,7 +18,7 @@ MOMENTUM, MEMORY = 0.9, 0.999
 
 
 class Shape(NamedTuple):
-    """A network's choices, as numbers."""
+    """These are a network's choices, as numbers."""
 
     t_norm: int
     answer: int
@@ -54,7 +54,7 @@ def make_room(numbers: Numbers) -> Room:
 
 @kernel
 def infer(shape: Shape, now: Numbers, room: Room, X: Floats, firing: Floats, degrees: Floats) -> None:
-    """For each row, the rules' firing and the output terms' degrees."""
+    """Fill in, for each row, the rules' firing and the output terms' degrees."""
     for start in range(0, len(X), LANES):
         for j in range(X.shape[1]):
             for lane in range(LANES):
@@ -71,7 +71,7 @@ def infer(shape: Shape, now: Numbers, room: Room, X: Floats, firing: Floats, deg
 def add_gradient(
     shape: Shape, now: Numbers, by: Numbers, room: Room, X: Floats, y: Floats, weights: Floats, rows: Ints
 ) -> None:
-    """Of these rows' weighted loss: minus the logarithm of the class's probability, or half the squared error."""
+    """Add to `by` the gradient of these rows' weighted log loss, or half the squared error."""
     degrees, n_terms = room.degrees, len(now.outputs)
     for start in range(0, len(rows), LANES):
         for lane in range(LANES):
@@ -101,7 +101,10 @@ def add_gradient(
 
 @kernel
 def step(flat: Floats, state: Floats, limits: Floats, rate: float, count: int) -> None:
-    """Adam. `state` is the gradient, which is cleared, and its two means. `limits` are rates, floors and ceilings."""
+    """Take a step of Adam. `state` is the gradient, which is cleared, and its two means.
+
+    `limits` are rates, floors and ceilings.
+    """
     rate *= np.sqrt(1 - MEMORY**count) / (1 - MOMENTUM**count)
     for i in range(len(flat)):
         gradient, state[0, i] = state[0, i], 0.0
@@ -182,7 +185,7 @@ def _backward(shape: Shape, now: Numbers, by: Numbers, room: Room) -> None:
 
 @kernel
 def _pair_up(room: Room, nu: float) -> None:
-    """The second layer's arguments: each rule's firing, negated as far as nu says, with each output term's degree."""
+    """Pair each rule's firing, negated as far as nu says, with each output term's degree for the second layer."""
     n_rules, n_terms = room.relation.shape
     for rule in range(n_rules):
         for term in range(n_terms):
@@ -194,7 +197,7 @@ def _pair_up(room: Room, nu: float) -> None:
 
 @kernel
 def _part_pairs(shape: Shape, now: Numbers, by: Numbers, room: Room, nu: float, side: int) -> float:
-    """The reverse of `_pair_up`. It gives the derivative by nu."""
+    """Pass derivatives back through `_pair_up`, and return the derivative by nu."""
     (n_rules, n_terms), by_nu = room.relation.shape, 0.0
     for rule in range(n_rules):
         firing, by_firing = room.firing[rule], room.by_firing[rule]
@@ -222,7 +225,7 @@ def _apart(now: Numbers, rule: int, term: int) -> float:
 
 @kernel
 def _side(now: Numbers, side: int) -> tuple[float, float]:
-    """The nu of one side of the AND-type compromise, and its share."""
+    """Return the nu of one side of the AND-type compromise, and its share."""
     nu, share = now.blend[NU], now.blend[LAMBDA]
     return (1 - nu, share) if side else (nu, 1 - share)
 

@@ -16,7 +16,7 @@ EDGE = 1e-12
 
 
 class Layer(NamedTuple):
-    """Room for one call of a node. The first three are (arguments, lanes), and the rest (lanes,)."""
+    """This is room for one call of a node. The first three are (arguments, lanes), and the rest (lanes,)."""
 
     arguments: Floats
     inner: Floats  # What the t-norm takes.
