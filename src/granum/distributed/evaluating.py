@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from granum.distributed.cluster import Client, Cluster
-from granum.distributed.corpus import Reader, draw_sample, find_target, open_frame, survey
+from granum.distributed.corpus import PartitionReader, draw_sample, find_target, open_frame, survey
 from granum.distributed.fitting import choose_fit
 from granum.distributed.predicting import predict_partitions
 from granum.evaluation.dataset_summary import DatasetSummary
@@ -69,7 +69,7 @@ def _connected(address: str, source: Source) -> Iterator[tuple[Cluster, Any]]:
 
 def _guess_task(cluster: Cluster, frame: Any, source: Source, options: TaskOptions) -> Task:
     """Return a task on a sample of the target alone, which only tells classes from numbers."""
-    reader = Reader(name := find_target(frame, options.target), False, (), source.conventions, 0)
+    reader = PartitionReader(name := find_target(frame, options.target), False, (), source.conventions, 0)
     sample = draw_sample(list(frame[[name]].to_delayed()), reader, cluster).set_axis([name], axis=1)
     table = as_table(sample.assign(**{f"{name} apart": 0.5}))
     table = replace(table, conventions=source.conventions, source=source.path.name)

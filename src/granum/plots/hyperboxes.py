@@ -12,9 +12,9 @@ from scipy.cluster.hierarchy import dendrogram, linkage
 from scipy.ndimage import distance_transform_cdt
 from sklearn.base import clone
 
-from granum.abstaining import Abstaining
 from granum.boxes.engine import Engine
 from granum.boxes.scaling import transform
+from granum.evaluation.abstention import Abstaining
 from granum.messages import InputError, InputTypeError
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
