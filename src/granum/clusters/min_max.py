@@ -152,7 +152,7 @@ class MFMM(MinMaxClustering):
     keeps_centroids: ClassVar[bool] = True
 
     def _variant(self, n_features: int) -> Variant:
-        return super()._variant(n_features)._replace(second_thought=KeepCentroids(np.empty((2, n_features))))
+        return super()._variant(n_features)._replace(expansion_hook=KeepCentroids(np.empty((2, n_features))))
 
     def _choose_theta(self, start: BoxSet, samples: Samples) -> float:
         """Among many rows, a large box can seldom grow, and every try meets very many others."""
@@ -191,7 +191,7 @@ class CFMNN(MinMaxClustering):
     gamma: Any = 10.0
 
     def _variant(self, n_features: int) -> Variant:
-        return super()._variant(n_features)._replace(repair=TEN_RULE, second_thought=PreferCentres(CENTRE_SWITCH))
+        return super()._variant(n_features)._replace(repair=TEN_RULE, expansion_hook=PreferCentres(CENTRE_SWITCH))
 
     def _winners(self, engine: Engine, samples: Samples) -> Codes:
         winners, boxes = super()._winners(engine, samples), engine.boxes

@@ -135,12 +135,12 @@ def adopt_labels(
     engine, codes, mean = Engine(start), samples.labels.copy(), limits_mean(size_limit)
     variant = Variant(newest_first=False, summed_size=mean, repair=TEN_RULE, containing_grows=True, epsilon=0.0)
     limits = [np.full(len(start.slopes), theta) for theta in thetas]
-    engine.learn(variant._replace(second_thought=AdoptLabels(0.0)), samples.take(codes > 0), limits[0])
+    engine.learn(variant._replace(expansion_hook=AdoptLabels(0.0)), samples.take(codes > 0), limits[0])
     rows, n_passes = np.flatnonzero(codes == 0), 0
     while len(rows):
         waiting, n_passes, beta = samples.take(rows), n_passes + 1, float(beta) if beta > MIN_BETA else -np.inf
         engine.learn(
-            variant._replace(least_membership=beta, second_thought=AdoptLabels(beta)), waiting, limits[1], False
+            variant._replace(least_membership=beta, expansion_hook=AdoptLabels(beta)), waiting, limits[1], False
         )
         codes[rows] = waiting.labels
         rows, beta = rows[waiting.labels == 0], beta if waiting.labels.any() else beta * phi

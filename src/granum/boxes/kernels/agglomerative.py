@@ -9,7 +9,7 @@ import numpy as np
 
 from granum.boxes.kernels.compiling import entry, inline, reference, step
 from granum.boxes.kernels.index import leave, refresh, relabel
-from granum.boxes.kernels.queries import COMPATIBLE, aim, collect
+from granum.boxes.kernels.queries import COMPATIBLE, select
 from granum.boxes.kernels.ranking import drop_best, rank
 from granum.boxes.kernels.shapes import Floats, fits_each, similarity, take_hull
 from granum.boxes.kernels.store import GONE, NOBODY, REACH, UNLABELLED, Ints, Store
@@ -108,11 +108,10 @@ def merge_best(store: Store, merging: Merging, tournament: Tournament, n_rounds:
 
 @step
 def _best_partner(store: Store, merging: Merging, box: int, after: Pair) -> tuple[int, float]:
-    """The most similar box that this one can merge with, among the pairs that come `after` a given one."""
+    """Return the most similar box that this one can merge with, and the similarity, among the pairs `after` one."""
     corners, found, scores, marks = store.corners[box], store.found, store.scores, merging.marks
-    aim(store, corners[0], corners[1])
     count, hopeless = 0, True
-    for other in found[: collect(store, REACH, COMPATIBLE, store.labels[box], False, 0, found)]:
+    for other in found[: select(store, corners[0], corners[1], REACH, COMPATIBLE, store.labels[box], found)]:
         if other != box and not marks[other] & MERGED and fits_each(corners, store.corners[other], store.limits):
             score = similarity(merging.kind, corners, store.corners[other], store.slopes)
             if score >= merging.sigma and Pair(score, min(box, other), max(box, other)) < after:
@@ -184,10 +183,10 @@ def _postpone(merging: Merging, tournament: Tournament, box: int, n_pending: int
 
 @inline
 def _release(store: Store, merging: Merging, tournament: Tournament, made: Pair, n_pending: int) -> int:
-    """An unlabelled box has joined a class, so it is no longer in the way of that class's boxes around it."""
+    """Let the boxes around an unlabelled box that has joined their class look again. Return how many are pending."""
     corners = store.corners[made.low]
-    aim(store, corners[1], corners[0])
-    for box in store.rivals[: collect(store, REACH, COMPATIBLE, store.labels[made.low], False, 0, store.rivals)]:
+    n_near = select(store, corners[1], corners[0], REACH, COMPATIBLE, store.labels[made.low], store.rivals)
+    for box in store.rivals[:n_near]:
         if merging.marks[box] & HELD_UP:
             n_pending = _postpone(merging, tournament, box, n_pending)
     for box in tournament.pending[:n_pending]:

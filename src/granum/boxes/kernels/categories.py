@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from granum.boxes.kernels.compiling import inline, version
+from granum.boxes.kernels.compiling import hook, inline
 from granum.boxes.kernels.shapes import Floats
 from granum.boxes.kernels.store import Ints
 
@@ -42,52 +42,53 @@ class Pairs(NamedTuple):
     eta: float
 
 
-@inline
+@hook
 def mix_membership(part: Any, box: int, count: float, numeric: float, values: Ints, has_numbers: bool) -> float:
+    """Return a box's membership for a row, given the `numeric` part of it and the row's categories."""
     return numeric
 
 
-@inline
+@hook
 def clear_values(part: Any, box: int) -> None:
     pass
 
 
-@inline
+@hook
 def admits_values(part: Any, box: int, count: float, values: Ints, weight: float) -> bool:
-    """The categorical side of the size test."""
+    """Return whether the box passes the categorical side of the size test with these values added."""
     return True
 
 
-@inline
+@hook
 def add_values(part: Any, box: int, values: Ints, weight: float, expanding: bool) -> None:
     pass
 
 
-@inline
+@hook
 def blocks_values(part: Any, box: int, rival: int, counts: Floats, values: Ints, weight: float) -> bool:
-    """Whether a rival that meets the numeric hull vetoes the expansion."""
+    """Return whether a rival that meets the numeric hull vetoes the expansion."""
     return True
 
 
-@inline
+@hook
 def separate_values(part: Any, box: int, rival: int, protected: Ints) -> bool:
-    """Keep a box apart from a rival by categories alone, and from the `protected` ones too, if that can be done."""
+    """Keep a box apart from a rival and from the `protected` ones by categories alone, and say whether that worked."""
     return False
 
 
-@version(clear_values, Histograms, Sets)
+@clear_values.register(Histograms | Sets)
 def _clear_tallies(part: Any, box: int) -> None:
     for value in range(part.held.shape[1]):
         part.held[box, value] = 0
 
 
-@version(add_values, Histograms, Sets)
+@add_values.register(Histograms | Sets)
 def _tally(part: Any, box: int, values: Ints, weight: float, expanding: bool) -> None:
     for value in values:
         part.held[box, value] += weight
 
 
-@version(mix_membership, Histograms)
+@mix_membership.register(Histograms)
 def _histogram_membership(part: Any, box: int, count: float, numeric: float, values: Ints, has_numbers: bool) -> float:
     shares = 0.0
     for value in values:
@@ -95,13 +96,13 @@ def _histogram_membership(part: Any, box: int, count: float, numeric: float, val
     return part.alpha * numeric + (1 - part.alpha) * shares / len(values) if has_numbers else shares / len(values)
 
 
-@version(admits_values, Histograms)
+@admits_values.register(Histograms)
 def _entropy_test(part: Any, box: int, count: float, values: Ints, weight: float) -> bool:
-    """Of H' - N/(N + 1) H, only the terms of the total and of the added value do not cancel."""
+    """Test the gain H' - N/(N + 1) H, in which only the terms of the total and of the added value do not cancel."""
     whole, added = _information(count + weight) - _information(count), 0.0
     for value in values:
-        own = part.held[box, value]
-        gain = (whole - (_information(own + weight) - _information(own))) / (count + weight)
+        held = part.held[box, value]
+        gain = (whole - (_information(held + weight) - _information(held))) / (count + weight)
         if part.each and gain > part.delta:
             return False
         added += gain
@@ -113,13 +114,13 @@ def _information(count: float) -> float:
     return count * np.log2(count) if count > 0 else 0.0
 
 
-@version(blocks_values, Histograms)
+@blocks_values.register(Histograms)
 def _shares_a_frequency(part: Any, box: int, rival: int, counts: Floats, values: Ints, weight: float) -> bool:
     for j in range(len(values)):
         shared = False
         for value in range(part.starts[j], part.starts[j + 1]):
-            own = part.held[box, value] + (weight if value == values[j] else 0.0)
-            shared |= own > 0 and own / (counts[box] + weight) == part.held[rival, value] / counts[rival]
+            held = part.held[box, value] + (weight if value == values[j] else 0.0)
+            shared |= held > 0 and held / (counts[box] + weight) == part.held[rival, value] / counts[rival]
         if not shared:
             return False
     return True
@@ -133,13 +134,13 @@ def _count_matches(part: Any, box: int, values: Ints) -> int:
     return matches
 
 
-@version(mix_membership, Sets)
+@mix_membership.register(Sets)
 def _set_membership(part: Any, box: int, count: float, numeric: float, values: Ints, has_numbers: bool) -> float:
     share = _count_matches(part, box, values) / len(values)
     return (numeric + share) / 2 if has_numbers else share
 
 
-@version(admits_values, Sets)
+@admits_values.register(Sets)
 def _match_test(part: Any, box: int, count: float, values: Ints, weight: float) -> bool:
     return _count_matches(part, box, values) >= part.fewest_matches
 
@@ -149,13 +150,13 @@ def _distance(part: Any, j: int, value: int, other: int) -> float:
     return 0.0 if other == EMPTY else part.distances[value, other - part.starts[j]]
 
 
-@version(clear_values, Pairs)
+@clear_values.register(Pairs)
 def _clear_pairs(part: Any, box: int) -> None:
     for j in range(part.held.shape[1]):
         part.held[box, j, 0] = part.held[box, j, 1] = EMPTY
 
 
-@version(mix_membership, Pairs)
+@mix_membership.register(Pairs)
 def _pair_membership(part: Any, box: int, count: float, numeric: float, values: Ints, has_numbers: bool) -> float:
     for j in range(len(values)):
         e, f = part.held[box, j, 0], part.held[box, j, 1]
@@ -165,22 +166,20 @@ def _pair_membership(part: Any, box: int, count: float, numeric: float, values: 
     return numeric
 
 
-@version(admits_values, Pairs)
+@admits_values.register(Pairs)
 def _distance_test(part: Any, box: int, count: float, values: Ints, weight: float) -> bool:
     for j in range(len(values)):
         e, f, value = part.held[box, j, 0], part.held[box, j, 1], values[j]
         if value != e and value != f:
             to_e, to_f = _distance(part, j, value, e), _distance(part, j, value, f)
-            if (
-                to_e > part.eta
-                if f == EMPTY
-                else max(to_e, to_f) <= _distance(part, j, e, f) or min(to_e, to_f) > part.eta
-            ):
+            if f == EMPTY and to_e > part.eta:
+                return False
+            if f != EMPTY and (max(to_e, to_f) <= _distance(part, j, e, f) or min(to_e, to_f) > part.eta):
                 return False
     return True
 
 
-@version(add_values, Pairs)
+@add_values.register(Pairs)
 def _widen_pairs(part: Any, box: int, values: Ints, weight: float, expanding: bool) -> None:
     for j in range(len(values) if expanding else 0):
         e, f, value = part.held[box, j, 0], part.held[box, j, 1], values[j]
@@ -202,7 +201,7 @@ def _holds(held: Ints, box: int, j: int, value: int) -> bool:
     return value != EMPTY and (value == held[box, j, 0] or value == held[box, j, 1])
 
 
-@version(separate_values, Pairs)
+@separate_values.register(Pairs)
 def _replace_shared_values(part: Any, box: int, rival: int, protected: Ints) -> bool:
     held = part.held
     if not _shares_values(held, box, rival):
@@ -225,7 +224,10 @@ def _replace_shared_values(part: Any, box: int, rival: int, protected: Ints) -> 
 
 @inline
 def _replace_end(part: Any, box: int, rival: int, protected: Ints, j: int, end: int, width: float) -> bool:
-    """By the value outside the rival's pair that narrows the pair least, without widening it."""
+    """Replace one end of a pair by the value outside the rival's pair that narrows it least.
+
+    Return whether there is one.
+    """
     held, best, widest = part.held, EMPTY, -1.0
     for value in range(part.starts[j], part.starts[j + 1]):
         held[box, j, end] = value

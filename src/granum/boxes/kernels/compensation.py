@@ -1,7 +1,7 @@
 """FMCN's compensatory neurons. There is one for each pair of rivals that meet, so a row's are found from its boxes."""
 
 from granum.boxes.kernels.compiling import entry, inline, reference
-from granum.boxes.kernels.queries import LABELLED, aim, collect
+from granum.boxes.kernels.queries import LABELLED, select
 from granum.boxes.kernels.shapes import Floats, above, contains, meets
 from granum.boxes.kernels.store import EXTENT, Store
 
@@ -14,8 +14,7 @@ def compensate(store: Store, points: Floats, compensations: Floats) -> None:
     store = reference(store)
     for row in range(len(points)):
         point, found, count = points[row], store.found, 0
-        aim(store, point[0], point[0])
-        for box in found[: collect(store, EXTENT, LABELLED, 0, False, 0, found)]:
+        for box in found[: select(store, point[0], point[0], EXTENT, LABELLED, 0, found)]:
             found[count] = box
             count += meets(store.corners[box], point)
         for box in found[:count]:
@@ -31,7 +30,10 @@ def compensate(store: Store, points: Floats, compensations: Floats) -> None:
 
 @inline
 def _in_overlap(box: Floats, point: Floats) -> float:
-    """The published ratios need coordinates that are not negative, so a box below the range is measured from itself."""
+    """Return the compensation for a point in this box and a rival.
+
+    The published ratios need coordinates that are not negative, so a box below the range is measured from itself.
+    """
     added = 0.0
     for j in range(box.shape[1]):
         shift = NUDGE + above(-box[0, j], 0.0)

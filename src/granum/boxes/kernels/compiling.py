@@ -1,7 +1,14 @@
-"""How box kernels are compiled: with exact arithmetic, no allocation, and a store passed by reference."""
+"""How box kernels are compiled: with exact arithmetic, no allocation, and a store passed by reference.
+
+This file uses Numba's private compiler interfaces. `python benchmarks/kernels.py compiler` shows what that buys.
+FIGURES
+
+Every step stays a plain Python function, so the kernels can be stepped through under `NUMBA_DISABLE_JIT=1`.
+"""
 
 from collections.abc import Callable
-from functools import cache
+from functools import cache, singledispatch
+from inspect import unwrap
 from typing import Any, TypeVar, cast
 
 from numba import extending, types
@@ -15,61 +22,67 @@ from granum.runtime import kernel
 Function = TypeVar("Function", bound=Callable[..., Any])
 Value = TypeVar("Value")
 api: Any = extending
-_versions: dict[tuple[Any, Any], Any] = {}
 
 
 def entry(function: Function) -> Function:
-    """A kernel that Python calls. None allocates, so none needs reference counts, which cost more than the geometry."""
+    """Return a kernel that Python calls.
+
+    None allocates, so none needs reference counts, which cost more than the geometry.
+    """
     return cast(Function, kernel(function, _nrt=False, fastmath=False))
 
 
 def step(function: Function) -> Function:
-    """A function that kernels call."""
+    """Return the function, which kernels may now call."""
     return _register(function, inlined=False)
 
 
 def inline(function: Function) -> Function:
-    """A step so short that calling it would cost more than running it."""
+    """Return the function as a step that is copied into its callers, since a call would cost more than its work."""
     return _register(function, inlined=True)
 
 
-def version(default: Any, *kinds: type) -> Callable[[Function], Function]:
-    """Stands in for a step whose first argument is one of these named tuples. Only a version in use is compiled."""
+def hook(default: Function) -> Any:
+    """Return a step with a version for each type of its first argument, which `register` adds.
 
-    def register(function: Function) -> Function:
-        _versions.update({(default, kind): function for kind in kinds})
-        return function
-
-    return register
+    Only the versions in use are compiled.
+    """
+    return inline(singledispatch(default))
 
 
-def _register(function: Function, inlined: bool) -> Function:
-    def translate(kinds: Any) -> Any:
-        chosen = _versions.get((function, getattr(kinds[0], "instance_class", None)), function)
-        return _translate(chosen, tuple(map(types.unliteral, kinds)), inlined)
+def declare(function: Function, find_signature: Callable[[Any], Any], build: Callable[..., Any]) -> Function:
+    """Tell Numba how to type a call of `function` and how to build its code, and return the function unchanged."""
 
     class Template(AbstractTemplate):
         key = function
 
         def generic(self, kinds: Any, _: Any) -> Any:
-            return translate(kinds).signature
+            return find_signature(kinds)
+
+    infer_global(function, types.Function(Template))
+    api.lower_builtin(function, types.VarArg(types.Any))(build)
+    return function
+
+
+def _register(function: Any, inlined: bool) -> Any:
+    def translate(kinds: Any) -> Any:
+        chosen = getattr(function, "registry", {}).get(getattr(kinds[0], "instance_class", None), unwrap(function))
+        return _translate(chosen, tuple(map(types.unliteral, kinds)), inlined)
 
     def call(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         translated = translate(signature.args)
         context.add_linking_libs([translated.library])
         return context.call_internal_no_propagate(builder, translated.fndesc, signature, values)[1]
 
-    infer_global(function, types.Function(Template))
-    api.lower_builtin(function, types.VarArg(types.Any))(call)
-    return function
+    return declare(function, lambda kinds: translate(kinds).signature, call)
 
 
 @cache
 def _translate(function: Any, kinds: tuple[Any, ...], inlined: bool) -> Any:
-    """To LLVM's own language and no further.
+    """Return the function compiled for these types of argument, as far as LLVM's language and no further.
 
     Numba would optimise each step with all that it calls and make machine code of it, and do so again for each of its
-    callers, which takes three times as long as doing it once for the whole kernel.
+    callers. Here that is done once, for the whole kernel.
     """
     flags = compiler.Flags()
     flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
@@ -97,7 +110,7 @@ class Reference(types.Type):
 
 
 def reference(record: Value) -> Value:
-    """A named tuple as one pointer, which is valid until the calling kernel returns."""
+    """Return a named tuple as one pointer, which is valid until the calling kernel returns."""
     return record
 
 
@@ -119,8 +132,9 @@ def _load_field(_: Any, builder: Any, kind: Reference, pointer: Any, name: str) 
     return builder.load(cgutils.gep_inbounds(builder, pointer, 0, kind.record.fields.index(name)))
 
 
+def _point_at(_: Any, builder: Any, __: Any, values: Any) -> Any:
+    return cgutils.alloca_once_value(builder, values[0])
+
+
 api.lower_getattr_generic(Reference)(_load_field)
-api.type_callable(reference)(lambda _: lambda record: Reference(record))
-api.lower_builtin(reference, types.BaseNamedTuple)(
-    lambda _, builder, __, values: cgutils.alloca_once_value(builder, values[0])
-)
+declare(reference, lambda kinds: Reference(*kinds)(*kinds), _point_at)

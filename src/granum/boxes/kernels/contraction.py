@@ -14,7 +14,7 @@ SPLIT_MARGIN = 0.001
 
 @inline
 def propose(rule: int, vi: float, wi: float, vk: float, wk: float, x: float) -> int:
-    """One feature's move for [vi, wi] and [vk, wk], where `x` is the sample that was just learned."""
+    """Return one feature's move for [vi, wi] and [vk, wk], where `x` is the sample that was just learned."""
     p, q = wi - vk, wk - vi
     i_first = q <= p if rule == GFMM_RULE else q < p
     if vi < vk and wi > wk:
@@ -40,7 +40,10 @@ def propose(rule: int, vi: float, wi: float, vk: float, wk: float, x: float) -> 
 
 @inline
 def _propose_for_clusters(with_equal_ends: bool, vi: float, wi: float, vk: float, wk: float) -> int:
-    """Where neither side lies strictly within the other. Simpson's six rules miss sides that share an end."""
+    """Return the move where neither side lies strictly within the other.
+
+    Simpson's six rules miss sides that share an end.
+    """
     if (vi == vk or wi == wk) and not with_equal_ends:
         return APART
     if below(wi, wk) <= above(vi, vk):
@@ -91,7 +94,7 @@ def contract(rule: int, one: Floats, other: Floats, sample: Floats, epsilon: flo
 
 @inline
 def feature_to_split(box: Floats, point: Floats) -> int:
-    """The feature in which a point inside the box is nearest to a face without being on it, or -1."""
+    """Return the feature in which a point inside the box is nearest to a face without being on it, or -1."""
     chosen, nearest = -1, np.inf
     for j in range(box.shape[1]):
         depth = below(box[1, j] - point[0, j], point[0, j] - box[0, j])

@@ -17,7 +17,7 @@ EVERY_BOX = COMPATIBLE  # With the label UNLABELLED.
 def find_winners(
     store: Store, samples: Samples, ties: int, with_unlabelled: bool, any_of_class: bool, winners: Ints
 ) -> None:
-    """For each row, the box that wins it. With `any_of_class`, a tie within one class is not worth settling."""
+    """Write the box that wins each row to `winners`. With `any_of_class`, a tie within one class is not settled."""
     store, side = reference(store), EVERY_BOX if with_unlabelled else LABELLED
     for row in range(len(winners)):
         sample = samples.corners[row]
@@ -32,19 +32,19 @@ def find_winners(
 
 @entry
 def find_class_bests(store: Store, samples: Samples, left_out: bool, memberships: Floats, boxes: Ints) -> None:
-    """For each row and label, the highest membership and the first box that has it, or 0 and -1.
+    """Write for each row and label the highest membership and the first box that has it, or 0 and -1.
 
-    With `left_out`, these are training rows, and their own class is judged as if it had not learned them.
+    With `left_out`, these are training rows, and their class is judged as if it had not learned them.
     """
     store = reference(store)
     for row in range(len(boxes)):
         sample, values = samples.corners[row], samples.categories[row]
         survey(store, sample, EVERY_BOX, UNLABELLED)
         for label in range(boxes.shape[1]):
-            own = left_out and label == samples.labels[row]
-            count = nearest(store, sample, values, SAME, label, 1 + own)
+            learned = left_out and label == samples.labels[row]
+            count = nearest(store, sample, values, SAME, label, 1 + learned)
             best = _first_best(store, count)
-            if own and count:
+            if learned and count:
                 store.scores[best] = _without_row(store, store.found[best], sample, values, samples.weights[row])
                 best = _first_best(store, count)
             boxes[row, label], memberships[row, label] = (store.found[best], store.scores[best]) if count else (-1, 0.0)
@@ -59,7 +59,9 @@ def find_memberships(store: Store, samples: Samples, boxes: Ints, memberships: F
 
 @entry
 def find_voters(store: Store, corners: Floats, boxes: Ints, memberships: Floats, distances: Floats) -> None:
-    """For each row, the labelled boxes of highest membership, best first. Where they run out, distances are infinite.
+    """Write for each row the labelled boxes of highest membership, best first.
+
+    Where they run out, distances are infinite.
 
     A distance is the loss of membership plus a part of the way to the centroid, which tells containing boxes apart.
     """
@@ -93,7 +95,10 @@ def _first_best(store: Store, count: int) -> int:
 
 @step
 def _without_row(store: Store, box: int, sample: Floats, values: Ints, weight: float) -> float:
-    """An estimate: a face that the row lies on would have stood back by the usual spacing of the box's rows."""
+    """Return an estimate of a row's membership in a box that had not learned it.
+
+    A face that the row lies on would have stood back by the usual spacing of the box's rows.
+    """
     corners, shrunk, others = store.corners[box], store.hull, store.counts[box] / weight - 1
     copy_corners(corners, shrunk)
     if gfmm_membership(corners, sample, store.slopes) == 1:
@@ -108,7 +113,7 @@ def _without_row(store: Store, box: int, sample: Floats, values: Ints, weight: f
 
 @step
 def closest(store: Store, sample: Floats, ties: int, count: int) -> int:
-    """By the rule's distance, then for the centroid rule by the larger count, then by age."""
+    """Return the best of the first `count` found boxes: by distance, for the centroid rule by count, then by age."""
     best = (np.inf, np.inf, np.iinfo(np.int64).max)
     for box in store.found[:count]:
         corners, distance, measured = store.corners[box], 0.0, False
@@ -133,7 +138,7 @@ def closest(store: Store, sample: Floats, ties: int, count: int) -> int:
 
 @step
 def _most_rows(store: Store, count: int) -> int:
-    """The first box of the class with most rows in the tie. But a containing box of one row is that very row."""
+    """Return the first box of the class with most rows in the tie. But a containing box of one row is that very row."""
     votes, single = store.leaders[: len(store.groups)], -1
     for label in range(len(votes)):
         votes[label] = 0

@@ -8,27 +8,9 @@ from granum.boxes.kernels.contraction import NINE_CASE, NO_REPAIR, SPLIT_MARGIN,
 from granum.boxes.kernels.deciding import CENTROID, closest
 from granum.boxes.kernels.expansion_hooks import reconsider
 from granum.boxes.kernels.index import enter, leave, refresh, relabel
-from granum.boxes.kernels.queries import (
-    COMPATIBLE,
-    RIVALS,
-    SAME,
-    aim,
-    collect,
-    collect_lit,
-    membership,
-    nearest,
-    survey,
-)
+from granum.boxes.kernels.queries import COMPATIBLE, RIVALS, SAME, aim, collect, membership, nearest, select, survey
 from granum.boxes.kernels.ranking import drop_best, rank, sort_boxes
-from granum.boxes.kernels.shapes import (
-    Floats,
-    above,
-    below,
-    contains,
-    copy_corners,
-    meets,
-    take_hull,
-)
+from granum.boxes.kernels.shapes import Floats, above, below, contains, copy_corners, meets, take_hull
 from granum.boxes.kernels.store import EXTENT, GONE, N_BOXES, NOBODY, UNLABELLED, Samples, Store
 from granum.boxes.kernels.variant import EVERY, SETTLED, Variant, fits, reach_of
 from granum.boxes.kernels.veto import cast_shadows, find_blocker, forget_blockers, touches_other_class
@@ -55,14 +37,12 @@ def learn(store: Store, variant: Variant, samples: Samples, start: int, stop: in
                 box = SETTLED
             else:
                 box = _first_to_accept(store, variant, samples, row, count)
-            if (
-                box != NOBODY
-                or n_ranked == variant.n_tried
-                or (n_ranked == 1 and _is_hopeless(store, variant, samples, row))
-            ):
+            if box != NOBODY or n_ranked == variant.n_tried:
+                break
+            if n_ranked == 1 and variant.veto and touches_other_class(store, samples.corners[row], samples.labels[row]):
                 break
             n_ranked, tried_down_to = FEW if n_ranked == 1 else SOME if n_ranked == FEW else EVERY, lowest
-        box = reconsider(variant.second_thought, store, variant, samples, row, box)
+        box = reconsider(variant.expansion_hook, store, variant, samples, row, box)
         if box == SETTLED:
             continue
         if box >= 0:
@@ -81,7 +61,7 @@ def learn(store: Store, variant: Variant, samples: Samples, start: int, stop: in
 def _rank_candidates(
     store: Store, variant: Variant, samples: Samples, row: int, n_ranked: int, ceiling: float
 ) -> tuple[int, float]:
-    """Heap the compatible boxes with memberships under `ceiling` that can matter. Give their number and the lowest."""
+    """Heap the compatible boxes with memberships under `ceiling`, and return their number and the lowest."""
     sample, values, label = samples.corners[row], samples.categories[row], samples.labels[row]
     if n_ranked != EVERY:
         survey(store, sample, COMPATIBLE, label)
@@ -90,7 +70,7 @@ def _rank_candidates(
         aim(store, sample[0], sample[-1])
         table, limit = reach_of(store, variant)
         n_shadows = cast_shadows(store, sample) if label != UNLABELLED and not len(values) else 0
-        count = collect_lit(store, table, COMPATIBLE, label, variant.summed_size, limit, n_shadows, store.found)
+        count = collect(store, table, COMPATIBLE, label, variant.summed_size, limit, n_shadows, store.found)
         n_listed, count = count, 0
         for box in store.found[:n_listed]:
             corners = store.corners[box]
@@ -107,13 +87,8 @@ def _rank_candidates(
 
 
 @inline
-def _is_hopeless(store: Store, variant: Variant, samples: Samples, row: int) -> bool:
-    return variant.veto and touches_other_class(store, samples.corners[row], samples.labels[row])
-
-
-@inline
 def _is_contained(store: Store, variant: Variant, samples: Samples, row: int, count: int) -> bool:
-    """Whether the sample, which has full membership in the best candidate, needs no box to grow."""
+    """Return whether the sample, which has full membership in the best candidate, needs no box to grow."""
     label, box = samples.labels[row], store.found[0]
     if variant.containing_grows:
         return False
@@ -178,15 +153,13 @@ def _new_box(store: Store, corners: Floats, label: int) -> int:
 @inline
 def _append(store: Store, variant: Variant, samples: Samples, row: int) -> bool:
     """Make the sample a box, if there is room for it and for the boxes that it splits off."""
-    sample, label, count = samples.corners[row], samples.labels[row], 0
+    sample, label, rivals = samples.corners[row], samples.labels[row], store.found[:0]
     if variant.split:
-        aim(store, sample[0], sample[0])
-        count = collect(store, EXTENT, RIVALS, label, False, 0, store.found)
-        sort_boxes(store.found, count)
-    if store.sizes[N_BOXES] + count >= len(store.labels):
+        rivals = sort_boxes(store.found[: select(store, sample[0], sample[0], EXTENT, RIVALS, label, store.found)])
+    if store.sizes[N_BOXES] + len(rivals) >= len(store.labels):
         return False
     _absorb(store, _new_box(store, sample, label), samples, row, True)
-    for rival in store.found[:count]:
+    for rival in rivals:
         corners = store.corners[rival]
         j = feature_to_split(corners, sample) if meets(corners, sample) else -1
         if j >= 0:
@@ -206,21 +179,17 @@ def _repair(store: Store, variant: Variant, box: int, sample: Floats) -> None:
     while escaped:  # A margin can push an end out of the window that was searched, and then the search is repeated.
         for j in range(corners.shape[1]):
             window[0, j], window[1, j] = below(corners[0, j], corners[1, j]), above(corners[0, j], corners[1, j])
-        aim(store, window[1], window[0])
-        count, escaped = collect(store, EXTENT, RIVALS, store.labels[box], False, 0, store.rivals), False
-        sort_boxes(store.rivals, count)
-        for rival in store.rivals[:count]:
-            if (
-                rival <= last
-                or rival == box
-                or not (variant.repair == NINE_CASE or meets(corners, store.corners[rival]))
-            ):
+        escaped, label = False, store.labels[box]
+        n_near = select(store, window[1], window[0], EXTENT, RIVALS, label, store.rivals)
+        for rival in sort_boxes(store.rivals[:n_near]):
+            other = store.corners[rival]
+            if rival <= last or rival == box or not (variant.repair == NINE_CASE or meets(corners, other)):
                 continue
             last = rival
             if separate_values(store.categories, box, rival, protected[:n_protected]):
                 protected[n_protected] = rival
                 n_protected += 1
-            elif contract(variant.repair, corners, store.corners[rival], sample, variant.epsilon):
+            elif contract(variant.repair, corners, other, sample, variant.epsilon):
                 refresh(store, box)
                 refresh(store, rival)
                 escaped = _leaves(corners, window)
@@ -232,9 +201,8 @@ def _repair(store: Store, variant: Variant, box: int, sample: Floats) -> None:
 def _leaves(corners: Floats, window: Floats) -> bool:
     outside = False
     for j in range(corners.shape[1]):
-        outside |= (below(corners[0, j], corners[1, j]) < window[0, j]) | (
-            above(corners[0, j], corners[1, j]) > window[1, j]
-        )
+        outside |= below(corners[0, j], corners[1, j]) < window[0, j]
+        outside |= above(corners[0, j], corners[1, j]) > window[1, j]
     return outside
 
 
@@ -242,13 +210,12 @@ def _leaves(corners: Floats, window: Floats) -> bool:
 def absorb_nested(store: Store, boxes: Samples) -> None:
     """Give each box that lies inside others of its label to the one with the nearest centroid.
 
-    `boxes` are the store's own, as samples. They are kept up to date, since a box may absorb and then be absorbed.
+    `boxes` are those of the store, as samples. They are kept up to date, since a box may absorb and then be absorbed.
     """
     store, boxes = reference(store), reference(boxes)
     for box in range(len(boxes.labels)):
         corners, count = store.corners[box], 0
-        aim(store, corners[0], corners[1])
-        for other in store.found[: collect(store, EXTENT, SAME, store.labels[box], False, 0, store.found)]:
+        for other in store.found[: select(store, corners[0], corners[1], EXTENT, SAME, store.labels[box], store.found)]:
             store.found[count] = other
             count += other != box and contains(store.corners[other], corners)
         if count:

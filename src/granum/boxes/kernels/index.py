@@ -1,4 +1,8 @@
-"""Keeping the index of a `Store` true as boxes come, change and go."""
+"""Keeping the index of a `Store` true as boxes come, change and go.
+
+Its k-d tree only leads a new box to a block. No library's can stand in, since theirs hold fixed points, and these are
+boxes that come, grow and go while a kernel runs. `lanes.py` says what the index buys.
+"""
 
 import numpy as np
 
@@ -12,7 +16,10 @@ SLACK = 1e-3  # Of a byte, for the rounding of floats.
 
 @inline
 def byte_below(position: float) -> int:
-    """NaN gives 0 here and 255 in `byte_above`, so a feature without a value is never at a distance."""
+    """Return the byte at or below a position.
+
+    NaN gives 0 here and 255 in `byte_above`, so a missing value is never at a distance.
+    """
     return int(below(above(position - SLACK, 0.0), 255.0))
 
 
@@ -82,7 +89,7 @@ def enter_all(store: Store, order: np.ndarray) -> None:
 
 @inline
 def _position(store: Store, box: int, j: int) -> float:
-    """Twice the middle, and NaN as the lowest."""
+    """Return twice the middle of the box in feature `j`, with NaN as the lowest."""
     return above(store.corners[box, 0, j] + store.corners[box, 1, j], -np.inf) if len(store.origin) else 0.0
 
 

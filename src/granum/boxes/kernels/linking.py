@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from granum.boxes.kernels.agglomerative import blocker_of_pair, merge
 from granum.boxes.kernels.compiling import entry, inline, reference
-from granum.boxes.kernels.queries import LABELLED, aim, collect
+from granum.boxes.kernels.queries import LABELLED, select
 from granum.boxes.kernels.shapes import Floats, contains, meets, side_of_hull, take_hull
 from granum.boxes.kernels.store import EXTENT, N_BOXES, NOBODY, UNLABELLED, Ints, Store
 from granum.boxes.kernels.veto import forget_blockers
@@ -16,7 +16,7 @@ LONGEST, SAFE = 1.5, 0.45  # Diagonals, as shares of the depth.
 
 
 class Merged(NamedTuple):
-    """For each box that there was at first."""
+    """What has become of each box that there was at first."""
 
     parents: Ints  # The box that it went into, or itself.
     depths: Floats  # The squared way from the deepest of its nodes to another label.
@@ -76,13 +76,13 @@ def _root(parents: Ints, box: int) -> int:
 
 @entry
 def find_agreed_labels(store: Store, labels: Ints) -> None:
-    """For each unlabelled box, the label of the labelled boxes that it meets, if they have but one."""
+    """Write for each unlabelled box the label of the labelled boxes that it meets, if they have but one."""
     store = reference(store)
     for box in range(store.sizes[N_BOXES]):
         corners, agreed, disputed = store.corners[box], store.labels[box], False
         if agreed == UNLABELLED:
-            aim(store, corners[1], corners[0])
-            for other in store.found[: collect(store, EXTENT, LABELLED, UNLABELLED, False, 0, store.found)]:
+            n_near = select(store, corners[1], corners[0], EXTENT, LABELLED, UNLABELLED, store.found)
+            for other in store.found[:n_near]:
                 if meets(corners, store.corners[other]):
                     disputed |= agreed != UNLABELLED and agreed != store.labels[other]
                     agreed = store.labels[other]

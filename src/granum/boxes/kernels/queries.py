@@ -4,34 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from granum.boxes.kernels import lanes as simd
+from granum.boxes.kernels import shapes
 from granum.boxes.kernels.categories import mix_membership
 from granum.boxes.kernels.compiling import inline, step
 from granum.boxes.kernels.index import SLACK, byte_above, byte_below
-from granum.boxes.kernels.lanes import (
-    LANES,
-    at_most,
-    excess,
-    first_lane,
-    keep,
-    larger,
-    least,
-    load,
-    prefetch,
-    smaller,
-    spread,
-    total,
-    widen,
-)
-from granum.boxes.kernels.shapes import (
-    DATA_CORE,
-    SIMPSON,
-    SUMMED,
-    Floats,
-    below,
-    data_core_membership,
-    plain_membership,
-    widest_gap,
-)
+from granum.boxes.kernels.lanes import LANES, at_most, excess, first_lane, larger, least, load, spread, total, widen
+from granum.boxes.kernels.shapes import DATA_CORE, SIMPSON, SUMMED, Floats, below, widest_gap
 from granum.boxes.kernels.store import EXTENT, N_BLOCKS, STRIDE, UNLABELLED, Bytes, Ints, Store
 
 COMPATIBLE, RIVALS, SAME, LABELLED = range(4)  # Which boxes a query is about, given a label.
@@ -41,10 +20,10 @@ FARTHEST = 65_535  # Bytes, at which sums of gaps stop.
 
 @inline
 def membership(store: Store, box: int, corners: Floats, sample: Floats, categories: Ints) -> float:
-    """Of a sample in a box, which has or might have these corners."""
+    """Return the membership of a sample in a box, which has or might have these corners."""
     if store.measure == DATA_CORE:
-        return data_core_membership(corners, store.cores[box, 0], sample, store.slopes)
-    numeric = plain_membership(store.measure, corners, sample, store.slopes)
+        return shapes.data_core_membership(corners, store.cores[box, 0], sample, store.slopes)
+    numeric = shapes.plain_membership(store.measure, corners, sample, store.slopes)
     return mix_membership(store.categories, box, store.counts[box], numeric, categories, len(store.slopes) > 0)
 
 
@@ -68,16 +47,20 @@ def to_bytes(store: Store, sloped_gap: float) -> int:
 
 
 @inline
-def collect(store: Store, table: int, side: int, label: int, summed: bool, limit: int, found: Ints) -> int:
-    """List the boxes that may be within `limit` bytes of the probe, and count them."""
-    return collect_lit(store, table, side, label, summed, limit, 0, found)
+def select(store: Store, first: Floats, last: Floats, table: int, side: int, label: int, found: Ints) -> int:
+    """List in `found` the boxes that may start by `first` and end by `last`, and return their number."""
+    aim(store, first, last)
+    return collect(store, table, side, label, False, 0, 0, found)
 
 
 @step
-def collect_lit(
+def collect(
     store: Store, table: int, side: int, label: int, summed: bool, limit: int, n_shadows: int, found: Ints
 ) -> int:
-    """As `collect`, without the boxes that lie wholly in one of the first `n_shadows` of the store's shadows."""
+    """List in `found` the boxes that may be within `limit` bytes of the probe, and count them.
+
+    Boxes that lie wholly in one of the first `n_shadows` of the store's shadows are left out.
+    """
     near, n_near = store.near_blocks, 0
     for cover in range((store.sizes[N_BLOCKS] + 63) >> 6):
         blocks = _blocks_of(store, side, label, cover)
@@ -93,7 +76,7 @@ def collect_lit(
         block = near[place]
         if uncached and place + AHEAD < n_near:
             for start in range(0, min(store.tiles.shape[2], 8 * STRIDE), LANES):
-                prefetch(store.tiles[table, near[place + AHEAD]], start)
+                simd.prefetch(store.tiles[table, near[place + AHEAD]], start)
         lanes = at_most(_gaps(store, store.tiles[table, block], summed, limit), limit) & store.filled[block]
         lanes = _lit(store, store.tiles[EXTENT, block], n_shadows, lanes)
         while lanes:
@@ -109,7 +92,8 @@ def survey(store: Store, sample: Floats, side: int, label: int) -> None:
     aim(store, sample[0], sample[-1])
     for cover in range((store.sizes[N_BLOCKS] + 63) >> 6):
         if _blocks_of(store, side, label, cover):
-            keep(store.gaps, (cover + 1) * LANES, _gaps(store, store.covers[EXTENT, cover], adds_gaps(store), FARTHEST))
+            bounds = _gaps(store, store.covers[EXTENT, cover], adds_gaps(store), FARTHEST)
+            simd.keep(store.gaps, (cover + 1) * LANES, bounds)
 
 
 @step
@@ -166,7 +150,7 @@ def nearest(store: Store, sample: Floats, categories: Ints, side: int, label: in
 
 @inline
 def _admit(leaders: Floats, n_wanted: int, score: float) -> float:
-    """Insert a score among the best so far, and give the worst of them."""
+    """Insert a score among the best so far, and return the worst of them."""
     place = n_wanted - 1
     while place and leaders[place - 1] < score:
         leaders[place], place = leaders[place - 1], place - 1
@@ -176,30 +160,27 @@ def _admit(leaders: Floats, n_wanted: int, score: float) -> float:
 
 @inline
 def _blocks_of(store: Store, side: int, label: int, cover: int) -> int:
-    own, unlabelled, every = store.groups[label, cover], store.groups[UNLABELLED, cover], store.groups[-1, cover]
+    same, unlabelled, every = store.groups[label, cover], store.groups[UNLABELLED, cover], store.groups[-1, cover]
     if side == SAME:
-        return own
+        return same
     if side == LABELLED:
         return every & ~unlabelled
     if label == UNLABELLED:
         return every
-    return own | unlabelled if side == COMPATIBLE else every & ~own
+    return same | unlabelled if side == COMPATIBLE else every & ~same
 
 
 @inline
 def _gaps(store: Store, tile: Bytes, summed: bool, limit: int) -> Any:
-    """For each lane, the sum or the largest of its gaps to the probe. Past the limit it may be less than that."""
+    """Return for each lane the sum or the largest of its gaps to the probe. Past the limit it may be less than that."""
     probe, ceiling = store.probe, spread(store.ceiling)
     added, largest = widen(spread(0)), spread(0)
     for first in range(0, len(probe) >> 1, 4):
-        a, b, c, d = (
-            _gap(tile, probe, first),
-            _gap(tile, probe, first + 1),
-            _gap(tile, probe, first + 2),
-            _gap(tile, probe, first + 3),
-        )
+        a, b = _gap(tile, probe, first), _gap(tile, probe, first + 1)
+        c, d = _gap(tile, probe, first + 2), _gap(tile, probe, first + 3)
         if summed:
-            a, b, c, d = smaller(a, ceiling), smaller(b, ceiling), smaller(c, ceiling), smaller(d, ceiling)
+            a, b = simd.smaller(a, ceiling), simd.smaller(b, ceiling)
+            c, d = simd.smaller(c, ceiling), simd.smaller(d, ceiling)
             if limit < 400:  # Adding bytes is quicker, and that they stop at 255 hardly matters under a low limit.
                 added = total(added, widen(total(total(a, b), total(c, d))))
             else:

@@ -21,16 +21,17 @@ def drop_best(store: Store, count: int, newest_first: bool) -> int:
 
 
 @inline
-def sort_boxes(boxes: Ints, count: int) -> None:
-    """Shell's sort, into model order."""
-    stride = count
+def sort_boxes(boxes: Ints) -> Ints:
+    """Put the boxes into model order in place, by Shell's sort, and return them."""
+    stride = len(boxes)
     while stride > 1:
         stride = stride // 3 + 1 if stride > 2 else 1
-        for start in range(stride, count):
+        for start in range(stride, len(boxes)):
             box, place = boxes[start], start
             while place >= stride and boxes[place - stride] > box:
                 boxes[place], place = boxes[place - stride], place - stride
             boxes[place] = box
+    return boxes
 
 
 @step

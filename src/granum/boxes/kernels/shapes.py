@@ -13,7 +13,7 @@ SIMILARITIES = ("shortest", "longest", "middle-max", "middle-min")
 
 @inline
 def above(value: float, floor: float) -> float:
-    """The larger, or `floor` if either is NaN."""
+    """Return the larger, or `floor` if either is NaN."""
     return value if value > floor else floor
 
 
@@ -24,7 +24,7 @@ def below(value: float, ceiling: float) -> float:
 
 @inline
 def gap(box: Floats, sample: Floats, j: int) -> float:
-    """How far the sample sticks out. A contraction may have left the box's ends crossed, and then they swap."""
+    """Return how far the sample sticks out. A contraction may have left the box's ends crossed, and then they swap."""
     low, high = below(box[0, j], box[1, j]), above(box[0, j], box[1, j])
     return above(sample[-1, j] - high, low - sample[0, j])
 
@@ -57,7 +57,7 @@ def summed_membership(box: Floats, sample: Floats, slopes: Floats) -> float:
 
 @inline
 def euclidean_membership(box: Floats, sample: Floats, slopes: Floats) -> float:
-    """It never reaches zero, so that the nearest box wins however far it is."""
+    """Return a membership that never reaches zero, so that the nearest box wins however far it is."""
     squares = 0.0
     for j in range(len(slopes)):
         squares += above(slopes[j] * gap(box, sample, j), 0.0) ** 2
@@ -66,7 +66,7 @@ def euclidean_membership(box: Floats, sample: Floats, slopes: Floats) -> float:
 
 @inline
 def closeness(box: Floats, point: Floats) -> float:
-    """One minus the distance to the box's centre, as a share of the unit cube's diagonal."""
+    """Return one minus the distance to the box's centre, as a share of the unit cube's diagonal."""
     squares = 0.0
     for j in range(box.shape[1]):
         squares += ((box[0, j] + box[1, j]) / 2 - point[0, j]) ** 2
@@ -84,7 +84,7 @@ def plain_membership(measure: int, box: Floats, sample: Floats, slopes: Floats) 
 
 @inline
 def data_core_membership(box: Floats, core: Floats, point: Floats, slopes: Floats) -> float:
-    """DCFMN's, which falls more slowly on the side towards which the box's rows lean."""
+    """Return DCFMN's membership, which falls more slowly on the side towards which the box's rows lean."""
     worst = 0.0
     for j in range(len(slopes)):
         lean = core[j] - (box[0, j] + box[1, j]) / 2
@@ -96,7 +96,7 @@ def data_core_membership(box: Floats, core: Floats, point: Floats, slopes: Float
 
 @inline
 def widest_gap(measure: int, membership: float, n_features: int) -> float:
-    """The most that sloped gaps can be at this membership: their sum if the measure adds them, else each one."""
+    """Return the most that sloped gaps can be at this membership: their sum if the measure adds them, else each one."""
     loss = 1 - membership + 1e-12
     if measure == GFMM:
         return loss if loss < 1 else np.inf
@@ -123,7 +123,7 @@ def similarity(kind: int, one: Floats, other: Floats, slopes: Floats) -> float:
 
 @inline
 def side_of_hull(box: Floats, sample: Floats, j: int) -> float:
-    """NaN where either has no value, which passes any size test."""
+    """Return the hull's side in feature `j`. It is NaN where either has no value, which passes any size test."""
     side = above(box[1, j], sample[-1, j]) - below(box[0, j], sample[0, j])
     return np.nan if np.isnan(box[0, j]) else side
 
@@ -158,7 +158,7 @@ def take_hull(box: Floats, sample: Floats, hull: Floats) -> bool:
 
 @inline
 def meets(one: Floats, other: Floats) -> bool:
-    """Touching counts. A box with crossed ends or an unset feature meets nothing."""
+    """Return whether two boxes overlap or touch. A box with crossed ends or an unset feature meets nothing."""
     met = True
     for j in range(one.shape[1]):
         met &= (one[0, j] <= other[-1, j]) & (other[0, j] <= one[-1, j])
@@ -168,7 +168,7 @@ def meets(one: Floats, other: Floats) -> bool:
 
 @inline
 def contains(outer: Floats, inner: Floats) -> bool:
-    """Where the inner box has values, the outer must have them too."""
+    """Return whether one box holds another. Where the inner box has values, the outer must have them too."""
     inside = True
     for j in range(outer.shape[1]):
         inside &= np.isnan(inner[0, j]) | ((outer[0, j] <= inner[0, j]) & (inner[-1, j] <= outer[1, j]))

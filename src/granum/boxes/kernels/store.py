@@ -32,7 +32,7 @@ class Samples(NamedTuple):
 
 
 class Store(NamedTuple):
-    """Arrays have room for more boxes than `sizes[N_BOXES]`.
+    """The boxes of a model, in arrays that have room for more than the `sizes[N_BOXES]` in use.
 
     The index keeps boxes of one label, and near each other, in *blocks* of up to 64. A block's *tile* holds their ends
     as bytes, rounded outwards, so that one instruction bounds 32 or 64 gaps from below. There is a tile for the boxes'
@@ -80,9 +80,7 @@ class Store(NamedTuple):
 
 def scratch_space(room: int, width: int, n_features: int, n_covers: int, n_leaders: int) -> dict[str, Any]:
     return {
-        "probe": np.frombuffer(
-            bytearray(b"\xff\0" * width), np.uint8
-        ),  # As a gap does, which makes the padding neutral.
+        "probe": np.frombuffer(bytearray(b"\xff\0" * width), np.uint8),  # The padding acts as missing values do.
         "gaps": np.empty((n_covers + 1) * LANES, np.uint16),
         "near_blocks": np.empty(n_covers * LANES, np.int64),
         "found": np.empty(room, np.int64),

@@ -26,7 +26,7 @@ class Variant(NamedTuple):
     containing_takes_label: bool = False  # Whether an unlabelled box takes a sample inside it with no further test.
     containing_grows: bool = False  # Whether a box that holds the sample already goes through every later step.
     epsilon: float = 1e-5  # The gap that a contraction leaves.
-    second_thought: Any = None  # One of the kinds in `expansion_hooks.py`.
+    expansion_hook: Any = None  # One of the kinds in `expansion_hooks.py`.
 
 
 @inline
@@ -38,7 +38,7 @@ def fits(store: Store, variant: Variant, box: int, sample: Floats) -> bool:
 
 @inline
 def reach_of(store: Store, variant: Variant) -> tuple[int, int]:
-    """A table of the index, and a limit in bytes, beyond which no box can take a sample."""
+    """Return a table of the index, and a limit in bytes, beyond which no box can take a sample."""
     if not variant.summed_size:
         return REACH, 0
     sides = store.limits[0] * len(store.slopes) * steepest(store.slopes)

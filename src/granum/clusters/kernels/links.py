@@ -30,7 +30,7 @@ def add_reverses(
     free: Ints,
     links: tuple[Indices, Singles, Singles],
 ) -> None:
-    """Give each node its own links and then those that others have to it. A one-sided link counts half."""
+    """Give each node its links and then those that others have to it. A one-sided link counts half."""
     ends, lengths, shares = links
     for node in range(len(neighbours)):
         for place in range(neighbours.shape[1]):
@@ -44,27 +44,30 @@ def add_reverses(
 
 @kernel
 def relax(
-    starts: Ints, ends: Indices, weights: Singles, own: Doubles, rows: Ints, values: Doubles, result: Doubles
+    starts: Ints, ends: Indices, weights: Singles, diagonal: Doubles, rows: Ints, values: Doubles, result: Doubles
 ) -> None:
-    """For these rows, `own` times their values less the weighted sum of their neighbours'. A row has 1 or WIDTH."""
+    """Write for these rows `diagonal` times their values, less the weighted sum of their neighbours' values.
+
+    A row has 1 or WIDTH values.
+    """
     for row in rows:
         a = b = c = d = 0.0
-        if len(values) == len(own):
+        if len(values) == len(diagonal):
             for link in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
                 a += weights[link] * values[np.uint32(ends[link])]
-            result[row] = own[row] * values[row] - a
+            result[row] = diagonal[row] * values[row] - a
             continue
         for link in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
             weight, at = np.float64(weights[link]), np.uint64(ends[link]) * np.uint64(WIDTH)
             a, b = a + weight * values[at], b + weight * values[at + np.uint64(1)]
             c, d = c + weight * values[at + np.uint64(2)], d + weight * values[at + np.uint64(3)]
         for column, added in enumerate((a, b, c, d)):
-            result[WIDTH * row + column] = own[row] * values[WIDTH * row + column] - added
+            result[WIDTH * row + column] = diagonal[row] * values[WIDTH * row + column] - added
 
 
 @kernel
 def find_heaviest(starts: Ints, ends: Indices, weights: Singles, sizes: Ints, partners: Ints) -> None:
-    """For each node, the other to which it has most weight for that one's size, or -1."""
+    """Write for each node the other to which it has most weight for that one's size, or -1."""
     for node in range(len(partners)):
         partners[node], heaviest = -1, 0.0
         for link in range(starts[node], starts[node + 1]):

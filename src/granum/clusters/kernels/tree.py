@@ -1,4 +1,8 @@
-"""A k-d tree whose leaves hold 64 points feature by feature, so that a leaf's distances are a few vector operations."""
+"""A k-d tree whose leaves hold 64 points feature by feature, so that a leaf's distances are a few vector operations.
+
+`python benchmarks/kernels.py neighbours` shows what it buys.
+FIGURES
+"""
 
 from typing import NamedTuple
 
@@ -60,7 +64,7 @@ def build(points: Singles, tree: Tree, values: Singles) -> None:
 
 @kernel
 def _select(values: Singles, order: Ints, left: int, right: int, rank: int) -> None:
-    """Hoare's selection: afterwards no value before `rank` is larger than any from there on."""
+    """Reorder the values by Hoare's selection, so that none before `rank` is larger than any from there on."""
     while left < right:
         pivot, i, j = values[rank], left, right
         while i <= j:
@@ -78,7 +82,7 @@ def _select(values: Singles, order: Ints, left: int, right: int, rank: int) -> N
 def search(
     tree: Tree, labels: Ints, node_labels: Ints, queries: Singles, shunned: Ints, most_leaves: int, keys: Ints
 ) -> None:
-    """For each query, the sorted keys of the nearest points whose label is not its `shunned` one.
+    """Write for each query the sorted keys of the nearest points whose label is not its `shunned` one.
 
     Nodes are opened nearest first, so stopping after `most_leaves` still gives near points.
     """
@@ -124,7 +128,7 @@ def search(
 
 @kernel
 def _outside(box: Singles, query: Singles, first: np.uint64) -> np.float32:
-    """The squared gaps in four features."""
+    """Return the sum of the squared gaps between a query and a box in four features."""
     added = np.float32(0)
     for offset in range(4):
         j = first + np.uint64(offset)
@@ -136,7 +140,7 @@ def _outside(box: Singles, query: Singles, first: np.uint64) -> np.float32:
 
 @kernel
 def _measure(tile: Singles, query: Singles, squares: Singles) -> None:
-    """Features come in fours, which keeps the sums in registers for longer."""
+    """Write the squared distances to a leaf's points. Features come in fours, which keeps the sums in registers."""
     for lane in range(LEAF):
         squares[lane] = 0
     for j in range(0, len(query), 4):
@@ -173,11 +177,11 @@ def _pop(heap: Ints, size: int) -> int:
 @kernel
 def label_nodes(leaves: Ints, labels: Ints, node_labels: Ints) -> None:
     for node in range(len(leaves) - 1, 0, -1):
-        own = labels[leaves[node, 0] * LEAF : leaves[node, 1] * LEAF]
-        if len(own) > LEAF:
-            own = node_labels[2 * node : 2 * node + 2]
-        for label in own:
-            node_labels[node] = own[0]
-            if label != own[0]:
+        below = labels[leaves[node, 0] * LEAF : leaves[node, 1] * LEAF]
+        if len(below) > LEAF:
+            below = node_labels[2 * node : 2 * node + 2]
+        for label in below:
+            node_labels[node] = below[0]
+            if label != below[0]:
                 node_labels[node] = MIXED
                 break
