@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from granum.boxes.kernels import pairs
 from granum.boxes.kernels.contraction import RULES
 from granum.boxes.kernels.shapes import SIMILARITIES
-from granum.messages import InputError
+from granum.messages import InputError, check_choice
 from granum.models.boxes import MEASURES
 from granum.models.conditions import Values
 
@@ -138,6 +138,5 @@ def _slopes(gamma: Any, boxes: Values) -> Values:
 
 
 def _choose(parameter: str, name: str, names: tuple[str, ...]) -> int:
-    if name not in names:
-        raise InputError(f"{parameter} is one of {', '.join(names)}; not {name!r}.")
+    check_choice(name, parameter, names)
     return names.index(name)

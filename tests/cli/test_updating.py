@@ -73,4 +73,4 @@ def test_batches_of_one_class_do_not_tip_the_probabilities():
     model = granum.ImprovedOnlineGFMM(0.1).fit(X, y)
     model.partial_fit(more[labels == "ill"], labels[labels == "ill"])
     ill_share = (np.sum(y == "ill") + np.sum(labels == "ill")) / (1000 + np.sum(labels == "ill"))
-    assert np.mean(model._calibration.labels == 1) == pytest.approx(ill_share, abs=0.1)
+    assert np.mean(model.calibration_.labels == 1) == pytest.approx(ill_share, abs=0.1)

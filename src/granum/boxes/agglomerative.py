@@ -1,6 +1,6 @@
 """Learning by merging boxes."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from numbers import Real
 
 import numpy as np
@@ -11,15 +11,14 @@ from granum.boxes.kernels import agglomerative
 from granum.boxes.kernels.agglomerative import Merging, Tournament
 from granum.boxes.kernels.shapes import SIMILARITIES
 from granum.boxes.kernels.store import GONE, NOBODY, Samples
-from granum.messages import InputError, check_number
+from granum.messages import check_choice, check_number
 from granum.models.boxes import BoxSet
-from granum.models.conditions import Values
 from granum.runtime import Pace, progress_listener
 
 FIRST_RUN = 32  # Boxes.
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class AgglomerativeGFMM(Counting):
     """Gabrys's agglomerative learners (2002): every row starts as a box, and similar boxes merge.
 
@@ -41,40 +40,33 @@ class AgglomerativeGFMM(Counting):
     [3.0, 1.0]
     """
 
-    _: KW_ONLY
     method: str = "sweep"
     similarity: str = "middle-max"
     sigma: float = 0.5
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number(self.sigma, "sigma", Real, min_val=0, max_val=1)
-        if self.method not in ("sweep", "matrix"):
-            raise InputError(f"method is 'sweep' or 'matrix', not {self.method!r}.")
-        if self.similarity not in SIMILARITIES:
-            raise InputError(f"similarity is one of {', '.join(SIMILARITIES)}; not {self.similarity!r}.")
+        check_choice(self.method, "method", ("sweep", "matrix"))
+        check_choice(self.similarity, "similarity", SIMILARITIES)
 
-    def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
-        boxes = replace(
-            start,
-            corners=np.concatenate([start.corners, samples.corners[:, [0, -1]]]),
-            codes=np.concatenate([start.codes, samples.labels]),
-            counts=np.concatenate([start.counts, samples.weights]),
-            cores=np.zeros((len(start) + len(samples.labels), 2, 0)),
-        )
+    def grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
+        corners, cores = samples.corners[:, [0, -1]], np.zeros((len(samples.labels), 2, 0))
+        points = replace(start, corners=corners, codes=samples.labels, counts=samples.weights, cores=cores)
+        boxes = start.joined([points])
         merging = Merging(SIMILARITIES.index(self.similarity), float(self.sigma), np.zeros(len(boxes), np.int64))
         merge = _sweep if self.method == "sweep" else _merge_best_pairs
-        engine, n_passes = merge(Engine(boxes), merging, np.full(len(start.slopes), theta))
+        engine, n_passes = merge(Engine(boxes), merging, theta)
         return [engine], n_passes
 
     def _continue(self, engine: Engine, samples: Samples) -> None:
-        self._engines, self.n_passes_ = self._grow(engine.boxes, samples, self.theta_)
+        self.engines_, self.n_passes_ = self.grow(engine.boxes, samples, self.theta_)
 
 
-def _sweep(engine: Engine, merging: Merging, limits: Values) -> tuple[Engine, int]:
+def _sweep(engine: Engine, merging: Merging, theta: float) -> tuple[Engine, int]:
     n_sweeps, n_merges = 0, 1
     while n_merges:
-        store, n_merges = engine.prepare(limits, 0, None), 0  # Built anew, so that its blocks are full and tight again.
+        store, n_merges = engine.prepare(theta, 0, None), 0  # Built anew, so that its blocks are full and tight again.
         for boxes in Pace(FIRST_RUN).blocks(len(store.labels)):
             n_merges += agglomerative.sweep(store, merging, boxes.start, boxes.stop)
             progress_listener.get()(1 - 0.3**n_sweeps * (1 - 0.7 * boxes.stop / len(store.labels)))
@@ -83,14 +75,13 @@ def _sweep(engine: Engine, merging: Merging, limits: Values) -> tuple[Engine, in
     return engine, n_sweeps
 
 
-def _merge_best_pairs(engine: Engine, merging: Merging, limits: Values) -> tuple[Engine, int]:
-    store = engine.prepare(limits, 0, None)
+def _merge_best_pairs(engine: Engine, merging: Merging, theta: float) -> tuple[Engine, int]:
+    store = engine.prepare(theta, 0, None)
     n_boxes = len(store.labels)
     looked, changed, pending = np.zeros((3, n_boxes), np.int64)
     winners = np.tile(np.arange(n_boxes), 2)  # Every box enters below, which puts the inner nodes right.
-    tournament = Tournament(
-        np.full(n_boxes, NOBODY), np.full(n_boxes, -1.0), looked, changed, winners, pending, np.zeros(1, np.int64)
-    )
+    partners, similarities, clock = np.full(n_boxes, NOBODY), np.full(n_boxes, -1.0), np.zeros(1, np.int64)
+    tournament = Tournament(partners, similarities, looked, changed, winners, pending, clock)
     for boxes in Pace(FIRST_RUN).blocks(n_boxes):
         agglomerative.enrol(store, merging, tournament, boxes.start, boxes.stop)
         progress_listener.get()(0.3 * boxes.stop / n_boxes)

@@ -1,8 +1,8 @@
 """What all box classifiers share. A learner adds its parameters, its kind of box and its way of growing them."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
-from typing import TYPE_CHECKING, Any, ClassVar, Self
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,30 +10,28 @@ from numpy.typing import NDArray
 from granum.base import TableClassifier, weigh_classes
 from granum.boxes import pruning
 from granum.boxes.engine import Engine
+from granum.boxes.extraction import extract_rules
 from granum.boxes.kernels.store import Samples
-from granum.boxes.model import BoxModel, Codes
+from granum.boxes.model import BoxModel, Codes, check_intervals_allowed
 from granum.boxes.scaling import transform, transform_matrices
 from granum.boxes.starting import read_boxes
 from granum.boxes.theta import choose_theta
 from granum.messages import TableError, check_lengths
+from granum.models.box_explanation import BoxExplanation
 from granum.models.boxes import BoxSet
-from granum.models.calibration import Calibration, favour
+from granum.models.calibration import Calibration, favour, normalise
 from granum.models.conditions import Values
 from granum.models.rules import RuleSet
 from granum.preprocessing.space import choose_space
-from granum.tables.targets import Labels, read_labels
-
-if TYPE_CHECKING:
-    from granum.models.explanation import Explanation
+from granum.tables.targets import Labels, Target, read_labels
 
 CALIBRATION_ROWS = 192
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class BoxClassifier(TableClassifier, BoxModel):
     """The parameters of every box classifier are described in `granum.boxes`."""
 
-    _: KW_ONLY
     class_weight: Mapping[Any, float] | str | None = None
 
     is_plain: ClassVar[bool] = True  # Whether it only grows numeric boxes, and so can be part of another learner.
@@ -41,7 +39,7 @@ class BoxClassifier(TableClassifier, BoxModel):
         "boxes": ("boxes_", BoxSet),
         "theta": ("theta_", float),
         "passes": ("n_passes_", int),
-        "calibration": ("_calibration", Calibration),
+        "calibration": ("calibration_", Calibration),
         "rules": ("rules_", RuleSet | None),
     }
 
@@ -61,7 +59,7 @@ class BoxClassifier(TableClassifier, BoxModel):
         """The class of the box of highest membership, under the learner's tie rule."""
         samples = self._transform(X, upper)
         if self.class_weight is None:
-            return self.schema_.name_codes(self._decide(self._engines, samples))
+            return self.schema_.name_codes(self.decide(self.engines_, samples))
         return self.classes_[self._weighted_probabilities(samples).argmax(axis=1)]
 
     def predict_proba(self, X: Any, *, upper: Any = None) -> Values:
@@ -70,22 +68,14 @@ class BoxClassifier(TableClassifier, BoxModel):
 
     def membership(self, X: Any, *, upper: Any = None) -> Values:
         """The published degree of membership in each of `classes_`."""
-        return self._memberships(self._transform(X, upper))[:, self._first_label :]
+        return self.class_memberships(self._transform(X, upper))[:, self._first_label :]
 
-    def explain(self, X: Any, *, upper: Any = None) -> "Explanation":
-        """For each row and class: the membership, the box that gives it, and the column that limits it."""
-        from granum.models.box_explanation import BoxExplanation
-
+    def explain(self, X: Any, *, upper: Any = None) -> BoxExplanation:
+        """Return for each row and class the membership, the box that gives it, and the column that limits it."""
         samples = self._transform(X, upper)
-        cells, probabilities = self._encoder.read(X, self.schema_.columns), self._weighted_probabilities(samples)
-        answers, sureness = probabilities.argmax(axis=1) + self._first_label, probabilities.max(axis=1)
-        reasons, memberships, shares = self._reasons(samples)
-        numbers = np.unique(reasons[reasons >= 0])
-        reasons = np.where(reasons >= 0, np.searchsorted(numbers, reasons), -1)
-        rows, boxes = np.arange(cells.n_rows), self._some_boxes(numbers)
-        return BoxExplanation(
-            cells, rows, boxes, samples.corners, answers, sureness, reasons, memberships, shares, numbers
-        )
+        probabilities, rows = self._weighted_probabilities(samples), np.arange(len(samples.corners))
+        answers = probabilities.argmax(axis=1) + self._first_label, probabilities.max(axis=1)
+        return BoxExplanation(self._read(X), rows, self.boxes_, samples.corners, *answers, *self.reasons(samples))
 
     def extract_rules(self, X: Any, y: Any, *, levels: int | None = None, simplify: bool = True) -> RuleSet:
         """The boxes as if-then rules, with their counts on these rows and their agreement with the model there.
@@ -97,12 +87,9 @@ class BoxClassifier(TableClassifier, BoxModel):
         simplify : bool
             Drop the sides and the boxes that decide none of these rows. Without it there is one rule to a box.
         """
-        from granum.boxes.extraction import extract_rules
-
-        samples = self._transform_labelled(X, y, keep_unlabelled=True)
-        cells = self._encoder.read(X, self.schema_.columns)
+        samples = self._transform_labelled(X, y)
         decided = self._weighted_probabilities(samples)[:, 1 - self._first_label :].argmax(axis=1) + 1
-        return extract_rules(self._engines[0], cells, samples, decided, levels, simplify, self.n_jobs)
+        return extract_rules(self.engines_[0], self._read(X), samples, decided, levels, simplify, self.n_jobs)
 
     def prune(
         self,
@@ -124,9 +111,9 @@ class BoxClassifier(TableClassifier, BoxModel):
             Keep the boxes that win no row. By accuracy, they otherwise go unless that costs accuracy.
         """
         samples = self._transform_labelled(X, y, upper)
-        self.boxes_ = pruning.prune(
-            self._engines[0], samples, threshold, by, keep_unused, not self._first_label, self.n_jobs
-        )
+        samples = samples.take(samples.labels > 0)
+        engine, with_unlabelled = self.engines_[0], not self._first_label
+        self.boxes_ = pruning.prune(engine, samples, threshold, by, keep_unused, with_unlabelled, self.n_jobs)
         self.rules_: RuleSet | None = None  # The command line keeps extracted rules here.
         self._waiting: list[Any] = []  # A stream's first rows.
         return self
@@ -135,64 +122,47 @@ class BoxClassifier(TableClassifier, BoxModel):
     def classes_(self) -> NDArray[Any]:
         return self.schema_.name_codes(np.arange(self._first_label, len(self.schema_.target.labels) + 1))
 
-    # What a learner defines.
+    # The declared steps, on rows that are scaled already. A learner defines `grow` and may replace the others.
+    # Ensembles, editing and distributed fits use a learner through these alone.
 
-    def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
+    def grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
         """The fitted engines, and the number of passes that they took."""
         raise NotImplementedError
 
-    def _decide(self, engines: list[Engine], samples: Samples) -> Codes:
+    def decide(self, engines: list[Engine], samples: Samples) -> Codes:
         return engines[0].decide(samples, self._lets_unlabelled_win(engines), self.n_jobs)
 
-    def _memberships(self, samples: Samples, left_out: bool = False) -> Values:
-        return self._engines[0].class_bests(samples, self.n_jobs, left_out)[0]
+    def class_memberships(self, samples: Samples, left_out: bool = False) -> Values:
+        return self.engines_[0].class_bests(samples, self.n_jobs, left_out)[0]
 
-    def _reasons(self, samples: Samples) -> tuple[Codes, Values, Values]:
+    def reasons(self, samples: Samples) -> tuple[Codes, Values, Values]:
         """For each row: some boxes, its membership in them, and their shares of the decision."""
-        memberships, boxes = self._engines[0].class_bests(samples, self.n_jobs)
+        memberships, boxes = self.engines_[0].class_bests(samples, self.n_jobs)
         return boxes[:, self._first_label :], memberships[:, self._first_label :], self._weighted_probabilities(samples)
 
-    def _some_boxes(self, positions: Codes) -> BoxSet:
-        """`positions` are in order."""
-        return self.boxes_[positions]
-
-    # The steps of a fit.
-
-    def _fit(self, X: Any, y: Any, sample_weight: Any, upper: Any, boxes: Any) -> Self:
-        self._check_parameters()
-        start, samples = self._set_out(X, y, sample_weight, upper, boxes)
-        totals: Any = np.bincount(samples.labels, samples.weights, len(start.target.labels) + 1)
-        totals += np.bincount(start.codes, start.counts, len(totals))
-        weigh_classes(self.class_weight, start.target, totals[1:])
-        self._train(start, samples)
-        self._calibration = self._calibrate(samples, totals)
-        self.rules_ = None
-        self._waiting = []
-        return self
-
-    def _take_over(self, boxes: BoxSet) -> None:
+    def take_over(self, boxes: BoxSet) -> None:
         """Boxes that were grown elsewhere, at `theta_`."""
         self.boxes_ = boxes
 
-    def _calibrate(self, samples: Samples, totals: Values) -> Calibration:
+    def calibrate(self, samples: Samples, totals: Values) -> None:
         """On rows that have been learned."""
         some = samples.take(some_labelled(samples.labels))
-        return Calibration(self._memberships(some, left_out=True), some.labels, totals)
+        self.calibration_ = Calibration(self.class_memberships(some, left_out=True), some.labels, totals)
 
-    def _train(self, start: BoxSet, samples: Samples) -> None:
-        theta = self._choose_theta(start, samples)
-        (self._engines, self.n_passes_), self.theta_ = self._grow(start, samples, theta), theta
+    def train(self, start: BoxSet, samples: Samples) -> None:
+        theta = self.choose_theta(start, samples)
+        (self.engines_, self.n_passes_), self.theta_ = self.grow(start, samples, theta), theta
 
-    def _choose_theta(self, start: BoxSet, samples: Samples) -> float:
+    def choose_theta(self, start: BoxSet, samples: Samples) -> float:
         def attempt(theta: float, known: Samples, unseen: Samples) -> Codes:
-            return self._decide(self._grow(start, known, theta)[0], unseen)
+            return self.decide(self.grow(start, known, theta)[0], unseen)
 
         return choose_theta(samples, attempt, self._generator()) if self.theta == "auto" else float(self.theta)
 
-    def _set_out(self, X: Any, y: Any, sample_weight: Any, upper: Any, boxes: Any) -> tuple[BoxSet, Samples]:
+    def read_samples(self, X: Any, y: Any, weights: Any, upper: Any, boxes: Any) -> tuple[BoxSet, Samples]:
         """The boxes to start from, usually none, and the rows in their space."""
-        self._refuse_intervals(upper)
-        data, target, codes, weights, kept = self._prepare(X, y, self._read_training_labels, sample_weight)
+        check_intervals_allowed(self, upper)
+        data, target, codes, weights, kept = self._prepare(X, y, self._read_training_labels, weights)
         given = None if boxes is None else read_boxes(boxes, data.encoder, self._read_labels)
         if given:
             target, codes = given.join(target, codes)
@@ -200,33 +170,39 @@ class BoxClassifier(TableClassifier, BoxModel):
             space, samples = boxes.space, transform(boxes.space, X, upper).take(kept)
         else:
             further = [] if upper is None else [data.encoder.read_all(upper, data.encoder.used)[kept]]
-            space = choose_space(
-                data,
-                codes + 1,
-                further + (given.ends if given else []),
-                self._range,
-                self.general,
-                self.holds_categories,
-            )
-            samples = transform_matrices(
-                space, [data.encoder.select(matrix, space.columns) for matrix in (data.matrix, *further)]
-            )
+            ends = further + (given.ends if given else [])
+            space = choose_space(data, codes + 1, ends, self.feature_range, self.general, self.holds_categories)
+            matrices = [data.encoder.select(matrix, space.columns) for matrix in (data.matrix, *further)]
+            samples = transform_matrices(space, matrices)
         samples = samples._replace(labels=codes + 1, weights=np.array(weights))
-        start = self._no_boxes(space, target, samples)
+        start = self.empty_boxes(space, target, samples)
         return (given.put_in(start) if given else start), samples
 
-    # Reading input, and probabilities.
+    def probabilities(self, samples: Samples) -> Values:
+        first = self._first_label
+        winners = self.decide(self.engines_, samples)
+        return favour(self.calibration_.probabilities(self.class_memberships(samples), first), winners - first)
+
+    # The rest is private.
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, upper: Any, boxes: Any) -> Self:
+        self.check_parameters()
+        start, samples = self.read_samples(X, y, sample_weight, upper, boxes)
+        totals: Any = np.bincount(samples.labels, samples.weights, len(start.target.labels) + 1)
+        totals += np.bincount(start.codes, start.counts, len(totals))
+        weigh_classes(self.class_weight, start.target, totals[1:])
+        self.train(start, samples)
+        self.calibrate(samples, totals)
+        self.rules_ = None
+        self._waiting = []
+        return self
 
     def _lets_unlabelled_win(self, engines: list[Engine]) -> bool:
         return False
 
     @property
     def _first_label(self) -> int:
-        return int(not self._lets_unlabelled_win(self._engines))
-
-    @property
-    def _range(self) -> Any:
-        return self.feature_range
+        return int(not self._lets_unlabelled_win(self.engines_))
 
     def _read_labels(self, y: Any) -> Labels:
         return read_labels(y, self._marker)
@@ -234,35 +210,20 @@ class BoxClassifier(TableClassifier, BoxModel):
     def _read_training_labels(self, y: Any) -> Labels:
         return self._read_labels(y)
 
-    def _transform_labelled(self, X: Any, y: Any, upper: Any = None, keep_unlabelled: bool = False) -> Samples:
-        """A label that the model does not know counts as none."""
+    def _transform_labelled(self, X: Any, y: Any, upper: Any = None) -> Samples:
         samples = self._transform(X, upper)
-        labels = self.schema_.target.read(self._read_labels(y)) + 1
-        check_lengths(len(samples.corners), len(labels))
-        if not labels.any():
-            raise TableError("None of the labels in y is a class of the model.")
-        samples = samples._replace(labels=labels, weights=np.ones(len(labels)))
-        return samples if keep_unlabelled else samples.take(labels > 0)
-
-    def _probabilities(self, samples: Samples) -> Values:
-        first = self._first_label
-        winners = self._decide(self._engines, samples)
-        return favour(self._calibration.probabilities(self._memberships(samples), first), winners - first)
+        labels = read_known_labels(self.schema_.target, self._read_labels(y), len(samples.corners))
+        return samples._replace(labels=labels, weights=np.ones(len(labels)))
 
     def _weighted_probabilities(self, samples: Samples) -> Values:
-        probabilities = self._probabilities(samples)
-        if self.class_weight is None:
-            return probabilities
-        weights = weigh_classes(self.class_weight, self.schema_.target, self._calibration.totals[1:])
-        probabilities = (probabilities + 1e-300) * np.append(weights.mean(), weights)[self._first_label :]
-        return probabilities / probabilities.sum(axis=1, keepdims=True)
+        probabilities = self.probabilities(samples)
+        return weigh_probabilities(probabilities, self.class_weight, self.schema_.target, self.calibration_.totals)
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class GeneralClassifier(BoxClassifier):
-    """A learner of the GFMM family, which takes gaps, intervals and unlabelled rows as they are."""
+    """A learner of the GFMM family, which takes missing values, intervals and unlabelled rows as they are."""
 
-    _: KW_ONLY
     unlabelled: Any = None
     predict_unlabelled: bool = False
 
@@ -278,6 +239,23 @@ class GeneralClassifier(BoxClassifier):
             return False
         labelled = engines[0].store.labels[: engines[0].store.sizes[0]] > 0
         return not labelled.any() or (bool(self.predict_unlabelled) and not labelled.all())
+
+
+def read_known_labels(target: Target, labels: Labels, n_rows: int) -> Codes:
+    """Return the labels of so many rows as the codes of boxes. One that the target does not know counts as none."""
+    codes = target.read(labels) + 1
+    check_lengths(n_rows, len(codes))
+    if not codes.any():
+        raise TableError("None of the labels in y is a class of the model.")
+    return codes
+
+
+def weigh_probabilities(probabilities: Values, class_weight: Any, target: Target, totals: Values) -> Values:
+    """Return the probabilities under `class_weight`. `totals` are the training weights of the labels, from 0 on."""
+    if class_weight is None:
+        return probabilities
+    weights = weigh_classes(class_weight, target, totals[1:])
+    return normalise((probabilities + 1e-300) * np.append(weights.mean(), weights)[-probabilities.shape[1] :])
 
 
 def some_labelled(labels: Codes) -> Any:

@@ -39,21 +39,15 @@ class Engine:
     def boxes(self) -> BoxSet:
         store, n_boxes = self.store, self.store.sizes[N_BOXES]
         mixed = self.kind.mixed and replace(self.kind.mixed, held=store.categories.held)
-        every = replace(
-            self.kind,
-            corners=store.corners,
-            codes=store.labels[:n_boxes],
-            counts=store.counts,
-            cores=store.cores,
-            mixed=mixed,
-        )
+        arrays: Any = {"corners": store.corners, "counts": store.counts, "cores": store.cores}
+        every = replace(self.kind, codes=store.labels[:n_boxes], mixed=mixed, **arrays)
         return every[every.codes != GONE]
 
     @cached_property
     def store(self) -> Store:
-        return build_store(self.boxes, None, 0, None)
+        return build_store(self.boxes)
 
-    def prepare(self, limits: Values, n_more: int, samples: Samples | None, limits_mean: bool = False) -> Store:
+    def prepare(self, limits: Values | float, n_more: int, samples: Samples | None, limits_mean: bool = False) -> Store:
         """Rebuild the store for learning under these limits, and forget the copy of the boxes."""
         self.store = build_store(self.boxes, limits, n_more, samples, limits_mean)
         del self.boxes
@@ -62,17 +56,16 @@ class Engine:
     def close_ranks(self) -> None:
         """After boxes have gone from the store, build it anew without them."""
         vars(self).pop("boxes", None)
-        self.store = build_store(self.boxes, None, 0, None)
+        self.store = build_store(self.boxes)
 
-    def learn(self, variant: Variant, samples: Samples, limits: Values, reporting: bool = True) -> None:
+    def learn(self, variant: Variant, samples: Samples, limits: Values | float, reporting: bool = True) -> None:
         row, n_rows, pace = 0, len(samples.corners), Pace(CHUNK_ROWS // (8 + len(self.kind.slopes) // 16))
         full = "store" not in vars(self) or len(self.store.tiles) == 1 or (self.store.limits != limits).any()
         full = full or self.store.limits_mean != variant.summed_size
         while row < n_rows:
             if full:
-                self.prepare(
-                    limits, max(len(self.boxes), min(n_rows - row, MAX_SPARE)) + LANES, samples, variant.summed_size
-                )
+                n_more = max(len(self.boxes), min(n_rows - row, MAX_SPARE)) + LANES
+                self.prepare(limits, n_more, samples, variant.summed_size)
             vars(self).pop("boxes", None)
             if variant.n_tried > len(self.store.leaders):
                 self.store = self.store._replace(leaders=np.empty(variant.n_tried))
@@ -87,7 +80,6 @@ class Engine:
     ) -> NDArray[np.int64]:
         """The position of the box that wins each row."""
         winners, ties = np.empty(len(samples.corners), np.int64), TIE_RULES.index(self.kind.ties)
-
         with_unlabelled = with_unlabelled or not self.store.groups[1:-1].any()  # Some box must win.
 
         def find(store: Store, rows: slice) -> None:
@@ -132,15 +124,12 @@ class Engine:
             sizes = n_boxes, len(store.probe) // 2, n_features, store.groups.shape[1], max(n_wanted, len(store.groups))
             find(store._replace(**scratch_space(*sizes)), rows)
 
-        map_threads(
-            run,
-            row_blocks(n_rows, min(n_rows // n_threads, CHUNK_ROWS, CHUNK_WORK // (n_boxes * n_features + 1)) + 1),
-            n_threads,
-        )
+        size = min(n_rows // n_threads, CHUNK_ROWS, CHUNK_WORK // (n_boxes * n_features + 1)) + 1
+        map_threads(run, row_blocks(n_rows, size), n_threads)
 
 
 def build_store(
-    boxes: BoxSet, limits: Values | None, n_more: int, samples: Samples | None, limits_mean: bool = False
+    boxes: BoxSet, limits: Any = None, n_more: int = 0, samples: Samples | None = None, limits_mean: bool = False
 ) -> Store:
     """With room for `n_more` boxes. Without `limits` it cannot learn. `samples` show where new boxes will lie."""
     n_boxes, n_features, n_labels = len(boxes), len(boxes.slopes), len(boxes.target.labels) + 1
@@ -158,7 +147,7 @@ def build_store(
         categories=categories,
         measure=MEASURES.index(boxes.measure),
         slopes=np.array(boxes.slopes),
-        limits=np.zeros(n_features) if limits is None else np.array(limits),
+        limits=np.full(n_features, 0 if limits is None else limits, np.float64),
         limits_mean=limits_mean,
         numeric_share=numeric_share,
         origin=origin,

@@ -49,9 +49,10 @@ def extract_rules(
     if simplify:
         chosen, kept = _simplify(sides, chosen, cells.take(some), decided[some])
 
-    found = [(sides.conditions(box, own), box) for box, own in zip(chosen.tolist(), kept, strict=True)]
     listed = tuple(
-        Rule(own, int(boxes.codes[box]) - 1, 1.0, round(float(confidences[box]), 2)) for own, box in found if own
+        Rule(conditions, int(boxes.codes[box]) - 1, 1.0, round(float(confidences[box]), 2))
+        for box, stated in zip(chosen.tolist(), kept, strict=True)
+        if (conditions := sides.conditions(box, stated))
     )
     rules = RuleSet(listed, (0.0,) * len(boxes.target.labels), boxes.target, boxes.encoder, decision=BEST)
     rules = forget_rare_categories(fit_temperature(rules, cells.take(some), samples.labels[some] - 1), cells)
@@ -79,11 +80,8 @@ class _Sides:
         decimals = 3 - np.floor(np.log10(np.minimum(fades, space.span[at])))
         dated = np.array([boxes.encoder[name].kind == "date" for name in self.numeric], bool)
         decimals[dated & (decimals < 3)] = 0
-        ends, up, down = (
-            space.to_units(scaled)[:, :, at],
-            10.0 ** np.maximum(decimals, 0),
-            10.0 ** np.maximum(-decimals, 0),
-        )
+        ends = space.to_units(scaled)[:, :, at]
+        up, down = 10.0 ** np.maximum(decimals, 0), 10.0 ** np.maximum(-decimals, 0)
         self.lower = np.floor(ends[:, 0] * up / down + 1e-6) * down / up
         self.upper = np.ceil(ends[:, 1] * up / down - 1e-6) * down / up
         if levels:  # The outermost levels are open-ended.
@@ -104,10 +102,8 @@ class _Sides:
         below, above, strangers = np.split(gaps, np.cumsum([low.sum(), high.sum()]))
         np.subtract(np.c_[self._in_fades(self.lower[box])[low]], numbers if low.all() else numbers[low], out=below)
         np.subtract(numbers if high.all() else numbers[high], np.c_[self._in_fades(self.upper[box])[high]], out=above)
-        for own, (held, values) in zip(
-            strangers, compress(zip(self.allowed.values(), codes, strict=True), sets), strict=True
-        ):
-            own[:] = np.append(~held[box], False)[values]
+        for place, (held, values) in enumerate(compress(zip(self.allowed.values(), codes, strict=True), sets)):
+            strangers[place] = np.append(~held[box], False)[values]
         return gaps
 
     def distances(self, box: int, numbers: Singles, codes: Codes, wanted: NDArray[np.bool_]) -> Singles:
@@ -125,38 +121,37 @@ class _Sides:
             found.append(Between(self.numeric[j], lower, upper, float(self.fades[j]), self._words(box, j, stated)))
         for (name, held), wanted in zip(self.allowed.items(), kept[2 * n_numeric :], strict=True):
             if wanted:
-                own: OneOf = shorter_set(self.boxes.encoder[name], set(np.flatnonzero(held[box]).tolist()), False)
-                found.append(replace(own, unknown=1.0))
+                condition: OneOf = shorter_set(self.boxes.encoder[name], set(np.flatnonzero(held[box]).tolist()), False)
+                found.append(replace(condition, unknown=1.0))
         return tuple(found)
 
     def _words(self, box: int, j: int, stated: tuple[bool, bool]) -> str:
         if not self.levels:
             return ""
         names = level_names(self.levels)
-        first, last = np.where(
-            stated, np.rint(self.scaled[box, :, j] * (self.levels - 1)), [0, self.levels - 1]
-        ).astype(int)
+        steps = self.levels - 1
+        first, last = np.where(stated, np.rint(self.scaled[box, :, j] * steps), [0, steps]).astype(int)
         return names[first] if first == last else f"{names[first]} to {names[last]}"
 
 
 def _simplify(sides: _Sides, chosen: Codes, cells: Cells, decided: Codes) -> tuple[Codes, NDArray[np.bool_]]:
     """The boxes, and the sides of each, that are needed for these rows to keep their class."""
     laid_out, labels = sides.lay_out(cells), sides.boxes.codes[chosen]
-    own = labels[:, None] == decided
+    of_class = labels[:, None] == decided
     distances = np.array([sides.distances(box, *laid_out, sides.stated[box]) for box in chosen])
-    to_own_class, kept = np.where(own, distances, np.float32(1)).min(axis=0), np.zeros_like(sides.stated[chosen])
+    to_class, kept = np.where(of_class, distances, np.float32(1)).min(axis=0), np.zeros_like(sides.stated[chosen])
     for place, box in enumerate(chosen):
-        threatened, stated = ~own[place] & (distances[place] > to_own_class), np.flatnonzero(sides.stated[box])
-        least = (to_own_class + MARGIN * (distances[place] - to_own_class))[threatened]
+        threatened, stated = ~of_class[place] & (distances[place] > to_class), np.flatnonzero(sides.stated[box])
+        least = (to_class + MARGIN * (distances[place] - to_class))[threatened]
         numbers, codes = (part.compress(threatened, axis=1) for part in laid_out)
         gaps = sides.gaps(box, numbers, codes, sides.stated[box])
         kept[place, stated[_cover(gaps >= least) or slice(1)]] = True
         distances[place] = sides.distances(box, *laid_out, kept[place])
-        to_own_class = np.where(own[place], np.minimum(to_own_class, distances[place]), to_own_class)
+        to_class = np.where(of_class[place], np.minimum(to_class, distances[place]), to_class)
 
-    to_rivals = np.where(own, np.float32(np.inf), distances).min(axis=0)
-    lead = np.minimum(to_rivals, 1) - to_own_class
-    needed = _cover(own & (distances < to_rivals) & (distances <= to_own_class + (1 - MARGIN) * lead))
+    to_rivals = np.where(of_class, np.float32(np.inf), distances).min(axis=0)
+    lead = np.minimum(to_rivals, 1) - to_class
+    needed = _cover(of_class & (distances < to_rivals) & (distances <= to_class + (1 - MARGIN) * lead))
     needed += [int(np.argmax(labels == label)) for label in np.setdiff1d(labels, labels[needed])]
     return chosen[sorted(needed)], kept[sorted(needed)]
 

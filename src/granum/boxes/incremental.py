@@ -1,21 +1,18 @@
 """The incremental learners. Each is its parameters and a few switches of the loop in `kernels/incremental.py`."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from numbers import Integral, Real
-from typing import Any, ClassVar
-
-import numpy as np
+from typing import Any, ClassVar, Self
 
 from granum.boxes.base import GeneralClassifier
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.contraction import FOUR_CASE, GFMM_RULE, NINE_CASE
 from granum.boxes.kernels.store import Samples
 from granum.boxes.kernels.variant import Variant
-from granum.boxes.streaming import PartialFitMixin, SampleWeightMixin
+from granum.boxes.streaming import PartialFitMixin
 from granum.boxes.theta import GRID, for_all_rows
-from granum.messages import InputError, check_number
+from granum.messages import check_choice, check_number
 from granum.models.boxes import BoxSet
-from granum.models.conditions import Values
 
 
 class Incremental(PartialFitMixin):
@@ -24,45 +21,49 @@ class Incremental(PartialFitMixin):
     def _variant(self) -> Variant:
         raise NotImplementedError
 
-    def _limits(self, boxes: BoxSet, theta: float) -> Values:
-        return np.full(len(boxes.slopes), theta)
-
-    def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
+    def grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
         engine = Engine(start)
-        engine.learn(self._variant(), samples, self._limits(start, theta))
+        engine.learn(self._variant(), samples, theta)
         return [engine], 1
 
     def _continue(self, engine: Engine, samples: Samples) -> None:
-        engine.learn(self._variant(), samples, self._limits(engine.kind, self.theta_))
+        engine.learn(self._variant(), samples, self.theta_)
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class Contracting(Incremental):
-    _: KW_ONLY
     epsilon: float = 1e-5
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number(self.epsilon, "epsilon", Real, min_val=0, max_val=0.1)
 
 
-@dataclass(repr=False, eq=False)
-class Counting(SampleWeightMixin, GeneralClassifier):
-    _: KW_ONLY
+@dataclass(repr=False, eq=False, kw_only=True)
+class Counting(PartialFitMixin, GeneralClassifier):
+    """This is the base of the learners whose boxes count their rows, so that a row's weight has a meaning."""
+
     tie_rule: str = "cardinality"
 
-    def _tie_rule(self) -> str:
-        if self.tie_rule not in ("cardinality", "manhattan"):
-            raise InputError(f"tie_rule is 'cardinality' or 'manhattan', not {self.tie_rule!r}.")
-        return self.tie_rule
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, upper: Any = None, boxes: Any = None) -> Self:
+        """As `OnlineGFMM.fit`. A row's weight is what it adds to a box's count, and a zero leaves it out."""
+        return self._fit(X, y, sample_weight, upper, boxes)
 
-    def _choose_theta(self, start: BoxSet, samples: Samples) -> float:
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, upper: Any = None) -> Self:
+        """As `OnlineGFMM.partial_fit`, with weights."""
+        return self._partial_fit(X, y, classes, sample_weight, upper)
+
+    def check_parameters(self) -> None:
+        super().check_parameters()
+        check_choice(self.tie_rule, "tie_rule", ("cardinality", "manhattan"))
+
+    def choose_theta(self, start: BoxSet, samples: Samples) -> float:
         """Among many rows, rivals stop a box long before a large θ does, which then only adds futile tries."""
-        theta = super()._choose_theta(start, samples)
+        theta = super().choose_theta(start, samples)
         return min(theta, for_all_rows(GRID[0], len(samples.labels))) if self.theta == "auto" else theta
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class OnlineGFMM(Contracting, GeneralClassifier):
     """The general fuzzy min-max network of Gabrys and Bargiela (2000).
 
@@ -85,25 +86,24 @@ class OnlineGFMM(Contracting, GeneralClassifier):
     (['young'], [[0.4, 0.9]])
     """
 
-    _: KW_ONLY
     theta_min: float | None = None
     shrink: float = 0.9
 
     def _variant(self) -> Variant:
         return Variant(repair=GFMM_RULE, epsilon=float(self.epsilon))
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number(self.shrink, "shrink", Real, min_val=0, max_val=1, include_boundaries="neither")
         if self.theta_min is not None:
             check_number(self.theta_min, "theta_min", Real, min_val=0, include_boundaries="neither")
 
-    def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
-        (engine,), n_passes = super()._grow(start, samples, theta)
+    def grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
+        (engine,), n_passes = super().grow(start, samples, theta)
         while self.theta_min is not None and (theta := self.shrink * theta) >= self.theta_min:
             if ((engine.decide(samples, True, self.n_jobs) == samples.labels) | (samples.labels == 0)).all():
                 break
-            engine.learn(self._variant(), samples, self._limits(start, theta))
+            engine.learn(self._variant(), samples, theta)
             n_passes += 1
         return [engine], n_passes
 
@@ -161,7 +161,7 @@ class EFMNN(Contracting):
         return Variant(n_tried=1, newest_first=False, repair=NINE_CASE, epsilon=float(self.epsilon))
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class KNEFMNN(Contracting):
     """EFMNN that tries the `k` best boxes before it makes a new one (Mohammed and Lim, 2017).
 
@@ -171,14 +171,13 @@ class KNEFMNN(Contracting):
     [1]
     """
 
-    _: KW_ONLY
     k: int = 5
 
     measure: ClassVar[str] = "simpson"
 
     def _variant(self) -> Variant:
-        n_tried: Any = check_number(self.k, "k", Integral, min_val=1)
-        return Variant(n_tried=int(n_tried), repair=NINE_CASE, epsilon=float(self.epsilon))
+        check_number(self.k, "k", Integral, min_val=1)
+        return Variant(n_tried=int(self.k), repair=NINE_CASE, epsilon=float(self.epsilon))
 
 
 @dataclass(repr=False, eq=False)
@@ -192,9 +191,7 @@ class RFMNN(Incremental):
     """
 
     measure: ClassVar[str] = "simpson"
+    tie_rule = "corner"
 
     def _variant(self) -> Variant:
         return Variant(n_tried=1, newest_first=False, veto=True, split=True)
-
-    def _tie_rule(self) -> str:
-        return "corner"

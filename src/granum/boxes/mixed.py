@@ -1,6 +1,6 @@
 """The three learners whose boxes hold categories beside their numeric sides."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from itertools import pairwise
 from numbers import Real
 from typing import ClassVar
@@ -10,12 +10,12 @@ from scipy.spatial.distance import cdist
 
 from granum.boxes.incremental import ImprovedOnlineGFMM, OnlineGFMM
 from granum.boxes.kernels.store import Samples
-from granum.messages import InputError, check_number
+from granum.messages import check_choice, check_number
 from granum.models.boxes import MixedPart
 from granum.preprocessing.space import Space
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class EntropyGFMM(ImprovedOnlineGFMM):
     """EIOL-GFMM (Khuat and Gabrys): `ImprovedOnlineGFMM` whose boxes count the categories that they take.
 
@@ -34,26 +34,24 @@ class EntropyGFMM(ImprovedOnlineGFMM):
     [[{'cat': 1.0, 'dog': 1.0}], [{'dog': 1.0}]]
     """
 
-    _: KW_ONLY
     alpha: float = 0.5
     delta: float = 0.5
     entropy_rule: str = "each"
 
     holds_categories: ClassVar[bool] = True
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number(self.alpha, "alpha", Real, min_val=0, max_val=1, include_boundaries="right")
         check_number(self.delta, "delta", Real, min_val=0)
-        if self.entropy_rule not in ("each", "mean"):
-            raise InputError(f"entropy_rule is 'each' or 'mean', not {self.entropy_rule!r}.")
+        check_choice(self.entropy_rule, "entropy_rule", ("each", "mean"))
 
     def _mixed_part(self, space: Space, samples: Samples) -> MixedPart:
         settings = {"alpha": self.alpha, "delta": self.delta, "each": self.entropy_rule == "each"}
         return MixedPart("histogram", np.zeros((0, space.starts[-1])), settings)
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class OneHotGFMM(OnlineGFMM):
     """`OnlineGFMM` whose boxes hold a set of categories for each column (after Shinde and Kulkarni).
 
@@ -68,20 +66,19 @@ class OneHotGFMM(OnlineGFMM):
     [['cat', 'dog'], ['red']]
     """
 
-    _: KW_ONLY
     rho: float = 0.5
 
     holds_categories: ClassVar[bool] = True
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number(self.rho, "rho", Real, min_val=0, max_val=1)
 
     def _mixed_part(self, space: Space, samples: Samples) -> MixedPart:
         return MixedPart("set", np.zeros((0, space.starts[-1])), {"rho": self.rho})
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class FrequencyGFMM(OnlineGFMM):
     """`OnlineGFMM` whose boxes hold two categories for each column (after Castillo and Cardeñosa).
 
@@ -98,20 +95,18 @@ class FrequencyGFMM(OnlineGFMM):
     [[['cat', None]], [['fish', None]]]
     """
 
-    _: KW_ONLY
     eta: float = 0.5
 
     holds_categories: ClassVar[bool] = True
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number(self.eta, "eta", Real, min_val=0)
 
     def _mixed_part(self, space: Space, samples: Samples) -> MixedPart:
         starts, n_labels = space.starts, int(samples.labels.max()) + 1
-        tallies = np.bincount(
-            (samples.categories * n_labels + samples.labels[:, None]).ravel(), minlength=starts[-1] * n_labels
-        ).reshape(-1, n_labels)
+        pairs = (samples.categories * n_labels + samples.labels[:, None]).ravel()
+        tallies = np.bincount(pairs, minlength=starts[-1] * n_labels).reshape(-1, n_labels)
         seen = tallies.sum(axis=1) > 0
         distances = np.ones((starts[-1], np.diff(starts).max()))
         for start, stop in pairwise(starts):
@@ -119,6 +114,5 @@ class FrequencyGFMM(OnlineGFMM):
             frequencies = tallies[start + values] / tallies[start + values].sum(axis=1, keepdims=True)
             apart = 1 - np.eye(2) if len(values) == 2 else cdist(frequencies, frequencies)
             distances[np.ix_(start + values, values)] = apart / (apart.max() or 1)
-        return MixedPart(
-            "pair", np.zeros((0, len(space.mixed), 2), np.int64), {"eta": self.eta}, distances, seen.astype(np.int64)
-        )
+        held = np.zeros((0, len(space.mixed), 2), np.int64)
+        return MixedPart("pair", held, {"eta": self.eta}, distances, seen.astype(np.int64))

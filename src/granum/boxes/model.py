@@ -1,7 +1,7 @@
 """What box classifiers and box clusterers share: their parameters, their kind of box, and their fitted boxes."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar
 
@@ -36,22 +36,24 @@ class BoxModel(TableEstimator):
     n_jobs: int | None = None
 
     measure: ClassVar[str] = "gfmm"
-    general: ClassVar[bool] = False  # Whether it takes gaps and intervals as they are, as the GFMM family does.
+    general: ClassVar[bool] = (
+        False  # Whether it takes missing values and intervals as they are, as the GFMM family does.
+    )
     holds_categories: ClassVar[bool] = False
-    keeps_centroids: ClassVar[bool] = False  # Even if the tie rule has no use for them.
+    tie_rule = "manhattan"
 
     def apply(self, X: Any, *, upper: Any = None) -> Codes:
         """The position in `boxes_` of the box that wins each row, labelled or not."""
         samples = self._transform(X, upper)
-        return self._engines[0].winners(samples, True, self.n_jobs)
+        return self.engines_[0].winners(samples, True, self.n_jobs)
 
     @property
     def boxes_(self) -> BoxSet:
-        return self._engines[0].boxes
+        return self.engines_[0].boxes
 
     @boxes_.setter
     def boxes_(self, boxes: BoxSet) -> None:
-        self._engines = [Engine(boxes.check())]
+        self.engines_ = [Engine(boxes.check())]
 
     @property
     def size_(self) -> Size:
@@ -63,24 +65,19 @@ class BoxModel(TableEstimator):
         setting = "" if (theta := self.size_.theta) is None else f" with theta {theta:g}"
         return [f"{type(self).__name__}{setting}: {self.boxes_}"]
 
-    def _tie_rule(self) -> str:
-        return "manhattan"
-
-    def _check_parameters(self) -> None:
+    def check_parameters(self) -> None:
         if self.theta != "auto" and not (isinstance(self.theta, Real) and float(self.theta) >= 0):
             raise InputError(f"theta is 'auto' or a number from 0 on, not {self.theta!r}.")
 
     def _mixed_part(self, space: Space, samples: Samples) -> MixedPart | None:
         return None
 
-    def _no_boxes(self, space: Space, target: Target, samples: Samples) -> BoxSet:
-        ties, n_features = self._tie_rule(), len(space.names)
-        cores = np.zeros((0, 2, n_features * (self.keeps_centroids or ties in ("centroid", "core"))))
-        mixed = self._mixed_part(space, samples) if space.mixed else None
-        empty = np.zeros((0, 2, n_features)), np.zeros(0, np.int64), np.zeros(0), cores
-        return BoxSet(space, target, self.measure, ties, self._slopes(space), *empty, mixed, self._marker)
+    def empty_boxes(self, space: Space, target: Target, samples: Samples) -> BoxSet:
+        """Return a set without boxes, of the kind that this learner grows from such samples."""
+        boxes = BoxSet.empty(space, target, self.measure, self.tie_rule, self.slopes_in(space), self._marker)
+        return replace(boxes, mixed=self._mixed_part(space, samples)) if space.mixed else boxes
 
-    def _slopes(self, space: Space) -> Values:
+    def slopes_in(self, space: Space) -> Values:
         slopes, encoder = np.asarray(self.gamma, np.float64), space.encoder
         if slopes.shape == (len(encoder.columns),):
             slopes = slopes[[encoder.positions[name] for name in space.names]]
@@ -94,14 +91,16 @@ class BoxModel(TableEstimator):
 
     @property
     def schema_(self) -> BoxSet:
-        if not hasattr(self, "_engines"):
+        if not hasattr(self, "engines_"):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
-        return self._engines[0].kind
-
-    def _refuse_intervals(self, upper: Any) -> None:
-        if upper is not None and not self.general:
-            raise InputError(f"{type(self).__name__} knows points only. For intervals, use a GFMM learner.")
+        return self.engines_[0].kind
 
     def _transform(self, X: Any, upper: Any = None) -> Samples:
-        self._refuse_intervals(upper)
+        check_intervals_allowed(self, upper)
         return transform(self.schema_.space, X, upper, type(self).__name__)
+
+
+def check_intervals_allowed(model: Any, upper: Any) -> None:
+    """Raise an error if the rows have `upper` ends, and the model is not `general` enough to take them."""
+    if upper is not None and not model.general:
+        raise InputError(f"{type(model).__name__} knows points only. For intervals, use a GFMM learner.")

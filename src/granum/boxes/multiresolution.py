@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence, Sized
 from copy import copy
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from granum.boxes.base import BoxClassifier, GeneralClassifier
 from granum.boxes.engine import Engine
+from granum.boxes.folds import stratified_folds
 from granum.boxes.kernels.contraction import GFMM_RULE
 from granum.boxes.kernels.incremental import absorb_nested
 from granum.boxes.kernels.store import Samples
@@ -24,7 +25,7 @@ from granum.runtime import count_threads, map_threads
 THREADED_ROWS = 2000
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class MultiResolutionGFMM(GeneralClassifier):
     """MRHGRC (Khuat, Chen and Gabrys, 2021): small boxes from partitions of the rows, then ever coarser levels.
 
@@ -56,7 +57,6 @@ class MultiResolutionGFMM(GeneralClassifier):
     True
     """
 
-    _: KW_ONLY
     thetas: Sequence[float] | None = None
     partitions: int | Sequence[Sequence[int]] = 4
     by_class: bool = False
@@ -68,22 +68,23 @@ class MultiResolutionGFMM(GeneralClassifier):
         "partitions": ("partitions_", list),
         "thetas": ("thetas_", list),
     }
+    tie_rule = "centroid"
 
     @property
     def levels_(self) -> list[BoxSet]:
-        return [engine.boxes for engine in self._engines]
+        return [engine.boxes for engine in self.engines_]
 
     @levels_.setter
     def levels_(self, levels: list[BoxSet]) -> None:
         if len({(level.check().corners.shape[2], len(level.target.labels), level.mixed) for level in levels}) != 1:
             raise InputError("the levels do not match")
-        self._engines = [Engine(level) for level in levels]
+        self.engines_ = [Engine(level) for level in levels]
 
     def add_levels(self, thetas: Sequence[float]) -> Self:
         """Add coarser levels, which needs no rows."""
         self.thetas_: list[float]
         rising = _check_rising([*self.thetas_, *thetas])
-        self._engines = self._coarsen(self._engines, rising[len(self.thetas_) :])
+        self.engines_ = self._coarsen(self.engines_, rising[len(self.thetas_) :])
         self.thetas_, self.rules_ = rising, None
         return self
 
@@ -98,7 +99,7 @@ class MultiResolutionGFMM(GeneralClassifier):
     def prune(self, X: Any, y: Any, threshold: float = 0.5, **options: Any) -> Self:
         """Prune the finest level as `OnlineGFMM.prune` does, and make the others anew from it."""
         super().prune(X, y, threshold, **options)
-        self._engines = self._coarsen(self._engines, self.thetas_[1:])
+        self.engines_ = self._coarsen(self.engines_, self.thetas_[1:])
         return self
 
     def _only(self, boxes: BoxSet, theta: float) -> Self:
@@ -106,30 +107,24 @@ class MultiResolutionGFMM(GeneralClassifier):
         alone.boxes_, alone.theta_, alone.thetas_, alone.rules_ = boxes, theta, [theta], None
         return alone
 
-    def _take_over(self, boxes: BoxSet) -> None:
+    def take_over(self, boxes: BoxSet) -> None:
         self.partitions_: list[BoxSet] = []
-        self._engines = self._coarsen([Engine(boxes)], self.thetas_[1:])
+        self.engines_ = self._coarsen([Engine(boxes)], self.thetas_[1:])
 
-    def _tie_rule(self) -> str:
-        return "centroid"
-
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number(self.sigma, "sigma", Real, min_val=0, max_val=1)
         check_number(self.epsilon, "epsilon", Real, min_val=0, max_val=0.1)
 
-    def _train(self, start: BoxSet, samples: Samples) -> None:
+    def train(self, start: BoxSet, samples: Samples) -> None:
         if self.thetas is None:
-            self.theta_ = self._choose_theta(start, samples)
-        self.thetas_ = _check_rising(
-            [self.theta_ * times for times in (1, 2, 3)] if self.thetas is None else self.thetas
-        )
+            self.theta_ = self.choose_theta(start, samples)
+        thetas = [self.theta_ * times for times in (1, 2, 3)] if self.thetas is None else self.thetas
+        self.thetas_, parts = _check_rising(thetas), self._split(samples, self.partitions)
         self.theta_, self.n_passes_ = self.thetas_[0], 1
-        self.partitions_, self._engines = self._build(
-            start, samples, self.thetas_, self._split(samples, self.partitions)
-        )
+        self.partitions_, self.engines_ = self._build(start, samples, self.thetas_, parts)
 
-    def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
+    def grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
         parts = self._split(samples, len(self.partitions) if isinstance(self.partitions, Sized) else self.partitions)
         return self._build(start, samples, [theta, 2 * theta, 3 * theta], parts)[1], 1
 
@@ -137,26 +132,19 @@ class MultiResolutionGFMM(GeneralClassifier):
         n_rows = len(samples.labels)
         if not np.iterable(partitions):
             check_number(partitions, "partitions", Integral, min_val=1)
-            rows = self._generator().permutation(n_rows)
-            rows = rows[np.argsort(samples.labels[rows].astype(np.int16), kind="stable")]
-            partitions = [rows[first::partitions] for first in range(min(partitions, n_rows))]
+            partitions = stratified_folds(self._generator().permutation(n_rows), samples.labels, partitions)
         parts = [np.sort(np.asarray(part, np.int64)) for part in partitions if len(part)]
         if not parts or not all(part[0] >= 0 and part[-1] < n_rows for part in parts):
             raise InputError(f"partitions must list rows from 0 to {n_rows - 1}.")
-        if self.by_class:  # The unlabelled come last.
-            return [
-                part[np.argsort(samples.labels[part].astype(np.uint16) - np.uint16(1), kind="stable")] for part in parts
-            ]
-        return parts
+        keys = samples.labels.astype(np.uint16) - np.uint16(1)  # The unlabelled come last.
+        return [part[np.argsort(keys[part], kind="stable")] for part in parts] if self.by_class else parts
 
     def _build(
         self, start: BoxSet, samples: Samples, thetas: list[float], parts: list[Codes]
     ) -> tuple[list[BoxSet], list[Engine]]:
-        limits, empty = np.full(len(start.slopes), thetas[0]), start[:0]
-
         def learn(rows: Codes) -> BoxSet:
-            engine = Engine(empty)
-            engine.learn(Variant(), samples.take(rows), limits)
+            engine = Engine(start[:0])
+            engine.learn(Variant(), samples.take(rows), thetas[0])
             return engine.boxes
 
         learned = map_threads(learn, parts, count_threads(self.n_jobs) if len(samples.labels) > THREADED_ROWS else 1)
@@ -166,20 +154,15 @@ class MultiResolutionGFMM(GeneralClassifier):
         return learned, self._coarsen([finest], thetas[1:])
 
     def _coarsen(self, engines: list[Engine], thetas: Sequence[float]) -> list[Engine]:
-        variant = Variant(
-            least_membership=float(self.sigma),
-            veto=True,
-            repair=GFMM_RULE,
-            repair_new=True,
-            epsilon=float(self.epsilon),
-        )
+        sigma, epsilon = float(self.sigma), float(self.epsilon)
+        variant = Variant(least_membership=sigma, veto=True, repair=GFMM_RULE, repair_new=True, epsilon=epsilon)
         for theta in thetas:
             finer = engines[-1].boxes
             engines = [*engines, Engine(finer[:0])]
-            engines[-1].learn(variant, as_samples(finer), np.full(len(finer.slopes), theta))
+            engines[-1].learn(variant, as_samples(finer), theta)
         return engines
 
-    def _decide(self, engines: list[Engine], samples: Samples) -> Codes:
+    def decide(self, engines: list[Engine], samples: Samples) -> Codes:
         rows, with_unlabelled = np.arange(len(samples.corners)), self._lets_unlabelled_win(engines)
         votes = np.zeros((len(rows), len(engines[0].kind.target.labels) + 1), np.int16)
         for position, engine in enumerate(engines):
@@ -190,8 +173,8 @@ class MultiResolutionGFMM(GeneralClassifier):
                 votes[rows, engine.decide(asked, with_unlabelled, self.n_jobs)] += 1
         return votes.argmax(axis=1)
 
-    def _memberships(self, samples: Samples, left_out: bool = False) -> Values:
-        return np.mean([engine.class_bests(samples, self.n_jobs, left_out)[0] for engine in self._engines], axis=0)
+    def class_memberships(self, samples: Samples, left_out: bool = False) -> Values:
+        return np.mean([engine.class_bests(samples, self.n_jobs, left_out)[0] for engine in self.engines_], axis=0)
 
 
 def _check_rising(thetas: Sequence[float]) -> list[float]:

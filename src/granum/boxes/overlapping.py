@@ -1,6 +1,6 @@
 """The two learners that keep their overlaps, and settle them when they predict."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import ClassVar
 
 import numpy as np
@@ -16,9 +16,8 @@ from granum.boxes.theta import limits_mean
 from granum.models.conditions import Values
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class Overlapping(Incremental):
-    _: KW_ONLY
     size_limit: str = "mean"
 
     def _variant(self) -> Variant:
@@ -28,13 +27,13 @@ class Overlapping(Incremental):
 class Compensating(BoxClassifier):
     """Settles the overlaps of classes with FMCN's compensatory neurons."""
 
-    def _memberships(self, samples: Samples, left_out: bool = False) -> Values:
-        memberships = super()._memberships(samples, left_out)
-        return memberships if left_out else self._compensated(self._engines[0], samples, memberships)
+    def class_memberships(self, samples: Samples, left_out: bool = False) -> Values:
+        memberships = super().class_memberships(samples, left_out)
+        return memberships if left_out else self._compensated(self.engines_[0], samples, memberships)
 
-    def _decide(self, engines: list[Engine], samples: Samples) -> Codes:
+    def decide(self, engines: list[Engine], samples: Samples) -> Codes:
         memberships = engines[0].class_bests(samples, self.n_jobs)[0]
-        scores, winners = self._compensated(engines[0], samples, memberships), super()._decide(engines, samples)
+        scores, winners = self._compensated(engines[0], samples, memberships), super().decide(engines, samples)
         if not self._lets_unlabelled_win(engines):
             scores[:, 0] = -np.inf
         overruled = scores[np.arange(len(winners)), winners] < scores.max(axis=1)
@@ -86,6 +85,4 @@ class DCFMN(Overlapping):
     """
 
     measure: ClassVar[str] = "data core"
-
-    def _tie_rule(self) -> str:
-        return "core"
+    tie_rule = "core"

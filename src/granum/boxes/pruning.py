@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
-from granum.messages import InputError, check_number
+from granum.messages import check_choice, check_number
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 
@@ -17,9 +17,8 @@ ACCURACY_SHARE = 0.5  # η: how much of a confidence factor comes from right win
 def count_wins(boxes: BoxSet, winners: NDArray[np.int64], samples: Samples) -> tuple[Values, Values]:
     """For each box, the weight of the labelled rows that it wins, and of those that it wins rightly."""
     weights, right = samples.weights * (samples.labels > 0), boxes.codes[winners] == samples.labels
-    return np.bincount(winners, weights, len(boxes)).astype(float), np.bincount(
-        winners, weights * right, len(boxes)
-    ).astype(float)
+    wins, right_wins = (np.bincount(winners, part, len(boxes)).astype(float) for part in (weights, weights * right))
+    return wins, right_wins
 
 
 def confidence_factors(boxes: BoxSet, wins: Values, right: Values) -> Values:
@@ -43,8 +42,7 @@ def prune(
     n_jobs: int | None,
 ) -> BoxSet:
     check_number(threshold, "threshold", Real, min_val=0, max_val=1)
-    if by not in ("accuracy", "confidence"):
-        raise InputError(f"by is 'accuracy' or 'confidence', not {by!r}.")
+    check_choice(by, "by", ("accuracy", "confidence"))
     boxes = engine.boxes
     wins, right = count_wins(boxes, engine.winners(samples, with_unlabelled, n_jobs), samples)
     merits = confidence_factors(boxes, wins, right) if by == "confidence" else right / np.where(wins > 0, wins, 1)
@@ -52,11 +50,9 @@ def prune(
     strict, lenient = (_with_every_class(boxes, kept, merits) for kept in (good, good | (wins == 0)))
     if keep_unused or by == "confidence":
         return lenient if keep_unused else strict
-    return max(
-        strict,
-        lenient,
-        key=lambda kept: np.sum(Engine(kept).decide(samples, with_unlabelled, n_jobs) == samples.labels),
-    )
+    answers = [Engine(kept).decide(samples, with_unlabelled, n_jobs) for kept in (strict, lenient)]
+    hits = np.sum(np.equal(answers, samples.labels), axis=1)
+    return lenient if hits[1] > hits[0] else strict
 
 
 def _with_every_class(boxes: BoxSet, kept: NDArray[np.bool_], merits: Values) -> BoxSet:

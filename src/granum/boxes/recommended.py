@@ -1,34 +1,36 @@
 """The box classifier to use when you have no reason to use a published one."""
 
 from dataclasses import KW_ONLY, dataclass, replace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from granum.boxes.base import BoxClassifier, GeneralClassifier
+from granum.boxes.base import BoxClassifier
 from granum.boxes.engine import Engine
-from granum.boxes.incremental import Incremental
+from granum.boxes.folds import draw_trials
 from granum.boxes.kernels.deciding import find_voters
 from granum.boxes.kernels.store import Samples, Store
 from granum.boxes.kernels.variant import Variant
 from granum.boxes.model import Codes
 from granum.boxes.relevance import WEIGHINGS, choose_slopes
 from granum.boxes.scaling import narrow
-from granum.boxes.streaming import SampleWeightMixin
-from granum.boxes.theta import draw_trials, for_all_rows
-from granum.messages import InputError, TableError
+from granum.boxes.streaming import PartialFitMixin
+from granum.boxes.theta import for_all_rows
+from granum.messages import TableError, check_choice
 from granum.models.boxes import BoxSet
+from granum.models.calibration import COUNT_POWER, DEFAULT_VOTING, N_VOTERS, Voters, Voting, fit_voting, normalise
 from granum.models.conditions import Values
-from granum.models.voting import COUNT_POWER, N_VOTERS, Voters, Voting, fit_voting, usual_voting
 from granum.preprocessing.space import Space
 
 THETAS = (0.45, 0.25, 0.12, 0.04)
 DEFAULT_THETA = 0.12
+VARIANT = Variant(veto=True, containing_takes_label=True)
+MEASURES = {"auto": ["summed", "gfmm"], "summed": ["summed"], "largest": ["gfmm"]}
 TOLERANCE = 0.02  # Of the log loss, which is given up for fewer boxes.
 
 
 @dataclass(repr=False, eq=False)
-class HyperboxClassifier(SampleWeightMixin, Incremental, GeneralClassifier):
+class HyperboxClassifier(PartialFitMixin):
     """Boxes with nothing to tune, for any table. It can go on learning with `partial_fit`.
 
     Boxes grow as in `ImprovedOnlineGFMM`, on shuffled rows. Each column's slope follows its spread and its relevance,
@@ -56,29 +58,37 @@ class HyperboxClassifier(SampleWeightMixin, Incremental, GeneralClassifier):
     gamma: Any = "auto"
     _: KW_ONLY
     membership_kind: str = "auto"
+    unlabelled: Any = None
+    predict_unlabelled: bool = False  # No box lacks a label, so this changes nothing.
 
+    general: ClassVar[bool] = True
     is_plain: ClassVar[bool] = False
     measure: ClassVar[str] = "summed"
     stored: ClassVar = BoxClassifier.stored | {"voting": ("voting_", Voting)}
+    tie_rule = "centroid"
 
-    def _variant(self) -> Variant:
-        return Variant(veto=True, containing_takes_label=True)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, upper: Any = None, boxes: Any = None) -> Self:
+        """As `OnlineGFMM.fit`. A row's weight is what it adds to a box's count, and a zero leaves it out."""
+        return self._fit(X, y, sample_weight, upper, boxes)
 
-    def _tie_rule(self) -> str:
-        return "centroid"
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, upper: Any = None) -> Self:
+        """As `OnlineGFMM.partial_fit`, with weights."""
+        return self._partial_fit(X, y, classes, sample_weight, upper)
 
-    def _limits(self, boxes: BoxSet, theta: float) -> Values:
-        return theta / boxes.slopes
+    def grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
+        engine = Engine(start)
+        engine.learn(VARIANT, samples, theta / start.slopes)
+        return [engine], 1
 
-    def _slopes(self, space: Space) -> Values:
-        return np.ones(len(space.names)) if self._picks_slopes else super()._slopes(space)
+    def slopes_in(self, space: Space) -> Values:
+        return np.ones(len(space.names)) if self._picks_slopes else super().slopes_in(space)
 
     @property
     def _picks_slopes(self) -> bool:
         return isinstance(self.gamma, str) and self.gamma == "auto"
 
-    def _set_out(self, X: Any, y: Any, sample_weight: Any, upper: Any, boxes: Any) -> tuple[BoxSet, Samples]:
-        start, samples = super()._set_out(X, y, sample_weight, upper, boxes)
+    def read_samples(self, X: Any, y: Any, weights: Any, upper: Any, boxes: Any) -> tuple[BoxSet, Samples]:
+        start, samples = super().read_samples(X, y, weights, upper, boxes)
         samples = samples.take(self._generator().permutation(np.flatnonzero(samples.labels)))
         if not len(samples.labels):
             raise TableError("No row has a label.")
@@ -86,19 +96,19 @@ class HyperboxClassifier(SampleWeightMixin, Incremental, GeneralClassifier):
             return start, samples
         # Each trial has slopes of its own, or features that suit its test rows by luck would seem good.
         trials = [(choose_slopes(known), known, test) for known, test in draw_trials(samples, self._generator())]
-        losses = {
-            name: self._validate(
-                [(*narrow(start, own[name], known), narrow(start, own[name], test)[1]) for own, known, test in trials],
-                DEFAULT_THETA,
-            )[1]
-            for name in WEIGHINGS
-        }
-        return narrow(start, choose_slopes(samples)[min(losses, key=losses.__getitem__)], samples)
 
-    def _train(self, start: BoxSet, samples: Samples) -> None:
-        measures = {"auto": ["summed", "gfmm"], "summed": ["summed"], "largest": ["gfmm"]}.get(self.membership_kind)
-        if measures is None:
-            raise InputError(f"membership_kind is 'auto', 'summed' or 'largest', not {self.membership_kind!r}.")
+        def loss(name: str) -> float:
+            narrowed = [
+                (*narrow(start, slopes[name], known), narrow(start, slopes[name], test)[1])
+                for slopes, known, test in trials
+            ]
+            return self._validate(narrowed, DEFAULT_THETA)[1]
+
+        return narrow(start, choose_slopes(samples)[min(WEIGHINGS, key=loss)], samples)
+
+    def train(self, start: BoxSet, samples: Samples) -> None:
+        check_choice(self.membership_kind, "membership_kind", MEASURES)
+        measures = MEASURES[self.membership_kind]
         trials = draw_trials(samples, self._generator())
 
         def validate(measure: str, theta: float) -> tuple[Voting, float]:
@@ -115,50 +125,44 @@ class HyperboxClassifier(SampleWeightMixin, Incremental, GeneralClassifier):
                 measure, self.voting_ = other, voting
         if self.theta == "auto":
             self.theta_ = for_all_rows(self.theta_, len(samples.labels))
-        self._engines, self.n_passes_ = self._grow(replace(start, measure=measure), samples, self.theta_)
+        self.engines_, self.n_passes_ = self.grow(replace(start, measure=measure), samples, self.theta_)
 
     def _validate(self, trials: list[tuple[BoxSet, Samples, Samples]], theta: float) -> tuple[Voting, float]:
         """The best vote, and its log loss, over trials of starting boxes, rows to learn and rows to test."""
         if not trials:
-            return usual_voting(), 0.0
-        polls = [self._poll(self._grow(start, known, theta)[0][0], test) for start, known, test in trials]
-        labels, weights = (
-            np.concatenate([getattr(test, part) for *_, test in trials]) for part in ("labels", "weights")
-        )
+            return DEFAULT_VOTING, 0.0
+        polls = [self._poll(self.grow(start, known, theta)[0][0], test) for start, known, test in trials]
+        labels = np.concatenate([test.labels for *_, test in trials])
+        weights = np.concatenate([test.weights for *_, test in trials])
         totals = np.bincount(labels, weights, len(trials[0][0].target.labels) + 1)
         return fit_voting(Voters(*map(np.concatenate, zip(*polls, strict=True))), labels, weights, totals)
 
     def _continue(self, engine: Engine, samples: Samples) -> None:
-        super()._continue(engine, samples if samples.labels.all() else samples.take(samples.labels > 0))
+        labelled = samples if samples.labels.all() else samples.take(samples.labels > 0)
+        engine.learn(VARIANT, labelled, self.theta_ / engine.kind.slopes)
 
     def _poll(self, engine: Engine, samples: Samples) -> Voters:
-        boxes, (memberships, distances) = (
-            np.empty((len(samples.corners), N_VOTERS), np.int64),
-            np.empty((2, len(samples.corners), N_VOTERS)),
-        )
+        boxes = np.empty((len(samples.corners), N_VOTERS), np.int64)
+        memberships, distances = np.empty((2, *boxes.shape))
 
         def find(store: Store, rows: slice) -> None:
             find_voters(store, samples.corners[rows], boxes[rows], memberships[rows], distances[rows])
 
         engine.share_out(find, len(boxes), self.n_jobs, N_VOTERS)
-        return Voters(
-            boxes, memberships, distances, engine.store.counts[boxes] ** COUNT_POWER, engine.store.labels[boxes]
-        )
+        store = engine.store
+        return Voters(boxes, memberships, distances, store.counts[boxes] ** COUNT_POWER, store.labels[boxes])
 
-    def _probabilities(self, samples: Samples) -> Values:
-        return self.voting_.probabilities(self._poll(self._engines[0], samples), self._calibration.totals)
+    def probabilities(self, samples: Samples) -> Values:
+        return self.voting_.probabilities(self._poll(self.engines_[0], samples), self.calibration_.totals)
 
-    def _decide(self, engines: list[Engine], samples: Samples) -> Codes:
-        return self._probabilities(samples).argmax(axis=1) + 1
+    def decide(self, engines: list[Engine], samples: Samples) -> Codes:
+        return self.probabilities(samples).argmax(axis=1) + 1
 
-    def _reasons(self, samples: Samples) -> tuple[Codes, Values, Values]:
-        voters = self._poll(self._engines[0], samples)
-        votes = self.voting_.votes(voters)
-        return (
-            np.where(np.isfinite(voters.distances), voters.boxes, -1),
-            voters.memberships,
-            votes / votes.sum(axis=1, keepdims=True),
-        )
+    def reasons(self, samples: Samples) -> tuple[Codes, Values, Values]:
+        voters = self._poll(self.engines_[0], samples)
+        boxes = np.where(np.isfinite(voters.distances), voters.boxes, -1)
+        return boxes, voters.memberships, normalise(self.voting_.votes(voters))
 
-    def _lets_unlabelled_win(self, engines: list[Engine]) -> bool:
-        return False
+    @property
+    def _marker(self) -> Any:
+        return self.unlabelled

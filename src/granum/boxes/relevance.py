@@ -28,10 +28,10 @@ def choose_slopes(samples: Samples) -> dict[str, Values]:
     if not spreads.any():
         return dict.fromkeys(WEIGHINGS, np.ones(len(columns)))
     slopes = {}
-    for name, own in weights.items():
-        own = own * (spreads > 0) / (own[spreads > 0].max() or 1)
-        slopes[name] = np.divide(own, SPREADS * spreads, out=np.zeros(len(own)), where=own >= MIN_WEIGHT)
-    return {name: own if own.any() else slopes["soft"] for name, own in slopes.items()}
+    for name, values in weights.items():
+        values = values * (spreads > 0) / (values[spreads > 0].max() or 1)
+        slopes[name] = np.divide(values, SPREADS * spreads, out=np.zeros(len(values)), where=values >= MIN_WEIGHT)
+    return {name: values if values.any() else slopes["soft"] for name, values in slopes.items()}
 
 
 def _describe(column: Values, labels: np.ndarray) -> tuple[float, float]:

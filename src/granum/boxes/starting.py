@@ -29,9 +29,8 @@ class GivenBoxes:
     def put_in(self, empty: BoxSet) -> BoxSet:
         """As boxes of the learner's own kind."""
         codes, fitted = empty.target.read(self.labels) + 1, self.fitted
-        if (fitted and fitted.mixed and fitted.mixed.kind) != (empty.mixed and empty.mixed.kind) and (
-            empty.mixed or (fitted and fitted.mixed)
-        ):
+        given = None if fitted is None else fitted.mixed
+        if (given and given.kind) != (empty.mixed and empty.mixed.kind):
             raise InputError("Boxes with categories pass only between fits of the same mixed-data learner.")
         if fitted is None:
             ends = [empty.encoder.select(end, empty.columns) for end in self.ends]
@@ -40,15 +39,9 @@ class GivenBoxes:
             corners, counts = fitted.corners, fitted.counts
         cores = np.stack([corners.mean(axis=1), counts[:, None] * ~np.isnan(corners[:, 0])], axis=1)
         cores = fitted.cores if fitted and fitted.cores.size else cores
-        mixed = fitted and fitted.mixed and empty.mixed and replace(fitted.mixed, settings=empty.mixed.settings)
-        return replace(
-            empty,
-            corners=corners,
-            codes=codes,
-            counts=counts,
-            cores=cores[:, :, : empty.cores.shape[2]],
-            mixed=mixed or None,
-        )
+        mixed = given and empty.mixed and replace(given, settings=empty.mixed.settings)
+        cores = cores[:, :, : empty.cores.shape[2]]
+        return replace(empty, corners=corners, codes=codes, counts=counts, cores=cores, mixed=mixed)
 
 
 def read_boxes(boxes: Any, encoder: Encoder, read_labels: Callable[[Any], Labels]) -> GivenBoxes:

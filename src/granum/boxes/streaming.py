@@ -1,4 +1,4 @@
-"""`partial_fit`, and the versions of fitting that take weights."""
+"""Learning in batches, with `partial_fit`."""
 
 import warnings
 from dataclasses import replace
@@ -11,6 +11,7 @@ from granum.base import check_weights
 from granum.boxes.base import BoxClassifier, some_labelled
 from granum.boxes.engine import Engine
 from granum.boxes.kernels.store import Samples
+from granum.boxes.model import check_intervals_allowed
 from granum.boxes.recalling import recall_rows
 from granum.boxes.scaling import transform, with_new_categories
 from granum.boxes.updating import UNNAMED, check_target
@@ -86,7 +87,7 @@ class PartialFitMixin(BoxClassifier):
         raise NotImplementedError
 
     def _partial_fit(self, X: Any, y: Any, classes: Any, sample_weight: Any, upper: Any) -> Self:
-        fitted = hasattr(self, "_engines")
+        fitted = hasattr(self, "engines_")
         labels = self._read_labels(y)
         if classes is not None:
             joint = labels.target.including(self._read_labels(classes).target)
@@ -106,9 +107,8 @@ class PartialFitMixin(BoxClassifier):
         sizes = np.cumsum([*(len(batch.weights) for batch in waiting), len(table)])
         last_fit = max((size for size, batch in zip(sizes, waiting, strict=False) if batch.refitted), default=0)
         refit = bool(sizes[-1] >= min(REFIT_GROWTH * last_fit, SETTLED_ROWS))
-        batch = Batch(
-            stack_tables([table]), None if upper is None else stack_tables([as_table(upper)]), labels, weights, refit
-        )
+        ends = None if upper is None else stack_tables([as_table(upper)])
+        batch = Batch(stack_tables([table]), ends, labels, weights, refit)
         with warnings.catch_warnings():
             if sizes[-1] < SETTLED_ROWS and waiting:  # What a few rows suggest about a column is not worth repeating.
                 warnings.simplefilter("ignore", TableNotice)
@@ -127,7 +127,7 @@ class PartialFitMixin(BoxClassifier):
         return self._fit(stack_tables([batch.lower for batch in batches]), labels, weights, upper, None)
 
     def _add(self, X: Any, upper: Any, labels: Labels, weights: NDArray[np.float64]) -> Self:
-        self._refuse_intervals(upper)
+        check_intervals_allowed(self, upper)
         encoder = self._encoder.admitting(X, self.schema_.columns)
         widened = None if encoder is self._encoder else with_new_categories(self.boxes_, encoder)
         samples = transform((self.schema_ if widened is None else widened).space, X, upper, type(self).__name__)
@@ -141,13 +141,12 @@ class PartialFitMixin(BoxClassifier):
         samples = samples if weights.all() else samples.take(weights > 0)
         # Rows that are judged before they are learned keep the probabilities honest.
         some = samples.take(some_labelled(samples.labels))
-        some = some.take(self._calibration.totals[some.labels] > 0)
-        memberships = self._memberships(some)
-        self._continue(self._engines[0], samples)
-        self._calibration.totals = self._calibration.totals + np.bincount(
-            samples.labels, samples.weights, len(self._calibration.totals)
-        )
-        self._calibration.add(memberships, some.labels)
+        some = some.take(self.calibration_.totals[some.labels] > 0)
+        memberships = self.class_memberships(some)
+        self._continue(self.engines_[0], samples)
+        totals = self.calibration_.totals
+        self.calibration_.totals = totals + np.bincount(samples.labels, samples.weights, len(totals))
+        self.calibration_.add(memberships, some.labels)
         self.rules_ = None
         return self
 
@@ -156,16 +155,4 @@ class PartialFitMixin(BoxClassifier):
         if joint is not known:
             moved = np.append(0, joint.read(Labels(known, np.arange(len(known.labels)))) + 1)
             self.boxes_ = replace(self.boxes_, target=joint, codes=moved[self.boxes_.codes])
-            self._calibration = self._calibration.among(moved, len(joint.labels) + 1)
-
-
-class SampleWeightMixin(PartialFitMixin):
-    """A learner whose boxes count their rows, so that a row's weight has a meaning."""
-
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, *, upper: Any = None, boxes: Any = None) -> Self:
-        """As `OnlineGFMM.fit`. A row's weight is what it adds to a box's count, and a zero leaves it out."""
-        return self._fit(X, y, sample_weight, upper, boxes)
-
-    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, upper: Any = None) -> Self:
-        """As `OnlineGFMM.partial_fit`, with weights."""
-        return self._partial_fit(X, y, classes, sample_weight, upper)
+            self.calibration_ = self.calibration_.among(moved, len(joint.labels) + 1)

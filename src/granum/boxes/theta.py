@@ -5,29 +5,17 @@ from collections.abc import Callable
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.boxes.folds import MAX_ROWS, draw_trials
 from granum.boxes.kernels.store import Samples
-from granum.messages import InputError
+from granum.messages import check_choice
 
 GRID = (0.7, 0.45, 0.3, 0.2, 0.1, 0.05)
-MIN_LABELS, MAX_ROWS, ENOUGH_TESTS = 20, 4500, 600
 TOLERANCE = 0.003  # Of accuracy, which is given up for fewer boxes.
 
 
 def limits_mean(size_limit: str) -> bool:
-    if size_limit not in ("mean", "each"):
-        raise InputError(f"size_limit is 'mean' or 'each', not {size_limit!r}.")
+    check_choice(size_limit, "size_limit", ("mean", "each"))
     return size_limit == "mean"
-
-
-def draw_trials(samples: Samples, rng: np.random.Generator) -> list[tuple[Samples, Samples]]:
-    """Up to three splits of a sample into rows to learn, in their order, and labelled rows to test."""
-    rows = np.sort(rng.choice(len(samples.labels), min(len(samples.labels), MAX_ROWS), replace=False))
-    labelled = rng.permutation(rows[samples.labels[rows] > 0])
-    if len(labelled) < MIN_LABELS or np.ptp(samples.labels[labelled]) == 0:
-        return []
-    labelled = labelled[np.argsort(samples.labels[labelled], kind="stable")]
-    tests = [labelled[fold::3] for fold in range(3) if fold * len(labelled) < 3 * ENOUGH_TESTS]
-    return [(samples.take(np.setdiff1d(rows, test)), samples.take(test)) for test in tests]
 
 
 def choose_theta(
@@ -37,13 +25,12 @@ def choose_theta(
     trials = draw_trials(samples, rng)
     if not trials:
         return neighbour_distance(samples, rng)
-    accuracies = [
-        np.mean(
-            [np.average(attempt(theta, known, test) == test.labels, weights=test.weights) for known, test in trials]
-        )
-        for theta in GRID
-    ]
-    return next(theta for theta, own in zip(GRID, accuracies, strict=True) if own >= max(accuracies) - TOLERANCE)
+
+    def accuracy(theta: float, known: Samples, test: Samples) -> float:
+        return float(np.average(attempt(theta, known, test) == test.labels, weights=test.weights))
+
+    means = np.mean([[accuracy(theta, *trial) for trial in trials] for theta in GRID], axis=1)
+    return GRID[np.argmax(means >= means.max() - TOLERANCE)]
 
 
 def for_all_rows(theta: float, n_rows: int) -> float:

@@ -32,7 +32,7 @@ class LabelCheck:
         self.model, self.target = deepcopy(model), model.schema_.target
         # By label: for each known class, the rows that are taken for it, and those that are typical of it too.
         self.tallies: dict[str, NDArray[np.int64]] = {}
-        memberships, codes = model._calibration.memberships[:, 1:], model._calibration.labels - 1
+        memberships, codes = model.calibration_.memberships[:, 1:], model.calibration_.labels - 1
         self.typical, self.recognised = np.ones(len(self.target.labels)), np.zeros(len(self.target.labels), bool)
         for code in np.unique(codes):
             rows = memberships[codes == code]
@@ -41,7 +41,7 @@ class LabelCheck:
 
     def add(self, rows: Table, labels: Labels) -> None:
         """Tally some labelled rows."""
-        n_classes, cells = len(self.target.labels), self.model._encoder.read(rows, self.model.schema_.columns)
+        n_classes, cells = len(self.target.labels), self.model.schema_.encoder.read(rows, self.model.schema_.columns)
         answers = self.model.predict_proba(cells)[:, -n_classes:].argmax(axis=1)
         memberships = self.model.membership(cells)[:, -n_classes:][np.arange(len(answers)), answers]
         for code in np.unique(labels.values):

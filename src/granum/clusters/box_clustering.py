@@ -1,7 +1,7 @@
 """The clusterer to use when you have no reason to use a published one."""
 
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 
@@ -50,8 +50,6 @@ class BoxClustering(BoxClusterer):
     random_state: Any = field(default=0, init=False)
     n_clusters: int | None = None  # type: ignore[misc]
 
-    measure: ClassVar[str] = "euclidean"
-
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the clusters of `X`."""
         data = self._encode(X)
@@ -64,8 +62,6 @@ class BoxClustering(BoxClusterer):
             labels = Spreading(graph, cores, int(cores.max()) + 1, sample=False).labels
             labels = np.argsort(np.argsort(-np.bincount(labels, nodes.sizes), kind="stable"))[labels]
             target = Target(CLUSTER, np.arange(labels.max() + 1))
-            boxes = draw_boxes(
-                nodes, graph, labels + 1, weights, lambda space, rows: self._no_boxes(space, target, rows)
-            )[0]
+            boxes = draw_boxes(nodes, graph, labels + 1, weights, target)[0]
         self._settle(boxes, labels[nodes.of_rows])
         return self

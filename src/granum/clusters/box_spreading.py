@@ -63,9 +63,8 @@ class BoxSpreading(FewLabelsClassifier):
     feature_range: Any = field(default=None, init=False)
     random_state: Any = field(default=0, init=False)
 
-    measure: ClassVar[str] = "euclidean"
     stored: ClassVar = {
-        key: own for key, own in FewLabelsClassifier.stored.items() if key not in ("theta", "passes")
+        key: entry for key, entry in FewLabelsClassifier.stored.items() if key not in ("theta", "passes")
     } | {
         "distributions": ("label_distributions_", np.ndarray),
         "reached": ("reached_", np.ndarray),
@@ -81,14 +80,9 @@ class BoxSpreading(FewLabelsClassifier):
             nodes = make_nodes(data)
             spreading, weights = spread_over(nodes, codes, n_classes, n_threads)
             chances, reached = spreading.chances(HELD_OUT)[0], spreading.reached
-            self.boxes_, samples = draw_boxes(
-                nodes,
-                spreading.graph,
-                (spreading.labels + 1) * reached,
-                weights,
-                lambda space, samples: self._no_boxes(space, target, samples),
-            )
-            self._calibration = self._calibrate_boxes(samples, chances)
+            labels = (spreading.labels + 1) * reached
+            self.boxes_, samples = draw_boxes(nodes, spreading.graph, labels, weights, target, self._marker)
+            self.calibration_ = self._calibrate_boxes(samples, chances)
         rows, known = nodes.of_rows, codes >= 0
         self.transduction_ = np.asarray(target.classes)[np.where(known, codes, spreading.labels[rows])]
         self.label_distributions_ = chances[rows]
@@ -97,18 +91,13 @@ class BoxSpreading(FewLabelsClassifier):
         self.worth_labelling_ = nodes.first_rows[spreading.worth_labelling(1 - chances.max(axis=1), MAX_SUGGESTED)]
         self.rules_ = None
         if n_lost := int((~self.reached_).sum()):
-            notice(
-                f"Out of reach of any label: {counted(n_lost, 'row')}. They lie apart, and may be a new class.",
-                OutOfReach,
-            )
+            message = f"Out of reach of any label: {counted(n_lost, 'row')}. They lie apart, and may be a new class."
+            notice(message, OutOfReach)
         return self
-
-    def _tie_rule(self) -> str:
-        return "centre"
 
     def _calibrate_boxes(self, samples: Samples, chances: Values) -> Calibration:
         """On labels drawn by their chances, so that the boxes are no surer than the spreading that made them."""
         rows = some_labelled(samples.labels)
         drawn = (chances[rows].cumsum(axis=1)[:, :-1] < np.random.default_rng(0).random((len(rows), 1))).sum(axis=1)
         totals: Any = np.bincount(samples.labels, samples.weights, chances.shape[1] + 1)
-        return Calibration(self._memberships(samples.take(rows), left_out=True), drawn + 1, totals)
+        return Calibration(self.class_memberships(samples.take(rows), left_out=True), drawn + 1, totals)

@@ -1,7 +1,7 @@
 """From labelled nodes to boxes: large inside a class, small at its border, and never meeting another class."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
@@ -30,25 +30,19 @@ def place_nodes(nodes: Nodes, codes: Ints) -> tuple[Space, Samples]:
 
 
 def draw_boxes(
-    nodes: Nodes, graph: Graph, codes: Ints, weights: Values, no_boxes: Callable[[Space, Samples], BoxSet]
+    nodes: Nodes, graph: Graph, codes: Ints, weights: Values, target: Target, marker: Any = None
 ) -> tuple[BoxSet, Samples]:
     """The boxes, those of most rows first, and the nodes in their space. `weights` are the graph's, for each part."""
     space, samples = place_nodes(nodes, codes)
     # Distances along a column should be those that the graph saw.
     units = [nodes.stretch(name, span) for name, span in zip(space.names, space.span, strict=True)]
-    start, samples = narrow(no_boxes(space, samples), weights * units, samples)
-    n_labels = len(start.target.labels) + 1
+    start = BoxSet.empty(space, target, "euclidean", "centre", weights * units, marker)
+    start, samples = narrow(start, start.slopes, samples)
+    corners, cores = samples.corners.repeat(2, axis=1), np.zeros((len(codes), 2, 0))
+    points = replace(start, corners=corners, codes=codes + 1, counts=samples.weights, cores=cores)
     # Unlabelled boxes would be each other's rivals, so for now they are a class.
-    points = replace(
-        start,
-        target=Target("", np.arange(n_labels)),
-        corners=samples.corners.repeat(2, axis=1),
-        codes=codes + 1,
-        counts=samples.weights,
-        cores=np.zeros((len(codes), 2, 0)),
-    )
-    boxes = _merge(points, graph)
-    boxes = replace(boxes, target=start.target, codes=boxes.codes - 1)
+    boxes = _merge(replace(points, target=Target("", np.arange(len(target.labels) + 1))), graph)
+    boxes = replace(boxes, target=target, codes=boxes.codes - 1)
     return boxes[np.argsort(-boxes.counts, kind="stable")], samples
 
 

@@ -19,13 +19,11 @@ def coarsen(graph: Graph, most: int) -> Ints:
     while (n_groups := links.shape[0]) > most:
         sizes, partners = np.bincount(groups), np.empty(n_groups, np.int64)
         find_heaviest(links.indptr.astype(np.int64), links.indices.astype(np.int32), links.data, sizes, partners)
-        movers = np.argsort(sizes, kind="stable")[
-            : min(n_groups - most, n_groups if n_groups == len(graph) else n_groups // 2)
-        ]
+        n_movers = min(n_groups - most, n_groups if n_groups == len(graph) else n_groups // 2)
+        movers = np.argsort(sizes, kind="stable")[:n_movers]
         if len(islands := movers[partners[movers] < 0]):
-            partners[islands] = (
-                Finder(group_means(graph.points, groups), graph.n_threads).nearest_others(1).positions[islands, 0]
-            )
+            finder = Finder(group_means(graph.points, groups), graph.n_threads)
+            partners[islands] = finder.nearest_others(1).positions[islands, 0]
         moves = csr_array((np.ones(len(movers)), (movers, partners[movers])), links.shape)
         joined = connected_components(moves, directed=False)[1]
         members = _members(joined)

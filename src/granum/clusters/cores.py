@@ -26,7 +26,7 @@ def find_cores(graph: Graph, n_clusters: int | None) -> Ints:
     n_values = max(most_clusters(graph), n_clusters or 0) + 1
 
     def analyse(glue: float) -> list[Spectrum]:
-        return map_threads(lambda own: Spectrum(graph, groups, n_values, own, glue), WEIGHINGS, graph.n_threads)
+        return map_threads(lambda way: Spectrum(graph, groups, n_values, way, glue), WEIGHINGS, graph.n_threads)
 
     spectra = analyse(FAINT_GLUE)
     progress_listener.get()(0.2)
@@ -56,7 +56,7 @@ def _keep_cores(graph: Graph, spectrum: Spectrum, parts: Ints) -> Ints:
     inside /= np.add.reduceat(weights, starts)
     distances, cores = np.sqrt(graph.squares).mean(axis=1), np.full(len(graph), -1)
     for code, part in enumerate(np.unique(parts)):
-        own = np.flatnonzero(parts == part)
-        own = own[inside[own] >= min(0.99, np.median(inside[own]))]
-        cores[own[distances[own] <= np.median(distances[own])]] = code
+        nodes = np.flatnonzero(parts == part)
+        nodes = nodes[inside[nodes] >= min(0.99, np.median(inside[nodes]))]
+        cores[nodes[distances[nodes] <= np.median(distances[nodes])]] = code
     return cores

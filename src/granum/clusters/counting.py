@@ -43,10 +43,10 @@ def count_clusters(partitions: list[Ints], broad: Spectrum, smooth: Spectrum) ->
     """The count after which both the cuts and the eigenvalues jump, less the cuts that follow no valley."""
     if len(partitions) == 1:
         return 2
-    own = np.array([leaks(broad.between(parts)).mean() for parts in partitions]) + MIN_LEAK
-    finer = np.append(np.minimum.accumulate(own[::-1])[::-1][1:], own[-1])
-    values = smooth.values[1 : len(own) + 2] + MIN_VALUE
-    count = 2 + int(np.argmax(finer / own * values[1:] / values[:-1]))
+    cuts = np.array([leaks(broad.between(parts)).mean() for parts in partitions]) + MIN_LEAK
+    finer = np.append(np.minimum.accumulate(cuts[::-1])[::-1][1:], cuts[-1])
+    values = smooth.values[1 : len(cuts) + 2] + MIN_VALUE
+    count = 2 + int(np.argmax(finer / cuts * values[1:] / values[:-1]))
     joined = _count_apart(smooth.graph, smooth.partition(count)[smooth.groups])
     return joined if joined > 1 else count
 
@@ -59,7 +59,7 @@ def _count_apart(graph: Graph, parts: Ints) -> int:
     lengths = np.sqrt(graph.lengths)
     depths = graph.weights * graph.at_starts(sparseness.astype(np.float32))
     links, weights, depths, long_links, long_weights = map_threads(
-        lambda own: links_between(graph, own, parts) + 1e-300,
+        lambda values: links_between(graph, values, parts) + 1e-300,
         [graph.shares, graph.weights, depths, graph.shares * lengths, graph.weights * lengths],
         graph.n_threads,
     )

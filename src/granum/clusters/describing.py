@@ -23,7 +23,7 @@ Bounds = dict[int, tuple[int, int]]  # By column: the positions of its two ends 
 MAX_ROWS, MAX_COLUMNS, MAX_GROUPS = 2000, 40, 100
 QUANTILES = np.array([0, 1, 2.5, 5, 10, 20, 30, 40, 50, 60, 70, 80, 90, 95, 97.5, 99, 100]) / 100
 MISS_WEIGHT = 0.5  # Of a row that a rule leaves out, next to a stranger that it takes in.
-CHARGE = 0.01  # For a bound, in the F-score.
+COMPLEXITY_PENALTY = 0.01  # For a bound, in the F-score.
 MIN_SHARE = 0.05  # Of its group, that a further rule must add.
 
 
@@ -37,11 +37,11 @@ def describe_groups(
     sizes, rules = np.bincount(groups), []
     with serial_blas():
         for group in np.sort(np.argsort(-sizes, kind="stable")[: min(MAX_GROUPS, np.count_nonzero(sizes))]).tolist():
-            own, others = (order[(groups[order] == group) == inside][:MAX_ROWS] for inside in (True, False))
+            members, others = (order[(groups[order] == group) == inside][:MAX_ROWS] for inside in (True, False))
             if len(others):
-                matrix = np.column_stack([values[np.r_[own, others]] for values in cells.columns.values()])
-                stranger_weight = (len(groups) - sizes[group]) / len(others) * len(own) / sizes[group]
-                search = _Search(columns, matrix, len(own), stranger_weight)
+                matrix = np.column_stack([values[np.r_[members, others]] for values in cells.columns.values()])
+                stranger_weight = (len(groups) - sizes[group]) / len(others) * len(members) / sizes[group]
+                search = _GroupRules(columns, matrix, len(members), stranger_weight)
                 rules += [Rule(conditions, group, 1.0) for conditions in search.cover(max_rules, max_rule_length)]
     # Groups without a rule all score alike, and thousands of them would fill the memory.
     described = np.unique([0, *(rule.outcome for rule in rules)])
@@ -55,32 +55,34 @@ def describe_groups(
     return found.count_encoded(cells, groups)
 
 
-class _Search:
-    """For a group that is the first `n_own` rows. A category counts as the share of its rows that are in the group."""
+class _GroupRules:
+    """For a group that is the first `n_inside` rows. A category counts as the share of its rows that are in the group."""
 
-    def __init__(self, columns: list[Column], matrix: Values, n_own: int, stranger_weight: float) -> None:
-        self.own, self.stranger_weight, self.shares = np.arange(len(matrix)) < n_own, stranger_weight, {}
+    def __init__(self, columns: list[Column], matrix: Values, n_inside: int, stranger_weight: float) -> None:
+        self.inside, self.stranger_weight, self.shares = np.arange(len(matrix)) < n_inside, stranger_weight, {}
         for column, values in zip(columns, matrix.T, strict=True):
             if column.categories:
                 codes, width = np.fmax(values, -1).astype(np.intp) + 1, len(column.categories) + 1
-                shares = np.bincount(codes, self.own, width) / (np.bincount(codes, minlength=width) + 1)
+                shares = np.bincount(codes, self.inside, width) / (np.bincount(codes, minlength=width) + 1)
                 self.shares[column.name], shares[0] = shares[1:], np.nan
                 values[:] = shares[codes]
-        inner = np.ma.masked_invalid(matrix[:n_own])
+        inner = np.ma.masked_invalid(matrix[:n_inside])
         # Strangers outside the group's middle show which columns are worth a closer look.
-        away = np.ma.filled(np.abs(matrix[n_own:] - inner.mean(axis=0)) > 1.5 * inner.std(axis=0), False).mean(axis=0)
+        away = np.ma.filled(np.abs(matrix[n_inside:] - inner.mean(axis=0)) > 1.5 * inner.std(axis=0), False).mean(
+            axis=0
+        )
         kept = [j for j in np.argsort(-away, kind="stable")[:MAX_COLUMNS] if inner[:, j].count()]
         self.columns, self.matrix = [columns[j] for j in kept], matrix[:, kept].T
 
     def cover(self, max_rules: int, longest: int) -> list[tuple[Condition, ...]]:
-        wanted = self.own.copy()
+        wanted = self.inside.copy()
         rules: list[tuple[Condition, ...]] = []
         while len(rules) < max_rules and wanted.any() and self.columns:
             self._list_ends(wanted)
             bounds = self._grow(wanted, longest)
             covered = self._covered(bounds)
-            gain, loss = (covered & wanted).sum(), self.stranger_weight * (covered & ~self.own).sum()
-            if not bounds or (rules and gain < max(MIN_SHARE * self.own.sum(), 2 * loss, 2)):
+            gain, loss = (covered & wanted).sum(), self.stranger_weight * (covered & ~self.inside).sum()
+            if not bounds or (rules and gain < max(MIN_SHARE * self.inside.sum(), 2 * loss, 2)):
                 break
             rules.append(tuple(self._condition(j, bounds) for j in bounds))
             wanted &= ~covered
@@ -103,31 +105,32 @@ class _Search:
                 break
             bounds |= added
             for j in list(bounds)[:-1]:
-                others = {other: own for other, own in bounds.items() if other != j}
+                others = {other: ends for other, ends in bounds.items() if other != j}
                 bounds = others | self._best(others, wanted)
         for j in list(bounds):  # Later bounds can leave an earlier one with nothing to keep out.
-            others = {other: own for other, own in bounds.items() if other != j}
+            others = {other: ends for other, ends in bounds.items() if other != j}
             bounds = others if (self._covered(others) == self._covered(bounds)).all() else bounds
         return bounds
 
     def _best(self, bounds: Bounds, wanted: Flags) -> Bounds:
         """An interval of another column that pays for its bounds, if there is one."""
         covered, n_ends = self._covered(bounds), self.ends.shape[1]
-        kinds = np.array([covered & wanted, covered & ~self.own], np.float32).T
+        kinds = np.array([covered & wanted, covered & ~self.inside], np.float32).T
         left = kinds.sum(axis=0) - (self.below @ kinds)[:, :, None] - (self.above @ kinds)[:, None]
         hits, strangers = left[..., 0].clip(0), left[..., 1].clip(0) * self.stranger_weight
         scores = hits / (hits + MISS_WEIGHT * (wanted.sum() - hits) + strangers)
-        charges = np.add.outer(np.arange(n_ends) > 0, np.arange(n_ends) < n_ends - 1, dtype=float)
-        scores = scores * (1 - CHARGE * charges) - 1e-9 * np.subtract.outer(np.arange(n_ends), np.arange(n_ends))
+        places = np.arange(n_ends)
+        n_bounds = np.add.outer(places > 0, places < n_ends - 1, dtype=float)
+        scores = scores * (1 - COMPLEXITY_PENALTY * n_bounds) - 1e-9 * np.subtract.outer(places, places)
         unbounded = scores[0, 0, -1] if bounds else 0
         useless = (left[..., 1] >= kinds[:, 1].sum()) | np.tri(n_ends, k=-1, dtype=bool)
-        useless[:, :, 0] = useless[:, -1] = True  # Only gaps lie between two like infinities.
+        useless[:, :, 0] = useless[:, -1] = True  # Only missing values lie between two like infinities.
         scores[useless], scores[list(bounds)] = -1, -1
         j, low, high = np.unravel_index(scores.argmax(), scores.shape)
         return {int(j): (int(low), int(high))} if scores.max() > unbounded else {}
 
     def _covered(self, bounds: Bounds) -> Flags:
-        covered = np.ones(len(self.own), bool)
+        covered = np.ones(len(self.inside), bool)
         for j, (low, high) in bounds.items():
             covered &= self.below[j, low] + self.above[j, high] == 0
         return covered
@@ -138,7 +141,7 @@ class _Search:
             held = set(np.flatnonzero(self.shares[column.name] >= lower).tolist())
             return replace(shorter_set(column, held, False), unknown=1.0)
         fade = float(f"{np.nanmax(values) - np.nanmin(values):.2g}")
-        values = values[self._covered({other: own for other, own in bounds.items() if other != j})]
+        values = values[self._covered({other: ends for other, ends in bounds.items() if other != j})]
         return Between(column.name, _round_out(lower, values, column), -_round_out(-upper, -values, column), fade)
 
 

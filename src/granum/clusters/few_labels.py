@@ -1,6 +1,6 @@
 """What the classifiers for few labels share."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import numpy as np
@@ -10,9 +10,8 @@ from granum.messages import TableError
 from granum.tables.targets import Labels, read_few_labels, read_labels
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class FewLabelsClassifier(GeneralClassifier):
-    _: KW_ONLY
     unlabelled: Any = "auto"
 
     uses_unlabelled_rows: ClassVar[bool] = True

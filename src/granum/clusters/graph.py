@@ -102,16 +102,16 @@ class Graph:
     def roughness(self, scores: Values) -> float:
         """How much the scores differ along the links, on average."""
         columns = [_flatten(scores[:, group]) for group in row_blocks(scores.shape[1], WIDTH)]
-        added = sum(own @ self._apply(self.degrees, np.arange(len(self)), own, self.n_threads) for own in columns)
+        added = sum(part @ self._apply(self.degrees, np.arange(len(self)), part, self.n_threads) for part in columns)
         return max(float(added / self.degrees.sum()), 0.0) + 1e-12
 
     def _solve(self, free: Ints, anchors: Values, start: Values, tolerance: float, n_threads: int) -> Values:
-        own, width, leak = (1 + LEAK) * self.degrees, len(start) // len(self), np.zeros(len(self))
+        diagonal, width, leak = (1 + LEAK) * self.degrees, len(start) // len(self), np.zeros(len(self))
         leak[free] = LEAK * self.degrees[free]
-        pull, inverse = np.repeat(leak, width) * anchors, np.repeat(1 / own, width)
+        pull, inverse = np.repeat(leak, width) * anchors, np.repeat(1 / diagonal, width)
 
         def apply(values: Values) -> Values:
-            return self._apply(own, free, values, n_threads)
+            return self._apply(diagonal, free, values, n_threads)
 
         shape = len(start), len(start)
         system, scaling = (LinearOperator(shape, step, dtype=float) for step in (apply, inverse.__mul__))
@@ -120,10 +120,10 @@ class Graph:
         # An outlier's links are too weak to count in that tolerance, so it follows its neighbours now.
         return values + inverse * (pull - apply(values))
 
-    def _apply(self, own: Values, rows: Ints, values: Values, n_threads: int) -> Values:
+    def _apply(self, diagonal: Values, rows: Ints, values: Values, n_threads: int) -> Values:
         result, weights = np.zeros(len(values)), self.weights
         map_threads(
-            lambda block: relax(self.starts, self.ends, weights, own, rows[block], values, result),
+            lambda block: relax(self.starts, self.ends, weights, diagonal, rows[block], values, result),
             row_blocks(len(rows), BLOCK_ROWS),
             n_threads,
         )

@@ -1,6 +1,6 @@
 """The published clustering networks. Each is a few switches of the loop in `boxes/kernels/incremental.py`."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import count
 from typing import Any, ClassVar, Self
 
@@ -20,8 +20,9 @@ from granum.clusters.base import NO_CLUSTERS, BoxClusterer, without_labels
 from granum.clusters.semi_supervised import BETA, PHI, adopt_labels, third_neighbour_distance
 from granum.messages import TableError, notice
 from granum.models.boxes import BoxSet
+from granum.models.calibration import rank_within
 from granum.models.conditions import Values
-from granum.preprocessing.space import choose_space
+from granum.preprocessing.space import Space, choose_space
 from granum.tables.duplicates import find_duplicates
 from granum.tables.targets import CLUSTER, Target
 
@@ -33,7 +34,7 @@ LOWERING = 0.9
 CENTRE_SWITCH = 0.6
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class MinMaxClustering(BoxClusterer):
     """Simpson's fuzzy min-max clustering network (1993). Each box is a cluster.
 
@@ -61,7 +62,6 @@ class MinMaxClustering(BoxClusterer):
     [0, 0, 1, 1, 0]
     """
 
-    _: KW_ONLY
     n_clusters: int | None = None  # type: ignore[misc]
     size_limit: str = "mean"
 
@@ -70,7 +70,7 @@ class MinMaxClustering(BoxClusterer):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn the rows of `X`, in order."""
-        self._check_parameters()
+        self.check_parameters()
         data = self._encode(X)
         nothing = np.zeros(len(data), np.int64)
         space = choose_space(data, nothing, [], self.feature_range, False, False)
@@ -78,7 +78,7 @@ class MinMaxClustering(BoxClusterer):
         samples = samples._replace(labels=nothing, weights=np.ones(len(data)))
         if self.n_clusters is not None:
             self._check_count(len(find_duplicates(samples.corners[:, 0])[0]))
-        start = self._no_boxes(space, NO_CLUSTERS, samples)
+        start = self.empty_boxes(space, NO_CLUSTERS, samples)
         theta = self._choose_theta(start, samples) if self.theta == "auto" else float(self.theta)
         boxes, winners, self.theta_ = self._grow_enough(start, samples, theta)
         if self.theta not in ("auto", self.theta_):
@@ -102,7 +102,7 @@ class MinMaxClustering(BoxClusterer):
     def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[BoxSet, Codes]:
         """The boxes, each with a code of its own, and the one that wins each row."""
         engine, n_features = Engine(start), len(start.slopes)
-        engine.learn(self._variant(n_features), samples, np.full(n_features, theta))
+        engine.learn(self._variant(n_features), samples, theta)
         return replace(engine.boxes, codes=1 + np.arange(len(engine.boxes))), self._winners(engine, samples)
 
     def _grow_enough(self, start: BoxSet, samples: Samples, theta: float) -> tuple[BoxSet, Codes, float]:
@@ -149,7 +149,8 @@ class MFMM(MinMaxClustering):
     [1.0, 9.5]
     """
 
-    keeps_centroids: ClassVar[bool] = True
+    def empty_boxes(self, space: Space, target: Target, samples: Samples) -> BoxSet:
+        return replace(super().empty_boxes(space, target, samples), cores=np.zeros((0, 2, len(space.names))))
 
     def _variant(self, n_features: int) -> Variant:
         return super()._variant(n_features)._replace(expansion_hook=KeepCentroids(np.empty((2, n_features))))
@@ -160,7 +161,7 @@ class MFMM(MinMaxClustering):
         return min(theta, for_all_rows(max(GRID), n_rows))
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class MFMN(MFMM):
     """`MFMM` with θ as the limit of each side. It is a reconstruction: the further rules of the paper are unknown.
 
@@ -171,7 +172,6 @@ class MFMN(MFMM):
     (2, 3)
     """
 
-    _: KW_ONLY
     size_limit: str = "each"
 
 
@@ -238,9 +238,7 @@ class SCFMN(MinMaxClustering):
         if len(sizes) > MAX_LEAVES:
             raise TableError(f"theta gives {len(sizes):,} clusters, and SCFMN's limit is {MAX_LEAVES:,}. Raise it.")
         order, labels = np.lexsort((distances, groups)), np.zeros(len(groups), np.int64)
-        central = order[
-            2 * (np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)) < np.repeat(sizes, sizes)
-        ]
+        central = order[2 * rank_within(groups[order]) < sizes[groups[order]]]
         labels[central] = groups[central] + 1
         start = replace(boxes[:0], target=Target(CLUSTER, np.arange(len(sizes))))
         thetas = self.theta_, min(self.theta_, third_neighbour_distance(samples, self._generator()))

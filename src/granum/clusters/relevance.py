@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from granum.boxes.folds import draw_trials
 from granum.boxes.relevance import choose_slopes
-from granum.boxes.theta import draw_trials
 from granum.clusters.boxing import place_nodes
 from granum.clusters.graph import Graph
 from granum.clusters.kernels.tree import Ints
@@ -21,7 +21,7 @@ def spread_over(nodes: Nodes, codes: Ints, n_classes: int, n_threads: int) -> tu
     """`codes` are the rows' classes, or -1. Also gives the weight that each part has in the graph."""
     given, even = nodes.labels_from(codes), np.ones(nodes.n_columns)
     choices = [even] if (weights := _find_weights(nodes, given, n_threads)) is None else [weights, even]
-    tried = [(Spreading(Graph(nodes.weighed(own), n_threads), given, n_classes), own) for own in choices]
+    tried = [(Spreading(Graph(nodes.weighed(choice), n_threads), given, n_classes), choice) for choice in choices]
     # The labelled rows alone cannot tell when a column is needed to keep two thin classes apart.
     return tried[len(tried) > 1 and tried[1][0].roughness < tried[0][0].roughness]
 
@@ -43,10 +43,10 @@ def _find_weights(nodes: Nodes, labels: Ints, n_threads: int) -> Values | None:
     for trial in draw_trials(samples, rng):
         rows, slopes = [part.weights.astype(np.int64) for part in trial], choose_slopes(trial[0])
         plain = agreement(np.ones(nodes.n_columns), *rows)
-        for name, own in gains.items():
-            own.append(agreement(_relative(slopes, name), *rows) - plain)
-    merits = {name: np.concatenate(own) for name, own in gains.items() if own}
-    clear = {name: own.mean() for name, own in merits.items() if own.mean() > CLEAR * own.std() / np.sqrt(len(own))}
+        for name, won in gains.items():
+            won.append(agreement(_relative(slopes, name), *rows) - plain)
+    merits = {name: np.concatenate(won) for name, won in gains.items() if won}
+    clear = {name: won.mean() for name, won in merits.items() if won.mean() > CLEAR * won.std() / np.sqrt(len(won))}
     return _relative(choose_slopes(samples), max(clear, key=clear.__getitem__)) if clear else None
 
 

@@ -1,6 +1,6 @@
 """The published networks that learn from a few labels."""
 
-from dataclasses import KW_ONLY, dataclass, replace
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any, ClassVar, Self
 
@@ -27,23 +27,20 @@ MIN_BETA = 1e-3  # Rows outside the given range can be further off than any posi
 QUERIED_ROWS, QUERIED_CELLS = 1000, 2**28
 
 
-@dataclass(repr=False, eq=False)
-class Network(FewLabelsClassifier):
-    _: KW_ONLY
+@dataclass(repr=False, eq=False, kw_only=True)
+class FewLabelsNetwork(FewLabelsClassifier):
     size_limit: str = "mean"
 
     measure: ClassVar[str] = "summed"
+    tie_rule = "centre"
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         """Learn the rows of `X`, in order. Gaps in `y`, or else -1, mark the rows without a label."""
         return self._fit(X, y, None, None, None)
 
-    def _tie_rule(self) -> str:
-        return "centre"
 
-
-@dataclass(repr=False, eq=False)
-class SSFMM(Network):
+@dataclass(repr=False, eq=False, kw_only=True)
+class SSFMM(FewLabelsNetwork):
     """The semi-supervised min-max network of Vu Dinh Minh (2019). Its details are reconstructed.
 
     Labelled rows make the first boxes. An unlabelled row joins a box in which it has a membership of β, or starts one
@@ -70,25 +67,23 @@ class SSFMM(Network):
     [0, 0, 0, 0, 1, 1]
     """
 
-    _: KW_ONLY
     beta: float = BETA
     phi: float = PHI
 
-    def _check_parameters(self) -> None:
-        super()._check_parameters()
+    def check_parameters(self) -> None:
+        super().check_parameters()
         check_number(self.beta, "beta", Real, min_val=0, max_val=1)
         check_number(self.phi, "phi", Real, min_val=0, max_val=0.9999)
 
-    def _train(self, start: BoxSet, samples: Samples) -> None:
+    def train(self, start: BoxSet, samples: Samples) -> None:
         theta = third_neighbour_distance(samples, self._generator()) if self.theta == "auto" else float(self.theta)
-        engine, codes, self.n_passes_ = adopt_labels(
-            start, samples, (theta, theta), self.size_limit, self.beta, self.phi
-        )
-        self._engines, self.theta_, self.transduction_ = [engine], theta, start.name_codes(codes)
+        thetas = theta, theta
+        engine, codes, self.n_passes_ = adopt_labels(start, samples, thetas, self.size_limit, self.beta, self.phi)
+        self.engines_, self.theta_, self.transduction_ = [engine], theta, start.name_codes(codes)
 
 
 @dataclass(repr=False, eq=False)
-class ReflexFMN(Compensating, Network):
+class ReflexFMN(Compensating, FewLabelsNetwork):
     """The reflex min-max network of Nandedkar and Biswas, reconstructed. It is not the refined one, `RFMNN`.
 
     Boxes grow as in GFMM, but are never contracted. An unlabelled box then takes the label of the labelled boxes that
@@ -111,15 +106,14 @@ class ReflexFMN(Compensating, Network):
     ['a', nan, 'b']
     """
 
-    def _train(self, start: BoxSet, samples: Samples) -> None:
-        super()._train(start, samples)
-        self.transduction_ = start.name_codes(
-            np.where(samples.labels, samples.labels, self._decide(self._engines, samples))
-        )
+    def train(self, start: BoxSet, samples: Samples) -> None:
+        super().train(start, samples)
+        decided = self.decide(self.engines_, samples)
+        self.transduction_ = start.name_codes(np.where(samples.labels, samples.labels, decided))
 
-    def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
+    def grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
         engine, variant = Engine(start), Variant(newest_first=False, summed_size=limits_mean(self.size_limit))
-        engine.learn(variant, samples, np.full(len(start.slopes), theta))
+        engine.learn(variant, samples, theta)
         while True:
             codes = np.empty(len(engine.boxes), np.int64)
             find_agreed_labels(engine.store, codes)
@@ -134,14 +128,12 @@ def adopt_labels(
     """SS-FMM, with a θ for the labelled rows and one for the others. Also gives every row's label, and the passes."""
     engine, codes, mean = Engine(start), samples.labels.copy(), limits_mean(size_limit)
     variant = Variant(newest_first=False, summed_size=mean, repair=TEN_RULE, containing_grows=True, epsilon=0.0)
-    limits = [np.full(len(start.slopes), theta) for theta in thetas]
-    engine.learn(variant._replace(expansion_hook=AdoptLabels(0.0)), samples.take(codes > 0), limits[0])
+    engine.learn(variant._replace(expansion_hook=AdoptLabels(0.0)), samples.take(codes > 0), thetas[0])
     rows, n_passes = np.flatnonzero(codes == 0), 0
     while len(rows):
         waiting, n_passes, beta = samples.take(rows), n_passes + 1, float(beta) if beta > MIN_BETA else -np.inf
-        engine.learn(
-            variant._replace(least_membership=beta, expansion_hook=AdoptLabels(beta)), waiting, limits[1], False
-        )
+        adopting = variant._replace(least_membership=beta, expansion_hook=AdoptLabels(beta))
+        engine.learn(adopting, waiting, thetas[1], False)
         codes[rows] = waiting.labels
         rows, beta = rows[waiting.labels == 0], beta if waiting.labels.any() else beta * phi
         progress_listener.get()(1 - len(rows) / len(codes))

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.special import softmax
 from scipy.stats import rankdata
 
+from granum.boxes.folds import stratified_folds
 from granum.clusters.coarsening import group_means
 from granum.clusters.graph import Graph
 from granum.clusters.kernels.tree import Ints
@@ -85,20 +86,18 @@ class Spreading:
         """About so many labelled nodes, and the scores that they get while their labels are hidden."""
         known = np.flatnonzero(self.given >= 0)
         known = known[np.bincount(self.given[known])[self.given[known]] > 1]
-        known = np.random.default_rng(0).permutation(known)
-        known = known[np.argsort(self.given[known], kind="stable")]
-        stride = max(N_FOLDS, len(known) // most)
-        folds = [known[fold::stride] for fold in range(min(N_FOLDS, len(known))) if fold * len(known) < most * stride]
+        n_folds = max(N_FOLDS, len(known) // most)
+        folds = stratified_folds(np.random.default_rng(0).permutation(known), self.given, n_folds)[:N_FOLDS]
+        folds = [rows for at, rows in enumerate(folds) if at * len(known) < most * n_folds]
         _, graph, start = max(self._views, key=lambda view: view[0])
         found = [np.zeros((0, self.n_classes))]
         for hidden in folds:
             rest = self.given.copy()
             rest[hidden] = -1
             forgetting = rest[self._nearest, None] < 0
-            anchors, first = (np.where(forgetting, 1 / self.n_classes, own) for own in (self._anchors, start))
-            found.append(
-                self._with_bells(self._centre(graph.harmonic_scores(rest < 0, anchors, first, SLACK), rest))[hidden]
-            )
+            anchors, first = (np.where(forgetting, 1 / self.n_classes, values) for values in (self._anchors, start))
+            scores = graph.harmonic_scores(rest < 0, anchors, first, SLACK)
+            found.append(self._with_bells(self._centre(scores, rest))[hidden])
         return np.concatenate([known[:0], *folds]), np.concatenate(found)
 
     def worth_labelling(self, doubts: Values, most: int) -> Ints:

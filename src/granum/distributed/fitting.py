@@ -1,7 +1,6 @@
 """How each kind of estimator is fitted to a `Corpus`. The numerical steps are the estimators' own."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from granum.boxes.base import BoxClassifier
 from granum.boxes.ensembles.members import Trained, Trainer, rows_to_test
-from granum.boxes.ensembles.voting import Ensemble, draw_member
+from granum.boxes.ensembles.voting import Ensemble
 from granum.boxes.kernels.store import Samples
 from granum.boxes.scaling import as_samples, transform
 from granum.distributed.tuning import fit_rules
@@ -38,7 +37,7 @@ def choose_fit(estimator: Any) -> Callable[[Any, Corpus], None]:
         return type(estimator).fit_partitions
     if isinstance(estimator, Ensemble) and estimator.members is None:
         return _fit_members
-    if isinstance(estimator, BoxClassifier) and estimator.general and not isinstance(estimator, Ensemble):
+    if isinstance(estimator, BoxClassifier) and estimator.general:
         return _fit_boxes
     raise InputTypeError(
         f"{type(estimator).__name__} cannot be distributed. Rule models, HyperboxClassifier, the GFMM family, the "
@@ -50,8 +49,11 @@ def _fit_boxes(model: Any, corpus: Corpus) -> None:
     """A sample sets the scale, the slopes and θ. Each partition then grows boxes, and those merge up a tree."""
     sample, fair = _draw_sample(corpus)
     data, labels = corpus.as_training(sample)
-    with _whole_range(model, corpus):
-        model.fit(data, labels)
+    given = model.feature_range
+    try:
+        model.set_params(feature_range=_whole_range(corpus) if given is None else given).fit(data, labels)
+    finally:
+        model.feature_range = given
     progress_listener.get()(0.3)
     if len(data) == len(corpus):
         return
@@ -61,10 +63,8 @@ def _fit_boxes(model: Any, corpus: Corpus) -> None:
     boxes = corpus.cluster.reduce(partial(_merge, model), grown).boxes
     if boxes.counts.sum() < len(corpus) - 0.5:
         notice(f"Only the {len(boxes):,} boxes with most rows are kept. A larger theta gives fewer.")
-    model._take_over(boxes)
-    model._calibration = model._calibrate(
-        _transform(start.space, data.matrix[fair], labels.values[fair]), np.append(0.0, corpus.counts)
-    )
+    model.take_over(boxes)
+    model.calibrate(_transform(start.space, data.matrix[fair], labels.values[fair]), np.append(0.0, corpus.counts))
 
 
 def _draw_sample(corpus: Corpus) -> tuple[Part, NDArray[np.intp]]:
@@ -79,14 +79,14 @@ class Grown(NamedTuple):
 
 
 def _grow(model: Any, start: BoxSet, share: float, part: Part) -> Grown:
-    return _limit(model._grow(start, _transform(start.space, part.matrix, part.y), model.theta_)[0][0].boxes, share)
+    return _limit(model.grow(start, _transform(start.space, part.matrix, part.y), model.theta_)[0][0].boxes, share)
 
 
 def _merge(model: Any, one: Grown, other: Grown) -> Grown:
     """The learner takes the other's boxes as intervals. Boxes with categories, which it cannot, just join."""
     if one.boxes.mixed:
         return _limit(one.boxes.joined([other.boxes]), one.share + other.share)
-    return _limit(model._grow(one.boxes, as_samples(other.boxes), model.theta_)[0][0].boxes, one.share + other.share)
+    return _limit(model.grow(one.boxes, as_samples(other.boxes), model.theta_)[0][0].boxes, one.share + other.share)
 
 
 def _limit(boxes: BoxSet, share: float) -> Grown:
@@ -104,34 +104,30 @@ def _limit(boxes: BoxSet, share: float) -> Grown:
     return Grown(boxes, share)
 
 
-def _fit_members(model: Any, corpus: Corpus) -> None:
+def _fit_members(model: Ensemble, corpus: Corpus) -> None:
     """Each member draws its rows from one shuffled partition. All are tested on the same few rows."""
-    model._check_parameters()
     sample, fair = _draw_sample(corpus)
-    with _whole_range(model, corpus):
-        start, samples = model._set_out(*corpus.as_training(sample), None, None, None)
-    (trainer, draw_features), seeds = model._plan(start, samples), model._seeds()
+    start, samples = model.read_samples(*corpus.as_training(sample), default_range=_whole_range(corpus))
+    trainer, draw, seeds = model.plan(start, samples, len(corpus))
     tested = fair[rows_to_test(samples.take(fair))]
     progress_listener.get()(0.3)
     parts = corpus.shuffled(_parts_needed(corpus))[: len(seeds)]
     jobs = [(part, seeds[at :: len(parts)]) for at, part in enumerate(parts)]
-    jobs = [(part, own[rows]) for part, own in jobs for rows in row_blocks(len(own), MEMBERS_A_TASK)]
-    draw = partial(draw_member, way=model._way_to_draw(), draw_features=draw_features)
-    train = partial(_train, trainer, draw, model._count_rows(len(corpus)), sample.take(tested))
+    jobs = [(part, some[rows]) for part, some in jobs for rows in row_blocks(len(some), MEMBERS_A_TASK)]
+    train = partial(_train, trainer, draw, sample.take(tested))
     results = corpus.cluster.compute(corpus.cluster.map(train, *zip(*jobs, strict=True)))
-    model._gather(start, [own for trained in results for own in trained], samples.take(tested))
-    model.estimators_samples_, model.rules_ = [], None  # Their positions are those of a partition, which is gone.
-    model._calibration = model._calibrate(samples, np.append(0.0, corpus.counts))
+    trained = [member for result in results for member in result]
+    model.gather(start, trained, samples.take(tested), np.append(0.0, corpus.counts))
+    model.estimators_samples_ = []  # Their positions are those of a partition, which is gone.
 
 
-def _train(trainer: Trainer, draw: Any, count: int, tested: Part, part: Part, seeds: list[int]) -> list[Trained]:
+def _train(trainer: Trainer, draw: Any, tested: Part, part: Part, seeds: list[int]) -> list[Trained]:
     """Tested rows that the partition lacks come after its own, where none is drawn."""
     n_rows, places = len(part.y), np.searchsorted(part.keys, tested.keys).clip(max=len(part.y) - 1)
     places = np.where(part.keys[places] == tested.keys, places, n_rows + np.arange(len(places)))
     samples = _transform(trainer.start.space, np.vstack([part.matrix, tested.matrix]), np.append(part.y, tested.y))
-    draws = [draw(samples.labels[:n_rows], min(count, n_rows), seed=seed) for seed in seeds]
-    members = [trainer.train(own, samples, places, True) for own in draws]
-    return [own._replace(draw=own.draw._replace(rows=own.draw.rows[:0].copy())) for own in members]
+    members = [trainer.train(draw(samples.labels[:n_rows], seed), samples, places, True) for seed in seeds]
+    return [member._replace(draw=member.draw._replace(rows=member.draw.rows[:0].copy())) for member in members]
 
 
 def _parts_needed(corpus: Corpus) -> int:
@@ -142,13 +138,7 @@ def _transform(space: Space, matrix: Any, y: Any) -> Samples:
     return transform(space, Encoded(space.encoder, matrix))._replace(labels=y + 1, weights=np.ones(len(y)))
 
 
-@contextmanager
-def _whole_range(model: Any, corpus: Corpus) -> Iterator[None]:
-    """Let a fit to the sample scale by the range of all rows."""
-    given, (lowest, highest) = model.feature_range, corpus.extremes[:, :-1]
-    if model._range is None and (highest > lowest).any():
-        model.feature_range = lowest, highest
-    try:
-        yield
-    finally:
-        model.feature_range = given
+def _whole_range(corpus: Corpus) -> Any:
+    """Return the range of all rows as a `feature_range`, for a fit to a sample of them."""
+    lowest, highest = corpus.extremes[:, :-1]
+    return (lowest, highest) if (highest > lowest).any() else None

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.messages import counted
-from granum.models.boxes import BoxSet
+from granum.models.boxes import BoxSet, gaps_to
 from granum.models.conditions import Values, show_name
 from granum.models.explanation import Explanation
 from granum.models.text import fill, justify, show_class, show_probability
@@ -58,11 +58,7 @@ class BoxExplanation(Explanation):
         return self.boxes
 
     def _gaps(self, rows: Any, boxes: Any) -> Values:
-        corners, own = self.corners[rows], self.boxes.corners[boxes]
-        return (
-            np.fmax(np.maximum(corners[..., -1, :] - own[..., 1, :], own[..., 0, :] - corners[..., 0, :]), 0)
-            * self.boxes.slopes
-        )
+        return gaps_to(self.boxes.corners[boxes], self.corners[rows]) * self.boxes.slopes
 
     def _number(self, boxes: Any) -> Any:
         return boxes if self.numbers is None else self.numbers[boxes]
@@ -79,10 +75,8 @@ class BoxExplanation(Explanation):
             size = float(self.boxes.counts[box])
             rows = counted(int(size), "row") if size.is_integer() else f"weight {size:.3g}"
             left = f"Box {self._number(box)}: {self._name(self.boxes.codes[box])}, {rows}"
-            yield from [
-                "",
-                *justify(left, f"membership {self.memberships[row, place]:.3f}, share {self.shares[row, place]:.0%}"),
-            ]
+            right = f"membership {self.memberships[row, place]:.3f}, share {self.shares[row, place]:.0%}"
+            yield from ["", *justify(left, right)]
             misfits = self._misfits(row, box)
             for text in [self._tell_misfit(row, box, name) for name in misfits[:MAX_COLUMNS]] or ["The row is inside."]:
                 yield from fill(text, "  ")
@@ -103,14 +97,12 @@ class BoxExplanation(Explanation):
         return [name for name in (*space.mixed, *outside) if not (space.encoder[name].categories and holds(name))]
 
     def _tell_misfit(self, row: int, box: int, name: str) -> str:
-        own, column = self.boxes[box], self.boxes.encoder[name]
+        alone, column = self.boxes[box], self.boxes.encoder[name]
         opening = f"{show_name(name)} is {self._show_cell(name, row)}; the box has"
         if column.categories:
-            listed = [show_name(column.categories[code]) for code in np.flatnonzero(own.allowed_categories(name)[0])]
+            listed = [show_name(column.categories[code]) for code in np.flatnonzero(alone.allowed_categories(name)[0])]
             return f"{opening} {', '.join(listed[:6]) or 'none'}{' and others' * (len(listed) > 6)}."
-        j = own.space.names.index(name)
-        ends = [
-            column.show(end if column.kind == "date" else float(f"{end:.6g}"))
-            for end in (own.lower[0, j], own.upper[0, j])
-        ]
+        j = alone.space.names.index(name)
+        bounds = alone.lower[0, j], alone.upper[0, j]
+        ends = [column.show(end if column.kind == "date" else float(f"{end:.6g}")) for end in bounds]
         return f"{opening} {' to '.join(dict.fromkeys(ends))}."

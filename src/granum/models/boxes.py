@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 MEASURES = ("gfmm", "simpson", "summed", "data core", "euclidean")
 TIE_RULES = ("manhattan", "corner", "cardinality", "centroid", "core", "centre")
+BOX_ARRAYS = "corners", "codes", "counts", "cores"  # The fields of a `BoxSet` that have an entry for each box.
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +36,16 @@ class MixedPart:
     settings: Mapping[str, Any]
     distances: Values = field(default_factory=lambda: np.zeros((0, 0)))
     seen: NDArray[np.int64] = field(default_factory=lambda: np.zeros(0, np.int64))
+
+    def suits(self, n_boxes: int, starts: NDArray[np.int64]) -> bool:
+        """Return whether the arrays are those of so many boxes, on columns whose values begin at `starts`."""
+        if self.kind != "pair":
+            return self.kind in ("histogram", "set") and self.held.shape == (n_boxes, starts[-1])
+        held, shapes = self.held, ((n_boxes, len(starts) - 1, 2), (starts[-1], np.diff(starts).max()), (starts[-1],))
+        if (held.shape, self.distances.shape, self.seen.shape) != shapes:
+            return False
+        in_range = ((held >= starts[:-1, None]) & (held < starts[1:, None])) | ((held == -1) & [False, True])
+        return held.dtype == self.seen.dtype == np.int64 and bool(in_range.all())
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -71,20 +83,20 @@ class BoxSet:
     mixed: MixedPart | None = None
     marker: Any = None  # The label that stands for "unlabelled".
 
+    @classmethod
+    def empty(cls, space: Space, target: Target, measure: str, ties: str, slopes: Values, marker: Any) -> "BoxSet":
+        """Return a set of this kind without boxes. It has room for centroids if the tie rule needs them."""
+        corners, cores = np.zeros((0, 2, len(slopes))), np.zeros((0, 2, len(slopes) * (ties in ("centroid", "core"))))
+        codes, counts = np.zeros(0, np.int64), np.zeros(0)
+        return cls(space, target, measure, ties, slopes, corners, codes, counts, cores, None, marker)
+
     def __len__(self) -> int:
         return len(self.codes)
 
     def __getitem__(self, chosen: Any) -> "BoxSet":
         at = np.atleast_1d(np.arange(len(self))[chosen])
         mixed = self.mixed and replace(self.mixed, held=self.mixed.held[at])
-        return replace(
-            self,
-            corners=self.corners[at],
-            codes=self.codes[at],
-            counts=self.counts[at],
-            cores=self.cores[at],
-            mixed=mixed,
-        )
+        return replace(self, mixed=mixed, **{name: getattr(self, name)[at] for name in BOX_ARRAYS})
 
     def __repr__(self) -> str:
         sizes = np.bincount(self.codes, minlength=1).tolist()
@@ -134,25 +146,21 @@ class BoxSet:
         """For each box and mixed column: a count for each value, a list of values, or a pair. None is a gap."""
         if self.mixed is None:
             return None
-        by_column = []
-        for j, (name, start) in enumerate(zip(self.space.mixed, self.space.starts, strict=False)):
-            words = [None] * FIRST_CATEGORY + list(self.encoder[name].categories)
-            if self.mixed.kind == "pair":
-                by_column.append(
-                    [[None if at < 0 else words[at - start] for at in pair] for pair in self.mixed.held[:, j]]
-                )
-                continue
-            tallies = [
-                {words[at]: row[at].item() for at in np.flatnonzero(row)}
-                for row in self.mixed.held[:, start : start + len(words)]
-            ]
-            by_column.append([tally if self.mixed.kind == "histogram" else list(tally) for tally in tallies])  # type: ignore[misc]
-        return list(map(list, zip(*by_column, strict=True)))
+        mixed, starts = self.mixed, self.space.starts
+        words = [word for name in self.space.mixed for word in (None,) * FIRST_CATEGORY + self.encoder[name].categories]
+        if mixed.kind == "pair":
+            return np.array([*words, None], object)[mixed.held].tolist()
+
+        def tally(counts: Values, start: int, stop: int) -> Any:
+            held = {words[at]: counts[at].item() for at in start + np.flatnonzero(counts[start:stop])}
+            return held if mixed.kind == "histogram" else list(held)
+
+        return [[tally(counts, *ends) for ends in pairwise(starts)] for counts in mixed.held]
 
     def joined(self, others: "list[BoxSet]") -> "BoxSet":
         """With the boxes of others of its kind after its own."""
-        parts, names = [self, *others], ("corners", "codes", "counts", "cores")
-        arrays: dict[str, Any] = {name: np.concatenate([getattr(part, name) for part in parts]) for name in names}
+        parts = [self, *others]
+        arrays: Any = {name: np.concatenate([getattr(part, name) for part in parts]) for name in BOX_ARRAYS}
         held = [part.mixed.held for part in parts if part.mixed]
         return replace(self, mixed=self.mixed and replace(self.mixed, held=np.concatenate(held)), **arrays)
 
@@ -181,11 +189,8 @@ class BoxSet:
         import polars as pl
 
         names = [None, *self.target.labels]
-        columns: dict[str, Any] = {
-            "box": np.arange(len(self)),
-            "label": [names[code] for code in self.codes],
-            "count": self.counts,
-        }
+        labels = [names[code] for code in self.codes]
+        columns: dict[str, Any] = {"box": np.arange(len(self)), "label": labels, "count": self.counts}
         for name in self.columns:
             if categories := self.encoder[name].categories:
                 columns[f"{name} in"] = [np.array(categories)[held].tolist() for held in self.allowed_categories(name)]
@@ -196,7 +201,7 @@ class BoxSet:
 
     def check(self) -> "BoxSet":
         """Refuse arrays that do not belong together. Kernels do not check their bounds, so a file's must pass this."""
-        n_boxes, n_features, starts = len(self), len(self.space.names), self.space.starts
+        n_boxes, n_features = len(self), len(self.space.names)
         floats = self.corners, self.counts, self.cores, self.slopes
         sound = (
             self.measure in MEASURES and self.ties in TIE_RULES and n_boxes > 0
@@ -208,17 +213,11 @@ class BoxSet:
             and 0 <= self.codes.min() <= self.codes.max() <= len(self.target.labels)
             and bool(self.space.mixed) == (self.mixed is not None)
         )  # fmt: skip
-        if sound and self.mixed and self.mixed.kind == "pair":
-            held, widest = self.mixed.held, np.diff(starts).max()
-            sound = held.shape == (n_boxes, len(starts) - 1, 2) and held.dtype == self.mixed.seen.dtype == np.int64
-            sound = (
-                sound and self.mixed.distances.shape == (starts[-1], widest) and self.mixed.seen.shape == (starts[-1],)
-            )
-            sound = sound and bool(
-                (((held >= starts[:-1, None]) & (held < starts[1:, None])) | ((held == -1) & [False, True])).all()
-            )
-        elif sound and self.mixed:
-            sound = self.mixed.kind in ("histogram", "set") and self.mixed.held.shape == (n_boxes, starts[-1])
-        if not sound:
+        if not sound or (self.mixed and not self.mixed.suits(n_boxes, self.space.starts)):
             raise InputError("the boxes' arrays do not match")
         return self
+
+
+def gaps_to(boxes: Values, rows: Values) -> Values:
+    """Return how far rows lie outside boxes in each feature, and 0 for a missing value. Both are given as corners."""
+    return np.fmax(np.maximum(rows[..., -1, :] - boxes[..., 1, :], boxes[..., 0, :] - rows[..., 0, :]), 0)

@@ -1,4 +1,9 @@
-"""From class memberships to probabilities that mean what they say."""
+"""From memberships and votes to probabilities that mean what they say.
+
+All three calibrators raise shifted scores to a power and normalise them. They differ in the scores, and a model file
+holds each under its name: `Calibration` for class memberships and spread labels, `VoteCalibration` for an ensemble's
+votes, and `Voting` for the nearest boxes of `HyperboxClassifier`.
+"""
 
 from collections.abc import Callable, Sequence
 from functools import cache, partial
@@ -6,6 +11,7 @@ from itertools import product
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # It loads its parts at their first use, so opening a rule model stays quick.
 from numpy.typing import NDArray
 
 from granum.models.conditions import Values
@@ -13,6 +19,10 @@ from granum.models.conditions import Values
 MAX_ROWS = 512
 OFFSETS, POWERS, PRIOR_SHARES = (0.1, 0.4, 2.0), np.geomspace(0.3, 60, 24), (0.0, 0.5, 1.0)
 FLOORS, VOTE_POWERS = np.array([0.01, 0.03, 0.1, 0.3]), np.geomspace(0.5, 5, 11)
+N_VOTERS = 24
+COUNT_POWER = 0.35  # A box's say grows much more slowly than its rows, most of which are far from the row in question.
+# The logarithms of the four settings, where they are expected, and how firmly.
+DEFAULTS, FIRMNESS = np.array([1.5, 0.0, -2.0, 0.1]), np.array([0.5, 0.5, 0.5, 4.0])
 
 
 class Calibration:
@@ -87,8 +97,7 @@ class Calibration:
         """For the labels from `first` on."""
         offset, power, prior_share = self.chosen
         scores = prior_share * _log_shares(self.totals)[first:] - power * np.log(offset + 1 - memberships[:, first:])
-        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
-        return odds / odds.sum(axis=1, keepdims=True)
+        return scipy.special.softmax(scores, axis=1)
 
 
 def rank_within(labels: NDArray[np.int64]) -> NDArray[np.intp]:
@@ -102,21 +111,25 @@ def _log_shares(totals: Values) -> Values:
     return np.log(totals / totals.sum() + 1e-6)
 
 
+def _log_losses(scores: Values, classes: NDArray[np.int64], doubt: float) -> Values:
+    """Return the log loss of the softmax of each table of scores, which are (..., rows, classes).
+
+    A share `doubt` of the rows counts as being of any class, so that a clean sample does not make the model certain.
+    """
+    logs = scipy.special.log_softmax(scores, axis=-1)
+    return -(1 - doubt) * logs[..., np.arange(len(classes)), classes].mean(axis=-1) - doubt * logs.mean(axis=(-2, -1))
+
+
 def _search(memberships: Values, labels: NDArray[np.int64], totals: Values) -> list[float]:
-    best = (np.inf, [0.1, 3.0, 0.0])
     if not len(labels):
-        return best[1]
-    gaps, truth = 1 - memberships[:, 1:], (np.arange(len(labels)), labels - 1)
+        return [0.1, 3.0, 0.0]
+    gaps, tried = 1 - memberships[:, 1:], []
     typical = float(gaps.min(axis=1).mean() + 0.1 * np.median(gaps)) or 1.0
-    # As if one more row had gone wrong, so that a clean sample does not make the model certain.
-    doubt = 1 / (len(gaps) + 2)
     for offset, prior_share in product(typical * np.array(OFFSETS), PRIOR_SHARES):
         scores = prior_share * _log_shares(totals)[1:] - POWERS[:, None, None] * np.log((offset + gaps) / offset)
-        scores -= scores.max(axis=2, keepdims=True)
-        logs = scores - np.log(np.exp(scores).sum(axis=2, keepdims=True))
-        losses = -(1 - doubt) * logs[:, *truth].mean(axis=1) - doubt * logs.mean(axis=(1, 2))
-        best = min(best, (losses.min(), [float(offset), float(POWERS[losses.argmin()]), prior_share]))
-    return best[1]
+        losses = _log_losses(scores, labels - 1, 1 / (len(gaps) + 2))
+        tried.append((losses.min(), [float(offset), float(POWERS[losses.argmin()]), prior_share]))
+    return min(tried)[1]
 
 
 class VoteCalibration(NamedTuple):
@@ -128,20 +141,78 @@ class VoteCalibration(NamedTuple):
     @classmethod
     def fit(cls, shares: Values, classes: NDArray[np.int64]) -> "VoteCalibration":
         """The pair that does best on these held-out votes, with one more row that has gone wrong."""
-        floors, powers = FLOORS / shares.shape[1], VOTE_POWERS
+        floors = FLOORS / shares.shape[1]
         if not len(classes):
             return cls(float(floors[2]), 1.0)
         logs = np.log(shares + floors[:, None, None])
-        losses = []
-        for power in powers:
-            own = power * logs - np.log(np.exp(power * logs).sum(axis=2, keepdims=True))
-            losses.append(-own[:, np.arange(len(classes)), classes].sum(axis=1) - own.mean(axis=(1, 2)))
-        best, floor = np.unravel_index(np.argmin(losses), (len(powers), len(floors)))
-        return cls(float(floors[floor]), float(powers[best]))
+        losses = [_log_losses(power * logs, classes, 1 / (len(classes) + 1)) for power in VOTE_POWERS]
+        power, floor = divmod(np.argmin(losses), len(floors))
+        return cls(float(floors[floor]), float(VOTE_POWERS[power]))
 
     def probabilities(self, shares: Values) -> Values:
-        odds = (shares + self.floor) ** self.power
-        return odds / odds.sum(axis=1, keepdims=True)
+        return normalise((shares + self.floor) ** self.power)
+
+
+class Voters(NamedTuple):
+    """Each is (rows, N_VOTERS). Where boxes run out, the distance is infinite."""
+
+    boxes: NDArray[np.int64]
+    memberships: Values
+    distances: Values
+    says: Values  # Their counts to the COUNT_POWER.
+    labels: NDArray[np.int64]
+
+
+class Voting(NamedTuple):
+    """A box's vote is `exp(-sharpness * (distance - least) / (least + offset)) * count ** COUNT_POWER`.
+
+    A class's probability is in proportion to its votes plus `floor` times its share of the rows, to the `power`.
+    """
+
+    sharpness: float
+    offset: float
+    floor: float
+    power: float
+
+    def votes(self, voters: Voters) -> Values:
+        least = voters.distances.min(axis=1, keepdims=True)
+        votes = np.exp((least - voters.distances) * (self.sharpness / (least + self.offset))) * voters.says
+        return votes / votes.max(axis=1, keepdims=True)
+
+    def probabilities(self, voters: Voters, totals: NDArray[Any]) -> Values:
+        """For the classes, given the training weight of each label."""
+        n_rows, n_labels = len(voters.labels), len(totals)
+        places = voters.labels + np.arange(0, n_rows * n_labels, n_labels)[:, None]
+        tallies = np.bincount(places.ravel(), self.votes(voters).ravel(), n_rows * n_labels).reshape(n_rows, n_labels)
+        return normalise((tallies + totals * (self.floor / totals.sum()))[:, 1:] ** self.power)
+
+
+DEFAULT_VOTING = Voting(*(np.exp(DEFAULTS) * [1, 0.02, 1, 1]).tolist())
+
+
+def fit_voting(
+    voters: Voters, labels: NDArray[np.int64], weights: Values, totals: NDArray[Any]
+) -> tuple[Voting, float]:
+    """The settings that do best on held-out rows, and their mean log loss there."""
+    units = np.array([1, voters.distances.min(axis=1).mean() / 2 + 1e-9, 1, 1])
+    truth, weights = (np.arange(len(labels)), labels - 1), weights / weights.mean()
+
+    def voting(logarithms: Values) -> Voting:
+        return Voting(*(np.exp(logarithms) * units).tolist())
+
+    def cost(logarithms: Values) -> float:
+        loss = -np.log(voting(logarithms).probabilities(voters, totals)[truth].clip(1e-9)) @ weights
+        return float(loss + FIRMNESS @ (logarithms - DEFAULTS) ** 2)
+
+    bounds = DEFAULTS[:, None] + np.array([[-5, 3], [-5, 3], [-5, 3], [-2, 1.5]])
+    options = {"maxiter": 8, "ftol": 1e-3}
+    found = scipy.optimize.minimize(cost, DEFAULTS, method="L-BFGS-B", bounds=bounds, options=options)
+    return voting(found.x), float(found.fun) / len(labels)
+
+
+def normalise(odds: Values) -> Values:
+    """Return each row of odds divided by its sum."""
+    return odds / odds.sum(axis=1, keepdims=True)
 
 
 def favour(probabilities: Values, winners: NDArray[np.int64]) -> Values:
@@ -150,4 +221,4 @@ def favour(probabilities: Values, winners: NDArray[np.int64]) -> Values:
     level = (probabilities[rows, winners] + probabilities.max(axis=1)) / 2
     raised = np.minimum(probabilities, level[:, None])
     raised[rows, winners] = level * (1 + 1e-9)
-    return raised / raised.sum(axis=1, keepdims=True)
+    return normalise(raised)

@@ -9,13 +9,12 @@ from numpy.typing import NDArray
 
 from granum.maps.passes import Centres
 from granum.models.boxes import BoxSet, MixedPart
-from granum.models.calibration import Calibration, VoteCalibration
+from granum.models.calibration import Calibration, VoteCalibration, Voting
 from granum.models.conditions import CONDITIONS, Condition
 from granum.models.links import DEFAULT_LINKS, LINKS
 from granum.models.network import Network, Numbers
 from granum.models.rules import Count, Rule, RuleSet
 from granum.models.thresholds import Thresholds
-from granum.models.voting import Voting
 from granum.neurofuzzy.stages import Stage
 from granum.neurofuzzy.system import FuzzySystem
 from granum.neurofuzzy.terms import Gaussian, Trapezoid, Triangle

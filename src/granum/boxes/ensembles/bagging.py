@@ -5,7 +5,7 @@ from copy import copy
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import partial
 from numbers import Integral, Real
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Self, cast
 
 import numpy as np
 from sklearn.base import clone
@@ -19,7 +19,7 @@ from granum.boxes.kernels.store import Samples
 from granum.boxes.model import Codes
 from granum.boxes.relevance import choose_slopes
 from granum.boxes.scaling import as_samples
-from granum.messages import InputError, check_number
+from granum.messages import InputError, check_choice, check_number
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.models.interface import Size
@@ -28,7 +28,7 @@ DEFAULT_THETA = 0.02
 DEFAULT_FEATURES = 1, 2  # The fewest and the most, times the root of their number.
 
 
-@dataclass(repr=False, eq=False)
+@dataclass(repr=False, eq=False, kw_only=True)
 class HyperboxBagging(Ensemble):
     """Box learners on random parts of the rows, which vote or are merged into one model.
 
@@ -57,12 +57,12 @@ class HyperboxBagging(Ensemble):
     True
     """
 
-    _: KW_ONLY
     combine: str = "vote"
     merger: BoxClassifier | None = None
     bootstrap: bool = False
 
     stored: ClassVar = Ensemble.stored | {"merged": ("_checked_merged", BoxClassifier | None)}
+    merged_ = cast(BoxClassifier | None, None)  # Not annotated, since that would make it a parameter.
 
     def voters(self) -> Self:
         """The same members, voting."""
@@ -78,14 +78,17 @@ class HyperboxBagging(Ensemble):
         else:
             super().prune(X, y, threshold, **options)
             if before := self.merged_:
-                self._merge()._calibration = before._calibration
+                self._merge().calibration_ = before.calibration_
         self.rules_ = None
         return self
 
     def apply(self, X: Any, *, upper: Any = None) -> Codes:
         """The position in `boxes_` of the box that wins each row: one, or in a vote one for each member."""
-        merged = getattr(self, "merged_", None)
-        return merged.apply(X, upper=upper) if merged else super().apply(X, upper=upper)
+        return (self.merged_ or super()).apply(X, upper=upper)
+
+    def membership(self, X: Any, *, upper: Any = None) -> Values:
+        """Return the degrees of membership in each of `classes_`: the merged model's, or the mean of the members'."""
+        return (self.merged_ or super()).membership(X, upper=upper)
 
     def extract_rules(self, X: Any, y: Any, **options: Any) -> Any:
         """The merged boxes as rules, as `OnlineGFMM.extract_rules` gives them; or a few rules fitted to the vote."""
@@ -96,10 +99,6 @@ class HyperboxBagging(Ensemble):
     @property
     def boxes_(self) -> BoxSet:
         return self.merged_.boxes_ if self.merged_ else super().boxes_
-
-    @boxes_.setter
-    def boxes_(self, boxes: BoxSet) -> None:
-        raise AttributeError("The boxes belong to the members or the merged model.")
 
     @property
     def size_(self) -> Size:
@@ -112,58 +111,54 @@ class HyperboxBagging(Ensemble):
     @_checked_merged.setter
     def _checked_merged(self, merged: BoxClassifier | None) -> None:
         """Kernels do not check their bounds, so a file's model must have the ensemble's features and classes."""
-        own = merged.schema_ if merged else self._frame
-        if (own.columns, own.target) != (self._frame.columns, self._frame.target):
+        kind = merged.schema_ if merged else self._frame
+        if (kind.columns, kind.target) != (self._frame.columns, self._frame.target):
             raise InputError("the merged model does not match")
-        self.merged_: BoxClassifier | None = merged
+        self.merged_ = merged
 
     def _check_parameters(self) -> None:
         super()._check_parameters()
-        if self.combine not in ("vote", "merge"):
-            raise InputError(f"combine is 'vote' or 'merge', not {self.combine!r}.")
+        check_choice(self.combine, "combine", ("vote", "merge"))
         if self.merger is not None:
-            check_learner(self.merger)._check_parameters()
+            check_learner(self.merger).check_parameters()
             if not self.merger.general:
                 raise InputError("The merger takes boxes as intervals, so it must be of the GFMM family.")
 
     def _way_to_draw(self) -> str:
         return "balanced" if self.class_balanced else "bootstrap" if self.bootstrap else "uniform"
 
-    def _gather(self, start: BoxSet, trained: list[Trained], tested: Samples) -> None:
-        super()._gather(start, trained, tested)
+    def gather(self, start: BoxSet, trained: list[Trained], tested: Samples, totals: Values) -> None:
+        super().gather(start, trained, tested, totals)
         self.merged_ = None
         if self.combine == "merge":
             # A merged box counts a row once for each member that learned it.
-            copies = np.bincount(np.concatenate([own.learned for own in trained]), minlength=len(tested.labels))
+            copies = np.bincount(np.concatenate([result.learned for result in trained]), minlength=len(tested.labels))
             merged, tested = self._merge(), tested._replace(weights=copies.astype(np.float64)).take(copies > 0)
-            totals: Any = np.bincount(merged.boxes_.codes, merged.boxes_.counts, len(start.target.labels) + 1)
-            merged._calibration = merged._calibrate(tested, totals)
+            counts: Any = np.bincount(merged.boxes_.codes, merged.boxes_.counts, len(start.target.labels) + 1)
+            merged.calibrate(tested, counts)
 
     def _merge(self) -> BoxClassifier:
         theta, frame = float(np.median([member.theta_ for member in self.estimators_])), self._frame
-        usual = AgglomerativeGFMM(theta, self._template.gamma, tie_rule="manhattan")
-        merged = clone(self.merger or usual).set_params(
+        default = AgglomerativeGFMM(theta, self._template.gamma, tie_rule="manhattan")
+        merged = clone(self.merger or default).set_params(
             unlabelled=self.unlabelled, predict_unlabelled=False, class_weight=None, n_jobs=self.n_jobs
         )
         if merged.theta == "auto":  # Copies of a row in several members would make any test of θ look good.
             merged.theta = theta
         boxes = as_samples(super().boxes_)._replace(cores=np.zeros((0, 2, 0)))
-        merged._train(merged._no_boxes(frame.space, frame.target, boxes), boxes)
+        merged.train(merged.empty_boxes(frame.space, frame.target, boxes), boxes)
         merged.rules_, self.merged_ = None, merged
         return merged
 
-    def _decide(self, engines: Any, samples: Samples) -> Codes:
+    def _decide(self, samples: Samples) -> Codes:
         merged = self.merged_
-        return merged._decide(merged._engines, samples) if merged else super()._decide(engines, samples)
+        return merged.decide(merged.engines_, samples) if merged else super()._decide(samples)
 
     def _probabilities(self, samples: Samples) -> Values:
-        return self.merged_._probabilities(samples) if self.merged_ else super()._probabilities(samples)
+        return self.merged_.probabilities(samples) if self.merged_ else super()._probabilities(samples)
 
-    def _memberships(self, samples: Samples, left_out: bool = False) -> Values:
-        return self.merged_._memberships(samples) if self.merged_ else super()._memberships(samples)
-
-    def _reasons(self, samples: Samples) -> tuple[Codes, Values, Values]:
-        return self.merged_._reasons(samples) if self.merged_ else super()._reasons(samples)
+    def _reasons(self, samples: Samples) -> tuple[Any, ...]:
+        return (self.boxes_, *self.merged_.reasons(samples)) if self.merged_ else super()._reasons(samples)
 
 
 @dataclass(repr=False, eq=False)
@@ -196,8 +191,8 @@ class RandomHyperboxes(Ensemble):
     max_features: str | float | None = None
     exact_features: bool = False
 
-    usual_share: ClassVar[float] = 0.6
-    most_usual_rows: ClassVar[int] = 20_000
+    default_share: ClassVar[float] = 0.6
+    max_default_rows: ClassVar[int] = 20_000
 
     @property
     def _template(self) -> BoxClassifier:

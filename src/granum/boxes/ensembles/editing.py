@@ -8,13 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from granum.base import make_generator
 from granum.boxes.base import BoxClassifier
 from granum.boxes.engine import Engine
 from granum.boxes.ensembles.members import check_learner
 from granum.boxes.incremental import OnlineGFMM
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import Codes
-from granum.messages import InputError, check_number, notice, quote_some
+from granum.messages import InputError, check_choice, check_number, notice, quote_some
 from granum.runtime import count_threads, map_threads
 
 METHODS = ("frequency", "two-fold", "leave-one-out")
@@ -52,26 +53,29 @@ def edit_samples(
     >>> 5 in edit_samples(X, y)
     False
     """
-    if method not in METHODS:
-        raise InputError(f"method is one of {', '.join(METHODS)}; not {method!r}.")
+    check_choice(method, "method", METHODS)
     check_number(k, "k", Integral, min_val=1)
     check_number(min_share, "min_share", Real, min_val=0, max_val=1)
     check_number(max_rounds, "max_rounds", Integral, min_val=1)
     learner = clone(check_learner(estimator or OnlineGFMM())).set_params(random_state=random_state)
-    start, samples = learner._set_out(X, y, None, None, None)
+    start, samples = learner.read_samples(X, y, None, None, None)
     if method == "leave-one-out" and len(samples.labels) > MAX_LEFT_OUT:
         raise InputError(f"Leave-one-out editing takes up to {MAX_LEFT_OUT:,} rows. Use method='frequency'.")
-    theta, rng, n_threads = learner._choose_theta(start, samples), learner._generator(), count_threads(learner.n_jobs)
+    theta, rng, n_threads = (
+        learner.choose_theta(start, samples),
+        make_generator(random_state),
+        count_threads(learner.n_jobs),
+    )
     learner.n_jobs = 1
 
     def grow(rows: Codes) -> list[Engine]:
-        return learner._grow(start, samples.take(rows), theta)[0]
+        return learner.grow(start, samples.take(rows), theta)[0]
 
     def errors(seed: int) -> NDArray[np.bool_]:
         halves = np.array_split(np.random.default_rng(seed).permutation(len(samples.labels)), 2)
         wrong = np.zeros(len(samples.labels), bool)
         for known, tested in (halves, halves[::-1]) if len(wrong) > 1 else ():
-            wrong[tested] = learner._decide(grow(known), samples.take(tested)) != samples.labels[tested]
+            wrong[tested] = learner.decide(grow(known), samples.take(tested)) != samples.labels[tested]
         return wrong & (samples.labels > 0)
 
     seeds = rng.integers(2**31, size=max_rounds).tolist()

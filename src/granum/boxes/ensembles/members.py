@@ -1,19 +1,20 @@
 """One member of an ensemble: its rows and features, its search, its fit, and what it says of rows it has not seen."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn.model_selection import ParameterSampler
 
 from granum.boxes.base import BoxClassifier
+from granum.boxes.folds import stratified_folds
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import Codes
 from granum.boxes.scaling import narrow_space
 from granum.messages import InputTypeError
-from granum.models.boxes import BoxSet
+from granum.models.boxes import BoxSet, gaps_to
 from granum.models.calibration import Calibration
 from granum.models.conditions import Values
 
@@ -28,7 +29,7 @@ class Draw(NamedTuple):
     seed: int
 
 
-class Search(NamedTuple):
+class ParameterSearch(NamedTuple):
     choices: Mapping[str, Any]
     n_settings: int
     n_folds: int
@@ -41,6 +42,12 @@ class Trained(NamedTuple):
     tested: Codes  # the others,
     answers: Codes  # and the labels that it gave them.
     merits: Values  # For each feature, how much further it put those rows from a rival's box than from their own.
+
+
+def draw_member(count: int, way: str, draw_features: Callable[..., Codes], labels: Codes, seed: int) -> Draw:
+    """Return a member's rows and features, drawn from its seed."""
+    rng = np.random.default_rng(seed)
+    return Draw(draw_rows(labels, min(count, len(labels)), way, rng), draw_features(rng), seed)
 
 
 def check_learner(estimator: Any) -> BoxClassifier:
@@ -78,55 +85,46 @@ class Trainer:
 
     template: BoxClassifier
     start: BoxSet
-    search: Search | None
+    search: ParameterSearch | None
 
     def train(self, draw: Draw, samples: Samples, tested: Codes, weighing: bool) -> Trained:
-        own, member = _select(samples, draw.rows, draw.features), copy(self.template)
+        learned, member = keep_features(samples.take(draw.rows), draw.features), copy(self.template)
         member.random_state = draw.seed
         if self.search:
-            member = self._best(member, draw, own, self.search)
-        member._train(self._start_of(member, draw), own)
-        totals = np.bincount(own.labels, own.weights, len(self.start.target.labels) + 1).astype(np.float64)
-        member._calibration, member.rules_ = Calibration.of_totals(totals), None
+            member = self._best(member, draw, learned, self.search)
+        member.train(self._start_of(member, draw), learned)
+        totals = np.bincount(learned.labels, learned.weights, len(self.start.target.labels) + 1).astype(np.float64)
+        member.calibration_, member.rules_ = Calibration.of_totals(totals), None
 
         unseen = np.ones(len(samples.labels), bool)
         unseen[draw.rows] = False
         places = np.flatnonzero(unseen[tested])
-        others, merits = _select(samples, tested[places], draw.features), np.zeros(len(self.start.slopes))
+        others, merits = keep_features(samples.take(tested[places]), draw.features), np.zeros(len(self.start.slopes))
         if weighing:
             merits[draw.features] = _weigh_features(member, others.take(slice(WEIGHED_ROWS)))
-        return Trained(
-            member, draw, np.flatnonzero(~unseen[tested]), places, member._decide(member._engines, others), merits
-        )
+        answers = member.decide(member.engines_, others)
+        return Trained(member, draw, np.flatnonzero(~unseen[tested]), places, answers, merits)
 
     def _start_of(self, member: BoxClassifier, draw: Draw) -> BoxSet:
         start, features = self.start, draw.features
-        slopes = member._slopes(start.space) if self.search and "gamma" in self.search.choices else start.slopes
-        ties = member._tie_rule()
-        return replace(
-            start,
-            space=narrow_space(start.space, features),
-            ties=ties,
-            slopes=slopes[features],
-            corners=np.zeros((0, 2, len(features))),
-            cores=np.zeros((0, 2, len(features) * (ties in ("centroid", "core")))),
-        )
+        slopes = member.slopes_in(start.space) if self.search and "gamma" in self.search.choices else start.slopes
+        space = narrow_space(start.space, features)
+        return BoxSet.empty(space, start.target, start.measure, member.tie_rule, slopes[features], start.marker)
 
-    def _best(self, member: BoxClassifier, draw: Draw, samples: Samples, search: Search) -> BoxClassifier:
+    def _best(self, member: BoxClassifier, draw: Draw, samples: Samples, search: ParameterSearch) -> BoxClassifier:
         """The first of the settings that are right most often in stratified cross-validation."""
         rows = np.flatnonzero(samples.labels)
-        rows = rows[np.argsort(samples.labels[rows], kind="stable")]
-        tests = [rows[fold :: search.n_folds] for fold in range(min(search.n_folds, len(rows))) if len(rows) > 1]
+        tests = stratified_folds(rows, samples.labels, search.n_folds) if len(rows) > 1 else []
         folds = [(samples.take(np.delete(np.arange(len(samples.labels)), test)), samples.take(test)) for test in tests]
 
         def count_errors(tried: BoxClassifier, enough: float) -> int:
             tried, start, errors = copy(tried), self._start_of(tried, draw), 0
-            tried._check_parameters()
+            tried.check_parameters()
             for known, test in folds:
                 if errors >= enough:  # It can no longer win.
                     break
-                tried._train(start, known)
-                errors += int(np.sum(tried._decide(tried._engines, test) != test.labels))
+                tried.train(start, known)
+                errors += int(np.sum(tried.decide(tried.engines_, test) != test.labels))
             return errors
 
         finite = not any(hasattr(values, "rvs") for values in search.choices.values())
@@ -139,19 +137,16 @@ class Trainer:
         return best
 
 
-def _select(samples: Samples, rows: Codes, features: Codes) -> Samples:
-    taken = samples.take(rows)
-    return (
-        taken if len(features) == samples.corners.shape[2] else taken._replace(corners=taken.corners.take(features, 2))
-    )
+def keep_features(samples: Samples, features: Any) -> Samples:
+    """Return the samples with only these features, which are in order."""
+    whole = len(features) == samples.corners.shape[2]
+    return samples if whole else samples._replace(corners=samples.corners.take(features, 2))
 
 
 def _weigh_features(member: BoxClassifier, samples: Samples) -> Values:
-    engine, rows = member._engines[0], np.arange(len(samples.labels))
+    engine, rows = member.engines_[0], np.arange(len(samples.labels))
     memberships, boxes = engine.class_bests(samples, 1)
-    own, memberships[rows, samples.labels], memberships[:, 0] = boxes[rows, samples.labels], -1, -1
-    pairs = np.array([boxes[rows, memberships.argmax(axis=1)], own])
-    corners, points = engine.store.corners[pairs], samples.corners
-    gaps = np.fmax(np.maximum(points[:, -1] - corners[:, :, 1], corners[:, :, 0] - points[:, 0]), 0)
-    gaps = np.minimum(gaps * engine.kind.slopes, 1)
+    of_class, memberships[rows, samples.labels], memberships[:, 0] = boxes[rows, samples.labels], -1, -1
+    pairs = np.array([boxes[rows, memberships.argmax(axis=1)], of_class])
+    gaps = np.minimum(gaps_to(engine.store.corners[pairs], samples.corners) * engine.kind.slopes, 1)
     return (pairs >= 0).all(axis=0) @ (gaps[0] - gaps[1]) / max(len(rows), 1)

@@ -55,7 +55,7 @@ class TreeHyperboxes(BoxClassifier):
     max_samples: int = 10_000
 
     is_plain: ClassVar[bool] = False
-    stored: ClassVar = {key: own for key, own in BoxClassifier.stored.items() if key not in ("theta", "passes")}
+    stored: ClassVar = {key: entry for key, entry in BoxClassifier.stored.items() if key not in ("theta", "passes")}
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         """Fit the trees, unless they are frozen, and turn them into boxes."""
@@ -63,7 +63,7 @@ class TreeHyperboxes(BoxClassifier):
         check_number(self.max_samples, "max_samples", Integral, min_val=1)
         return self._fit(X, y, None, None, None)
 
-    def _train(self, start: BoxSet, samples: Samples) -> None:
+    def train(self, start: BoxSet, samples: Samples) -> None:
         space, points = start.space, samples.corners[:, 0]
         frozen = isinstance(self.estimator, FrozenEstimator)
         if frozen and (space.positions or self.estimator.n_features_in_ != len(space.names)):
@@ -95,7 +95,7 @@ class TreeHyperboxes(BoxClassifier):
             corners=cells[first[order]], labels=labels, weights=np.bincount(copies)[order].astype(np.float64)
         )
         merger = AgglomerativeGFMM(similarity="shortest", sigma=0)
-        self._engines = merger._grow(start, found.take(kept), float(np.ptp(cells, axis=(0, 1)).max()))[0]
+        self.engines_ = merger.grow(start, found.take(kept), float(np.ptp(cells, axis=(0, 1)).max()))[0]
 
     def _new_ensemble(self) -> Any:
         from sklearn.ensemble import RandomForestClassifier
@@ -119,10 +119,10 @@ def _trees_of(ensemble: Any, n_features: int) -> Iterator[tuple[Any, NDArray[np.
     members = getattr(ensemble, "estimators_", [ensemble])
     members = members.ravel() if isinstance(members, np.ndarray) else members
     columns = getattr(ensemble, "estimators_features_", [np.arange(n_features)] * len(members))
-    for member, own in zip(members, columns, strict=True):
+    for member, features in zip(members, columns, strict=True):
         if not hasattr(member, "tree_"):
             raise InputTypeError(f"{type(ensemble).__name__} is not made of scikit-learn's decision trees.")
-        yield member.tree_, own
+        yield member.tree_, features
 
 
 def _narrow_to_leaves(tree: Any, columns: NDArray[np.intp], points: NDArray[np.float32], cells: Values) -> None:
