@@ -27,12 +27,13 @@ def membership(
     kind: str = "gfmm",
     X_upper: ArrayLike | None = None,
 ) -> Values:
-    """The degree of each row of `X`, or each interval from `X` to `X_upper`, in each box, as (rows, boxes).
+    """Return the degree of each row of `X`, or each interval from `X` to `X_upper`, in each box, as (rows, boxes).
 
     Parameters
     ----------
     kind : {"gfmm", "simpson", "summed"}
-        One minus the largest of the gaps times `gamma`; Simpson's, for points without gaps; or one minus their mean.
+        One minus the largest of the gaps times `gamma`; Simpson's, for points with no missing value; or one minus the
+        gaps' mean.
 
     Examples
     --------
@@ -43,7 +44,7 @@ def membership(
     if samples.shape[2] != boxes.shape[2]:
         raise InputError(f"X has {samples.shape[2]} features, but the boxes have {boxes.shape[2]}.")
     if kind == "simpson" and (X_upper is not None or np.isnan(samples).any() or np.isnan(boxes).any()):
-        raise InputError("Simpson's membership knows neither intervals nor gaps.")
+        raise InputError("Simpson's membership knows neither intervals nor missing values.")
     degrees = np.empty((len(samples), len(boxes)))
     pairs.memberships(_choose("kind", kind, MEASURES[:3]), samples, boxes, _slopes(gamma, boxes), degrees)
     return degrees
@@ -57,7 +58,7 @@ def similarity(
     gamma: ArrayLike = 1.0,
     kind: str = "middle-max",
 ) -> Values:
-    """The similarity of each box to its counterpart.
+    """Return the similarity of each box to its counterpart.
 
     Parameters
     ----------
@@ -75,7 +76,7 @@ def similarity(
 
 
 def overlap(lower: ArrayLike, upper: ArrayLike, other_lower: ArrayLike, other_upper: ArrayLike) -> NDArray[np.bool_]:
-    """Whether each box meets its counterpart. Touching counts; a box with a feature without a value meets nothing.
+    """Return whether each box meets its counterpart. Touching counts; a box with a missing value meets nothing.
 
     Examples
     --------
@@ -97,7 +98,7 @@ def contract(
     x: ArrayLike | None = None,
     epsilon: float = 1e-5,
 ) -> tuple[Values, Values, Values, Values]:
-    """The four corners after each box, which has just grown, is contracted against its counterpart.
+    """Return the four corners after each box, which has just grown, is contracted against its counterpart.
 
     Parameters
     ----------

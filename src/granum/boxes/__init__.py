@@ -27,5 +27,5 @@ predict_unlabelled : bool
     Let a box without a label win, as in the papers. The marker then heads `classes_`.
 
 Except in the three mixed-data learners, a categorical column becomes one feature, with its categories ordered so that
-those with like shares of the classes are neighbours. A category that training did not see is a gap.
+those with like shares of the classes are neighbours. A category that training did not see is a missing value.
 """

@@ -30,7 +30,7 @@ CALIBRATION_ROWS = 192
 
 @dataclass(repr=False, eq=False, kw_only=True)
 class BoxClassifier(TableClassifier, BoxModel):
-    """The parameters of every box classifier are described in `granum.boxes`."""
+    """This is the base of the classifiers that are one model of boxes. `granum.boxes` describes the parameters."""
 
     class_weight: Mapping[Any, float] | str | None = None
 
@@ -56,29 +56,29 @@ class BoxClassifier(TableClassifier, BoxModel):
         return self._fit(X, y, None, upper, boxes)
 
     def predict(self, X: Any, *, upper: Any = None) -> NDArray[Any]:
-        """The class of the box of highest membership, under the learner's tie rule."""
+        """Return for each row the class of the box of highest membership, under the learner's tie rule."""
         samples = self._transform(X, upper)
         if self.class_weight is None:
             return self.schema_.name_codes(self.decide(self.engines_, samples))
         return self.classes_[self._weighted_probabilities(samples).argmax(axis=1)]
 
     def predict_proba(self, X: Any, *, upper: Any = None) -> Values:
-        """Calibrated probabilities for `classes_`, the highest of which is the prediction."""
+        """Return calibrated probabilities for `classes_`, the highest of which is the prediction."""
         return self._weighted_probabilities(self._transform(X, upper))
 
     def membership(self, X: Any, *, upper: Any = None) -> Values:
-        """The published degree of membership in each of `classes_`."""
+        """Return the published degree of membership in each of `classes_`."""
         return self.class_memberships(self._transform(X, upper))[:, self._first_label :]
 
     def explain(self, X: Any, *, upper: Any = None) -> BoxExplanation:
         """Return for each row and class the membership, the box that gives it, and the column that limits it."""
         samples = self._transform(X, upper)
         probabilities, rows = self._weighted_probabilities(samples), np.arange(len(samples.corners))
-        answers = probabilities.argmax(axis=1) + self._first_label, probabilities.max(axis=1)
+        answers: Any = probabilities.argmax(axis=1) + self._first_label, probabilities.max(axis=1)
         return BoxExplanation(self._read(X), rows, self.boxes_, samples.corners, *answers, *self.reasons(samples))
 
     def extract_rules(self, X: Any, y: Any, *, levels: int | None = None, simplify: bool = True) -> RuleSet:
-        """The boxes as if-then rules, with their counts on these rows and their agreement with the model there.
+        """Return the boxes as if-then rules, with their counts on these rows and their agreement with the model there.
 
         Parameters
         ----------
@@ -126,41 +126,46 @@ class BoxClassifier(TableClassifier, BoxModel):
     # Ensembles, editing and distributed fits use a learner through these alone.
 
     def grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
-        """The fitted engines, and the number of passes that they took."""
+        """Return the fitted engines, and the number of passes that they took."""
         raise NotImplementedError
 
     def decide(self, engines: list[Engine], samples: Samples) -> Codes:
+        """Return the label that these engines give each sample."""
         return engines[0].decide(samples, self._lets_unlabelled_win(engines), self.n_jobs)
 
     def class_memberships(self, samples: Samples, left_out: bool = False) -> Values:
+        """Return the membership of each sample in each label. With `left_out`, judge training rows as if unlearned."""
         return self.engines_[0].class_bests(samples, self.n_jobs, left_out)[0]
 
     def reasons(self, samples: Samples) -> tuple[Codes, Values, Values]:
-        """For each row: some boxes, its membership in them, and their shares of the decision."""
+        """Return for each row some boxes, its membership in them, and their shares of the decision."""
         memberships, boxes = self.engines_[0].class_bests(samples, self.n_jobs)
         return boxes[:, self._first_label :], memberships[:, self._first_label :], self._weighted_probabilities(samples)
 
     def take_over(self, boxes: BoxSet) -> None:
-        """Boxes that were grown elsewhere, at `theta_`."""
+        """Replace the boxes by some that were grown elsewhere, at `theta_`."""
         self.boxes_ = boxes
 
     def calibrate(self, samples: Samples, totals: Values) -> None:
-        """On rows that have been learned."""
+        """Fit the probabilities on rows that have been learned. `totals` are the training weights of the labels."""
         some = samples.take(some_labelled(samples.labels))
         self.calibration_ = Calibration(self.class_memberships(some, left_out=True), some.labels, totals)
 
     def train(self, start: BoxSet, samples: Samples) -> None:
+        """Choose θ, and grow the model's boxes from `start` on these samples."""
         theta = self.choose_theta(start, samples)
         (self.engines_, self.n_passes_), self.theta_ = self.grow(start, samples, theta), theta
 
     def choose_theta(self, start: BoxSet, samples: Samples) -> float:
+        """Return the given θ or, under "auto", the one that does best on held-out samples."""
+
         def attempt(theta: float, known: Samples, unseen: Samples) -> Codes:
             return self.decide(self.grow(start, known, theta)[0], unseen)
 
         return choose_theta(samples, attempt, self._generator()) if self.theta == "auto" else float(self.theta)
 
     def read_samples(self, X: Any, y: Any, weights: Any, upper: Any, boxes: Any) -> tuple[BoxSet, Samples]:
-        """The boxes to start from, usually none, and the rows in their space."""
+        """Return the boxes to start from, usually none, and the rows in their space."""
         check_intervals_allowed(self, upper)
         data, target, codes, weights, kept = self._prepare(X, y, self._read_training_labels, weights)
         given = None if boxes is None else read_boxes(boxes, data.encoder, self._read_labels)
@@ -179,6 +184,7 @@ class BoxClassifier(TableClassifier, BoxModel):
         return (given.put_in(start) if given else start), samples
 
     def probabilities(self, samples: Samples) -> Values:
+        """Return the probabilities of the samples' classes, before any `class_weight`."""
         first = self._first_label
         winners = self.decide(self.engines_, samples)
         return favour(self.calibration_.probabilities(self.class_memberships(samples), first), winners - first)
@@ -234,7 +240,10 @@ class GeneralClassifier(BoxClassifier):
         return self.unlabelled
 
     def _lets_unlabelled_win(self, engines: list[Engine]) -> bool:
-        """Also where no box has a label, since then there is no other answer."""
+        """Return whether a box without a label may win.
+
+        It may if no box has one, since there is then no other answer.
+        """
         if self.unlabelled is None:
             return False
         labelled = engines[0].store.labels[: engines[0].store.sizes[0]] > 0
@@ -259,7 +268,7 @@ def weigh_probabilities(probabilities: Values, class_weight: Any, target: Target
 
 
 def some_labelled(labels: Codes) -> Any:
-    """Evenly spread at an irrational step, so that no pattern in the rows' order is followed."""
+    """Return the positions of a few labelled rows, taken at an irrational step so that they follow no pattern."""
     labelled = np.flatnonzero(labels)
     if len(labelled) <= CALIBRATION_ROWS:
         return labelled

@@ -26,7 +26,7 @@ GRID_SAMPLE = 128
 
 
 class Engine:
-    """Learning changes it in place; `boxes` is a copy that does not change."""
+    """This answers queries on a `BoxSet`. Learning changes it in place, and `boxes` is a copy that does not change."""
 
     def __init__(self, boxes: BoxSet) -> None:
         self.kind = boxes  # For everything but the boxes themselves.
@@ -59,6 +59,7 @@ class Engine:
         self.store = build_store(self.boxes)
 
     def learn(self, variant: Variant, samples: Samples, limits: Values | float, reporting: bool = True) -> None:
+        """Present the samples in order, under the variant and one size limit, or one for each feature."""
         row, n_rows, pace = 0, len(samples.corners), Pace(CHUNK_ROWS // (8 + len(self.kind.slopes) // 16))
         full = "store" not in vars(self) or len(self.store.tiles) == 1 or (self.store.limits != limits).any()
         full = full or self.store.limits_mean != variant.summed_size
@@ -78,7 +79,7 @@ class Engine:
     def winners(
         self, samples: Samples, with_unlabelled: bool, n_jobs: int | None, any_of_class: bool = False
     ) -> NDArray[np.int64]:
-        """The position of the box that wins each row."""
+        """Return the position of the box that wins each row."""
         winners, ties = np.empty(len(samples.corners), np.int64), TIE_RULES.index(self.kind.ties)
         with_unlabelled = with_unlabelled or not self.store.groups[1:-1].any()  # Some box must win.
 
@@ -89,11 +90,11 @@ class Engine:
         return winners
 
     def decide(self, samples: Samples, with_unlabelled: bool, n_jobs: int | None) -> NDArray[np.int64]:
-        """The label of the box that wins each row."""
+        """Return the label of the box that wins each row."""
         return self.store.labels[self.winners(samples, with_unlabelled, n_jobs, any_of_class=True)]
 
     def memberships_in(self, boxes: NDArray[np.int64], samples: Samples) -> Values:
-        """Of each row in its own one of these boxes."""
+        """Return the membership of each row in the box that `boxes` lists for it."""
         memberships = np.empty(len(boxes))
         deciding.find_memberships(self.store, samples, boxes, memberships)
         return memberships
@@ -101,7 +102,7 @@ class Engine:
     def class_bests(
         self, samples: Samples, n_jobs: int | None, left_out: bool = False
     ) -> tuple[Values, NDArray[np.int64]]:
-        """For each row and label, the highest membership and the box that has it, or 0 and -1."""
+        """Return for each row and label the highest membership and the box that has it, or 0 and -1."""
         shape = len(samples.corners), len(self.kind.target.labels) + 1
         memberships, boxes = np.empty(shape), np.empty(shape, np.int64)
 
@@ -131,7 +132,10 @@ class Engine:
 def build_store(
     boxes: BoxSet, limits: Any = None, n_more: int = 0, samples: Samples | None = None, limits_mean: bool = False
 ) -> Store:
-    """With room for `n_more` boxes. Without `limits` it cannot learn. `samples` show where new boxes will lie."""
+    """Return the boxes as a store with room for `n_more`.
+
+    Without `limits` it cannot learn. `samples` show where new boxes will lie.
+    """
     n_boxes, n_features, n_labels = len(boxes), len(boxes.slopes), len(boxes.target.labels) + 1
     room, width = n_boxes + n_more, -(-n_features // 4) * 4
     # A block splits after 32 entries, and a box enters at most twice: again when it gets a label.
@@ -171,7 +175,7 @@ def build_store(
 
 
 def _choose_grid(corners: list[Values], slopes: Values) -> tuple[Values, float]:
-    """Where byte 0 lies, and the bytes to a unit of sloped gap. Any choice gives the same answers.
+    """Return where byte 0 lies, and the bytes to a unit of sloped gap. Any choice gives the same answers.
 
     It comes from a few rows, so that outliers lie off the grid instead of crushing it.
     """
@@ -202,7 +206,7 @@ def _with_room(array: NDArray[Any], room: int) -> NDArray[Any]:
 
 
 def _aligned_bytes(*shape: int) -> NDArray[np.uint8]:
-    """Starting on a cache line, so that no vector straddles two."""
+    """Return an empty array that starts on a cache line, so that no vector straddles two."""
     size = shape[0] * shape[1] * shape[2]
     raw = np.empty(size + 64, np.uint8)
     return raw[-raw.ctypes.data % 64 :][:size].reshape(shape)

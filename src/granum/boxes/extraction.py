@@ -34,7 +34,7 @@ def extract_rules(
     simplify: bool,
     n_jobs: int | None,
 ) -> RuleSet:
-    """`decided` are the model's own labels for the rows."""
+    """Return the engine's boxes as rules, counted on these rows. `decided` are the labels that the model gives them."""
     if levels is not None:
         check_number(levels, "levels", Integral, min_val=2)
     boxes, sides = engine.boxes, _Sides(engine.boxes, levels)
@@ -90,13 +90,13 @@ class _Sides:
         self.stated = np.column_stack([~np.isnan(self.lower), ~np.isnan(self.upper), *narrowed])
 
     def lay_out(self, cells: Cells) -> tuple[Singles, Codes]:
-        """As (columns, rows). Numbers are in fades, and in single precision for speed."""
+        """Return the numbers and the categories as (columns, rows). Numbers are in fades, and in single precision."""
         numbers = np.array([cells.columns[name] for name in self.numeric]).reshape(-1, cells.n_rows)
         codes = np.array([np.fmax(cells.columns[name], -1) for name in self.allowed], np.int64)
         return np.ascontiguousarray(self._in_fades(numbers.T).T), codes.reshape(-1, cells.n_rows)
 
     def gaps(self, box: int, numbers: Singles, codes: Codes, wanted: NDArray[np.bool_]) -> Singles:
-        """One minus the degree of each wanted side, as (sides, rows), but not yet held between 0 and 1."""
+        """Return one minus the degree of each wanted side, as (sides, rows), but not yet held between 0 and 1."""
         low, high, sets = np.split(wanted, [len(numbers), 2 * len(numbers)])
         gaps = np.empty((np.count_nonzero(wanted), numbers.shape[1]), np.float32)
         below, above, strangers = np.split(gaps, np.cumsum([low.sum(), high.sum()]))
@@ -135,7 +135,7 @@ class _Sides:
 
 
 def _simplify(sides: _Sides, chosen: Codes, cells: Cells, decided: Codes) -> tuple[Codes, NDArray[np.bool_]]:
-    """The boxes, and the sides of each, that are needed for these rows to keep their class."""
+    """Return the boxes, and the sides of each, that are needed for these rows to keep their class."""
     laid_out, labels = sides.lay_out(cells), sides.boxes.codes[chosen]
     of_class = labels[:, None] == decided
     distances = np.array([sides.distances(box, *laid_out, sides.stated[box]) for box in chosen])
@@ -157,7 +157,7 @@ def _simplify(sides: _Sides, chosen: Codes, cells: Cells, decided: Codes) -> tup
 
 
 def _cover(covers: NDArray[np.bool_]) -> list[int]:
-    """Greedily, a few rows of the matrix that together cover every column that any does."""
+    """Return a few rows of the matrix, chosen greedily, that together cover every column that any does."""
     picked, gains, open_ = [], covers.sum(axis=1, dtype=np.int32), np.ones(covers.shape[1], bool)
     while gains.any():
         picked.append(int(gains.argmax()))

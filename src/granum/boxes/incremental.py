@@ -16,7 +16,7 @@ from granum.models.boxes import BoxSet
 
 
 class Incremental(PartialFitMixin):
-    """Presents each row once to the shared loop, with the switches of `_variant`."""
+    """This learner presents each row once to the shared loop, with the switches of `_variant`."""
 
     def _variant(self) -> Variant:
         raise NotImplementedError
@@ -46,11 +46,11 @@ class Counting(PartialFitMixin, GeneralClassifier):
     tie_rule: str = "cardinality"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, upper: Any = None, boxes: Any = None) -> Self:
-        """As `OnlineGFMM.fit`. A row's weight is what it adds to a box's count, and a zero leaves it out."""
+        """Learn as `OnlineGFMM.fit` does. A row's weight is what it adds to a box's count, and a zero leaves it out."""
         return self._fit(X, y, sample_weight, upper, boxes)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, upper: Any = None) -> Self:
-        """As `OnlineGFMM.partial_fit`, with weights."""
+        """Learn more rows as `OnlineGFMM.partial_fit` does, with weights."""
         return self._partial_fit(X, y, classes, sample_weight, upper)
 
     def check_parameters(self) -> None:
@@ -58,7 +58,7 @@ class Counting(PartialFitMixin, GeneralClassifier):
         check_choice(self.tie_rule, "tie_rule", ("cardinality", "manhattan"))
 
     def choose_theta(self, start: BoxSet, samples: Samples) -> float:
-        """Among many rows, rivals stop a box long before a large θ does, which then only adds futile tries."""
+        """Return a θ that is capped on large tables, where rivals stop a box long before a large θ does."""
         theta = super().choose_theta(start, samples)
         return min(theta, for_all_rows(GRID[0], len(samples.labels))) if self.theta == "auto" else theta
 
@@ -131,7 +131,7 @@ class ImprovedOnlineGFMM(Counting, Incremental):
 class FMNN(Contracting):
     """Simpson's fuzzy min-max network (1992). θ limits a box's mean side, and only the best box may grow.
 
-    Like the other learners with Simpson's membership, it knows no gaps: they are filled with the training mean.
+    Like the other learners with Simpson's membership, it fills missing values with the training mean.
 
     Examples
     --------

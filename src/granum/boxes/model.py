@@ -25,7 +25,7 @@ Codes = NDArray[np.int64]
 
 @dataclass(repr=False, eq=False)
 class BoxModel(TableEstimator):
-    """The parameters are described in `granum.boxes`."""
+    """This is the base of the estimators that are one set of boxes. `granum.boxes` describes the parameters."""
 
     theta: float | str = "auto"
     gamma: Any = 1.0
@@ -43,7 +43,7 @@ class BoxModel(TableEstimator):
     tie_rule = "manhattan"
 
     def apply(self, X: Any, *, upper: Any = None) -> Codes:
-        """The position in `boxes_` of the box that wins each row, labelled or not."""
+        """Return the position in `boxes_` of the box that wins each row, labelled or not."""
         samples = self._transform(X, upper)
         return self.engines_[0].winners(samples, True, self.n_jobs)
 
@@ -66,6 +66,7 @@ class BoxModel(TableEstimator):
         return [f"{type(self).__name__}{setting}: {self.boxes_}"]
 
     def check_parameters(self) -> None:
+        """Raise an error if a parameter cannot be used."""
         if self.theta != "auto" and not (isinstance(self.theta, Real) and float(self.theta) >= 0):
             raise InputError(f"theta is 'auto' or a number from 0 on, not {self.theta!r}.")
 
@@ -78,6 +79,7 @@ class BoxModel(TableEstimator):
         return replace(boxes, mixed=self._mixed_part(space, samples)) if space.mixed else boxes
 
     def slopes_in(self, space: Space) -> Values:
+        """Return `gamma` as one slope for each feature of the space."""
         slopes, encoder = np.asarray(self.gamma, np.float64), space.encoder
         if slopes.shape == (len(encoder.columns),):
             slopes = slopes[[encoder.positions[name] for name in space.names]]

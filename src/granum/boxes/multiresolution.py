@@ -89,11 +89,11 @@ class MultiResolutionGFMM(GeneralClassifier):
         return self
 
     def level(self, position: int) -> Self:
-        """A model of one level alone, to predict, explain, prune or extract rules with."""
+        """Return a model of one level alone, to predict, explain, prune or extract rules with."""
         return self._only(self.levels_[position], self.thetas_[position])
 
     def partition(self, position: int) -> Self:
-        """A model of one partition's boxes alone."""
+        """Return a model of one partition's boxes alone."""
         return self._only(self.partitions_[position], self.theta_)
 
     def prune(self, X: Any, y: Any, threshold: float = 0.5, **options: Any) -> Self:

@@ -25,7 +25,7 @@ class Overlapping(Incremental):
 
 
 class Compensating(BoxClassifier):
-    """Settles the overlaps of classes with FMCN's compensatory neurons."""
+    """This learner settles the overlaps of classes with FMCN's compensatory neurons."""
 
     def class_memberships(self, samples: Samples, left_out: bool = False) -> Values:
         memberships = super().class_memberships(samples, left_out)
@@ -52,7 +52,8 @@ class FMCN(Compensating, Overlapping):
     """The min-max network with compensatory neurons (Nandedkar and Biswas, 2007), reconstructed.
 
     Boxes are never contracted. Inside boxes of two classes, each class loses membership: all of it if its box contains
-    the other, and otherwise more the nearer the row is to its box's centre. Gaps are filled with the training mean.
+    the other, and otherwise more the nearer the row is to its box's centre. Missing values are filled with the training
+    mean.
 
     Parameters
     ----------
@@ -72,7 +73,7 @@ class DCFMN(Overlapping):
 
     Boxes are never contracted, and keep the centroid of their rows. Membership falls more slowly on the side towards
     which that leans, and a row inside several boxes goes to the nearest centroid. `gamma` multiplies the gaps, so it
-    stands for the paper's λ to the power -1/2. Gaps in the table are filled with the training mean.
+    stands for the paper's λ to the power -1/2. Missing values are filled with the training mean.
 
     Parameters
     ----------

@@ -15,14 +15,14 @@ ACCURACY_SHARE = 0.5  # η: how much of a confidence factor comes from right win
 
 
 def count_wins(boxes: BoxSet, winners: NDArray[np.int64], samples: Samples) -> tuple[Values, Values]:
-    """For each box, the weight of the labelled rows that it wins, and of those that it wins rightly."""
+    """Return for each box the weight of the labelled rows that it wins, and of those that it wins rightly."""
     weights, right = samples.weights * (samples.labels > 0), boxes.codes[winners] == samples.labels
     wins, right_wins = (np.bincount(winners, part, len(boxes)).astype(float) for part in (weights, weights * right))
     return wins, right_wins
 
 
 def confidence_factors(boxes: BoxSet, wins: Values, right: Values) -> Values:
-    """HCF: both counts as shares of the most that a box of the same class has."""
+    """Return each box's HCF, from both counts as shares of the most that a box of the same class has."""
 
     def relative(counts: Values) -> Values:
         most = np.zeros(boxes.codes.max() + 1)
@@ -41,6 +41,7 @@ def prune(
     with_unlabelled: bool,
     n_jobs: int | None,
 ) -> BoxSet:
+    """Return the boxes that do well enough on these samples, as `BoxClassifier.prune` describes."""
     check_number(threshold, "threshold", Real, min_val=0, max_val=1)
     check_choice(by, "by", ("accuracy", "confidence"))
     boxes = engine.boxes
@@ -56,7 +57,7 @@ def prune(
 
 
 def _with_every_class(boxes: BoxSet, kept: NDArray[np.bool_], merits: Values) -> BoxSet:
-    """A class that would vanish keeps its best box, and of equals the one with most rows."""
+    """Return the kept boxes. A class that would vanish keeps its best box, and of equals the one with most rows."""
     kept = kept.copy()
     for code in np.setdiff1d(boxes.codes, [0, *boxes.codes[kept]]):
         kept[max(np.flatnonzero(boxes.codes == code), key=lambda box: (merits[box], boxes.counts[box]))] = True

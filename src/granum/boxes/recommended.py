@@ -68,11 +68,11 @@ class HyperboxClassifier(PartialFitMixin):
     tie_rule = "centroid"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, *, upper: Any = None, boxes: Any = None) -> Self:
-        """As `OnlineGFMM.fit`. A row's weight is what it adds to a box's count, and a zero leaves it out."""
+        """Learn as `OnlineGFMM.fit` does. A row's weight is what it adds to a box's count, and a zero leaves it out."""
         return self._fit(X, y, sample_weight, upper, boxes)
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None, *, upper: Any = None) -> Self:
-        """As `OnlineGFMM.partial_fit`, with weights."""
+        """Learn more rows as `OnlineGFMM.partial_fit` does, with weights."""
         return self._partial_fit(X, y, classes, sample_weight, upper)
 
     def grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:
@@ -128,7 +128,7 @@ class HyperboxClassifier(PartialFitMixin):
         self.engines_, self.n_passes_ = self.grow(replace(start, measure=measure), samples, self.theta_)
 
     def _validate(self, trials: list[tuple[BoxSet, Samples, Samples]], theta: float) -> tuple[Voting, float]:
-        """The best vote, and its log loss, over trials of starting boxes, rows to learn and rows to test."""
+        """Return the best vote, and its log loss, over trials of starting boxes, rows to learn and rows to test."""
         if not trials:
             return DEFAULT_VOTING, 0.0
         polls = [self._poll(self.grow(start, known, theta)[0][0], test) for start, known, test in trials]

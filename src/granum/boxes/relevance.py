@@ -12,7 +12,7 @@ MAX_ROWS = 20_000
 
 
 def choose_slopes(samples: Samples) -> dict[str, Values]:
-    """A set of slopes for each weighing, with 0 for features to leave out.
+    """Return a set of slopes for each weighing, with 0 for features to leave out.
 
     "even" only standardises. "soft" also weighs by the evidence that a feature matters, and "strict" by as much of
     that as is more than the luckiest of so many useless features would show.
@@ -35,7 +35,9 @@ def choose_slopes(samples: Samples) -> dict[str, Values]:
 
 
 def _describe(column: Values, labels: np.ndarray) -> tuple[float, float]:
-    """A spread that outliers do not inflate; and the log likelihood ratio of the classes by quantile, less chance."""
+    """Return a spread that outliers do not inflate; and the log likelihood ratio of the classes by quantile, less
+    chance.
+    """
     known = np.sort(column[~np.isnan(column)])
     if not len(known) or known[0] == known[-1]:
         return 0.0, 0.0

@@ -22,12 +22,12 @@ class GivenBoxes:
     fitted: BoxSet | None = None
 
     def join(self, target: Target, codes: NDArray[np.int64]) -> tuple[Target, NDArray[np.int64]]:
-        """The classes of the rows and the boxes together, and the rows' codes among those."""
+        """Return the classes of the rows and the boxes together, and the rows' codes among those."""
         joint = target.including(self.labels.target)
         return joint, joint.read(Labels(target, codes))
 
     def put_in(self, empty: BoxSet) -> BoxSet:
-        """As boxes of the learner's own kind."""
+        """Return these boxes as boxes of the same kind as `empty`."""
         codes, fitted = empty.target.read(self.labels) + 1, self.fitted
         given = None if fitted is None else fitted.mixed
         if (given and given.kind) != (empty.mixed and empty.mixed.kind):

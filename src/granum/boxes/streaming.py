@@ -51,7 +51,7 @@ class PartialFitMixin(BoxClassifier):
     def extract_rules(
         self, X: Any = None, y: Any = None, *, levels: int | None = None, simplify: bool = True
     ) -> RuleSet:
-        """The boxes as if-then rules, with their counts on these rows and their agreement with the model there.
+        """Return the boxes as if-then rules, with their counts on these rows and their agreement with the model there.
 
         Without rows, the rules are drawn from the boxes themselves. They then describe all batches, and have no counts,
         confidence factors or agreement, since those can only be measured on real rows.

@@ -21,7 +21,10 @@ def limits_mean(size_limit: str) -> bool:
 def choose_theta(
     samples: Samples, attempt: Callable[[float, Samples, Samples], NDArray[np.int64]], rng: np.random.Generator
 ) -> float:
-    """The largest θ that does about as well as any. `attempt` learns some rows and gives the labels of others."""
+    """Return the largest θ that does about as well as any.
+
+    `attempt` learns some rows and gives the labels of others.
+    """
     trials = draw_trials(samples, rng)
     if not trials:
         return neighbour_distance(samples, rng)
@@ -34,12 +37,12 @@ def choose_theta(
 
 
 def for_all_rows(theta: float, n_rows: int) -> float:
-    """A θ that suits the sample, for a table that fills its space more densely."""
+    """Return a θ that suits the sample, for a table that fills its space more densely."""
     return theta if n_rows <= MAX_ROWS else float(f"{theta * (MAX_ROWS / n_rows) ** (1 / 3):.2g}")
 
 
 def neighbour_distance(samples: Samples, rng: np.random.Generator) -> float:
-    """The side of a box that usually holds a row and its third nearest neighbour, kept within the grid's range."""
+    """Return the side of a box that usually holds a row and its third nearest neighbour, within the grid's range."""
     points = samples.corners[rng.choice(len(samples.corners), min(len(samples.corners), 500), replace=False), 0]
     distances = np.zeros((len(points), len(points)))
     for column in points.T:

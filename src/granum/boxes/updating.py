@@ -26,7 +26,7 @@ def check_target(boxes: BoxSet, name: str, renamed: bool) -> None:
 
 
 class LabelCheck:
-    """Compares the labels of further rows with what the model said of those rows before it learned any of them."""
+    """This compares the labels of further rows with what the model said of them before it learned any of them."""
 
     def __init__(self, model: BoxClassifier) -> None:
         self.model, self.target = deepcopy(model), model.schema_.target

@@ -35,17 +35,17 @@ class BoxClusterer(ClusterMixin, BoxModel):
     tie_rule = "centre"
 
     def predict(self, X: Any) -> Codes:
-        """The cluster of each row."""
+        """Return the cluster of each row."""
         winners = self.apply(X)
         return self.boxes_.codes[winners] - 1
 
     def apply(self, X: Any) -> Codes:  # type: ignore[override]
-        """The position in `boxes_` of the box that wins each row."""
+        """Return the position in `boxes_` of the box that wins each row."""
         samples = self._transform(X)
         return self._winners(self.engines_[1], samples)
 
     def membership(self, X: Any) -> Values:
-        """The degree of membership in each cluster, which is the highest in any of its boxes."""
+        """Return the degree of membership in each cluster, which is the highest in any of its boxes."""
         samples = self._transform(X)
         return self.engines_[0].class_bests(samples, self.n_jobs)[0][:, 1:]
 
@@ -53,12 +53,13 @@ class BoxClusterer(ClusterMixin, BoxModel):
         """Return for each row the box that wins it, its membership there, and the columns in which it lies outside."""
         samples, boxes = self._transform(X), self.boxes_
         winners, rows = self._winners(self.engines_[1], samples), np.arange(len(samples.corners))
-        answers = boxes.codes[winners], np.full(len(rows), np.nan)
+        answers: Any = boxes.codes[winners], np.full(len(rows), np.nan)
         reasons = winners[:, None], self.engines_[0].memberships_in(winners, samples)[:, None], np.ones((len(rows), 1))
         return BoxExplanation(self._read(X), rows, boxes, samples.corners, *answers, *reasons)
 
     def extract_rules(self, X: Any, y: Any = None, *, max_rules: int = 3, max_rule_length: int = 3) -> RuleSet:
-        """A few short rules that describe each cluster, with their counts on these rows and their agreement there.
+        """Return a few short rules that describe each cluster, with their counts on these rows and their agreement
+        there.
 
         Parameters
         ----------

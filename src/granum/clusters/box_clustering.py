@@ -20,8 +20,8 @@ class BoxClustering(BoxClusterer):
     """Finds clusters of any shape, and draws boxes around them. There is nothing to tune.
 
     A graph of near neighbours is cut where it is thin. The core of each part is labelled, and those labels spread as
-    in `BoxSpreading`. The boxes then place new rows. Text columns and gaps are fine, and the order of the rows does
-    not matter. Equal rows count once.
+    in `BoxSpreading`. The boxes then place new rows. Text columns and missing values are fine, and the order of the
+    rows does not matter. Equal rows count once.
 
     Parameters
     ----------

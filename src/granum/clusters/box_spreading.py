@@ -26,13 +26,13 @@ class BoxSpreading(FewLabelsClassifier):
     """Spreads a few labels to the other rows, and draws boxes around the classes. There is nothing to tune.
 
     Labels flow along a graph of near neighbours, under a metric that is learned on the way. The boxes then predict new
-    rows and give rules. Text columns and gaps are fine, and the order of the rows does not matter.
+    rows and give rules. Text columns and missing values are fine, and the order of the rows does not matter.
 
     Parameters
     ----------
     unlabelled : label or "auto"
-        The marker of rows without a label. "auto" is a gap in `y` or, if there is none, -1, unless that would leave a
-        single class.
+        The marker of rows without a label. "auto" is a missing value in `y` or, if there is none, -1, unless that would
+        leave a single class.
     predict_unlabelled : bool
         Let the boxes around rows out of reach win. The marker then heads `classes_`.
     class_weight, column_types, n_jobs
@@ -96,7 +96,7 @@ class BoxSpreading(FewLabelsClassifier):
         return self
 
     def _calibrate_boxes(self, samples: Samples, chances: Values) -> Calibration:
-        """On labels drawn by their chances, so that the boxes are no surer than the spreading that made them."""
+        """Return a calibration on labels drawn by their chances, so that the boxes are no surer than the spreading."""
         rows = some_labelled(samples.labels)
         drawn = (chances[rows].cumsum(axis=1)[:, :-1] < np.random.default_rng(0).random((len(rows), 1))).sum(axis=1)
         totals: Any = np.bincount(samples.labels, samples.weights, chances.shape[1] + 1)

@@ -23,7 +23,7 @@ CHUNK_LINKS = 2**17
 
 
 def place_nodes(nodes: Nodes, codes: Ints) -> tuple[Space, Samples]:
-    """Codes are as in a `BoxSet`. They give the categories their order."""
+    """Return a space for the nodes, and them as samples in it. `codes`, as in a `BoxSet`, order the categories."""
     space = choose_space(nodes.data, codes, [], None, True, False)
     samples = transform_matrices(space, [nodes.data.encoder.select(nodes.data.matrix, space.columns)])
     return space, samples._replace(labels=codes, weights=nodes.sizes)
@@ -32,7 +32,10 @@ def place_nodes(nodes: Nodes, codes: Ints) -> tuple[Space, Samples]:
 def draw_boxes(
     nodes: Nodes, graph: Graph, codes: Ints, weights: Values, target: Target, marker: Any = None
 ) -> tuple[BoxSet, Samples]:
-    """The boxes, those of most rows first, and the nodes in their space. `weights` are the graph's, for each part."""
+    """Return the boxes, those of most rows first, and the nodes in their space.
+
+    `weights` are the graph's, for each part.
+    """
     space, samples = place_nodes(nodes, codes)
     # Distances along a column should be those that the graph saw.
     units = [nodes.stretch(name, span) for name, span in zip(space.names, space.span, strict=True)]
@@ -47,7 +50,7 @@ def draw_boxes(
 
 
 def _merge(boxes: BoxSet, graph: Graph) -> BoxSet:
-    """From a point box for each node, along the links from the shortest on."""
+    """Return the boxes after merging a point box for each node along the links, from the shortest on."""
     points, homes = boxes.corners[:, 0] * boxes.slopes, np.arange(len(boxes), dtype=np.int32)
     same = points.shape == graph.points.shape and np.abs(points - graph.points).max() < 1e-9
     finder = graph.finder if same else Finder(points, graph.n_threads)

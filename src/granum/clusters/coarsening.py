@@ -14,7 +14,7 @@ from granum.models.conditions import Values
 
 
 def coarsen(graph: Graph, most: int) -> Ints:
-    """Each node's group, of at most so many. The smallest groups join those they are most strongly linked to."""
+    """Return each node's group, of at most so many. The smallest groups join those they are most strongly linked to."""
     links, groups = graph.matrix(graph.weights), np.arange(len(graph))
     while (n_groups := links.shape[0]) > most:
         sizes, partners = np.bincount(groups), np.empty(n_groups, np.int64)
@@ -32,7 +32,7 @@ def coarsen(graph: Graph, most: int) -> Ints:
 
 
 def links_between(graph: Graph, weights: Singles, groups: Ints) -> Values:
-    """The total weight from each group to each, itself included."""
+    """Return the total weight from each group to each, itself included."""
     totals = np.zeros((groups.max() + 1, groups.max() + 1))
     add_up(graph.starts, graph.ends, weights, groups, totals)
     return totals

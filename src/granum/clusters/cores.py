@@ -18,7 +18,7 @@ HANDICAP = 1.5  # Joined pieces have ragged borders, so they must cut clearly le
 
 
 def find_cores(graph: Graph, n_clusters: int | None) -> Ints:
-    """A cluster for each node that is surely in one, and -1 for the rest."""
+    """Return a cluster for each node that is surely in one, and -1 for the rest."""
     if n_clusters in (1, len(graph)) or (n_clusters is None and len(graph) < 3):
         return np.arange(len(graph)) if n_clusters != 1 else np.zeros(len(graph), np.int64)
     wanted = max(COARSE_NODES, NODES_A_CLUSTER * (n_clusters or 0))
@@ -40,7 +40,7 @@ def find_cores(graph: Graph, n_clusters: int | None) -> Ints:
         tried += [(spectrum, parts, HANDICAP) for spectrum in spectra for parts in joined[count - 2 : count - 1]]
 
     def flaws(choice: tuple[Spectrum, Ints, float]) -> tuple[bool, float]:
-        """Whether a cluster is tiny; and the weight that is cut, next to how well the clusters hold together."""
+        """Return whether a cluster is tiny, and the weight that is cut next to how well the clusters hold together."""
         spectrum, parts, handicap = choice
         tiny = np.bincount(parts[groups], minlength=count).min() < SMALLEST * len(graph) / count
         return bool(tiny), handicap * leaks(spectrum.between(parts)).sum() / (spectrum.values[: count + 1][-1] + 1e-9)
@@ -50,7 +50,7 @@ def find_cores(graph: Graph, n_clusters: int | None) -> Ints:
 
 
 def _keep_cores(graph: Graph, spectrum: Spectrum, parts: Ints) -> Ints:
-    """Of the nodes whose links stay in their part, the denser half."""
+    """Return the part of the denser half of the nodes whose links stay in their part, and -1 for the others."""
     weights, starts = graph.weigh(*spectrum.weighing), graph.starts[:-1]
     inside = np.add.reduceat(weights * (graph.at_starts(parts) == parts[graph.ends]), starts)
     inside /= np.add.reduceat(weights, starts)

@@ -22,7 +22,9 @@ def most_clusters(graph: Graph) -> int:
 
 
 def join_pieces(sharp: Spectrum, broad: Spectrum) -> list[Ints]:
-    """Ever finer partitions of the groups, from two parts on. Each joins the most closely tied parts of the next.
+    """Return ever finer partitions of the groups, from two parts on.
+
+    Each joins the most closely tied parts of the next.
 
     A sharp graph has chance gaps all over, so the pieces that it finds are judged on a broad one.
     """
@@ -40,7 +42,7 @@ def join_pieces(sharp: Spectrum, broad: Spectrum) -> list[Ints]:
 
 
 def count_clusters(partitions: list[Ints], broad: Spectrum, smooth: Spectrum) -> int:
-    """The count after which both the cuts and the eigenvalues jump, less the cuts that follow no valley."""
+    """Return the count after which both the cuts and the eigenvalues jump, less the cuts that follow no valley."""
     if len(partitions) == 1:
         return 2
     cuts = np.array([leaks(broad.between(parts)).mean() for parts in partitions]) + MIN_LEAK
@@ -52,7 +54,7 @@ def count_clusters(partitions: list[Ints], broad: Spectrum, smooth: Spectrum) ->
 
 
 def _count_apart(graph: Graph, parts: Ints) -> int:
-    """Join the parts that only a long cluster's length has split."""
+    """Return the number of parts, after joining those that only a long cluster's length has split."""
     count, sparseness = parts.max() + 1, graph.squares.mean(axis=1)
     for part in range(count):
         sparseness[parts == part] = rankdata(sparseness[parts == part]) / max(np.sum(parts == part), 1)

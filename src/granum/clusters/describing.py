@@ -30,7 +30,7 @@ MIN_SHARE = 0.05  # Of its group, that a further rule must add.
 def describe_groups(
     cells: Cells, groups: Codes, encoder: Encoder, target: Target, max_rules: int, max_rule_length: int
 ) -> RuleSet:
-    """Only the hundred largest groups get rules."""
+    """Return rules that tell each group of rows from the others. Only the hundred largest groups get rules."""
     check_number(max_rules, "max_rules", Integral, min_val=1)
     check_number(max_rule_length, "max_rule_length", Integral, min_val=1)
     columns, order = [encoder[name] for name in cells.columns], np.random.default_rng(0).permutation(len(groups))
@@ -56,7 +56,10 @@ def describe_groups(
 
 
 class _GroupRules:
-    """For a group that is the first `n_inside` rows. A category counts as the share of its rows that are in the group."""
+    """This finds rules for the group of the first `n_inside` rows.
+
+    A category counts as the share of its rows that are in the group.
+    """
 
     def __init__(self, columns: list[Column], matrix: Values, n_inside: int, stranger_weight: float) -> None:
         self.inside, self.stranger_weight, self.shares = np.arange(len(matrix)) < n_inside, stranger_weight, {}
@@ -113,7 +116,7 @@ class _GroupRules:
         return bounds
 
     def _best(self, bounds: Bounds, wanted: Flags) -> Bounds:
-        """An interval of another column that pays for its bounds, if there is one."""
+        """Return an interval of another column that pays for its bounds, if there is one."""
         covered, n_ends = self._covered(bounds), self.ends.shape[1]
         kinds = np.array([covered & wanted, covered & ~self.inside], np.float32).T
         left = kinds.sum(axis=0) - (self.below @ kinds)[:, :, None] - (self.above @ kinds)[:, None]
@@ -146,7 +149,7 @@ class _GroupRules:
 
 
 def _round_out(lowest: float, values: Values, column: Column) -> float:
-    """The roundest bound that lets in no further value. It is never far below the values that it has to hold."""
+    """Return the roundest bound that lets in no further value. It is never far below the values that it has to hold."""
     if not (values < lowest).any():
         return -np.inf
     floor = values[values < lowest].max()

@@ -30,7 +30,7 @@ class FewLabelsClassifier(GeneralClassifier):
         return self._found_marker
 
     def _read_labels(self, y: Any) -> Labels:
-        """After the fit, a gap has no label, and nor has a -1 that is no class."""
+        """Return the labels of `y` after the fit. A missing value is no label, and nor is a -1 that is no class."""
         if not (isinstance(self.unlabelled, str) and self.unlabelled == "auto"):
             return read_labels(y, self.unlabelled)
         return read_labels(y, np.nan, None if "-1" in self.schema_.target.labels else -1)

@@ -50,7 +50,7 @@ class Graph:
         return len(self.points)
 
     def weigh(self, sharpness: float = SHARPNESS, join: Any = np.minimum) -> Singles:
-        """A weight for each link, by its length next to the reach of its two ends, which `join` makes one."""
+        """Return a weight for each link, by its length next to the reach of its two ends, which `join` makes one."""
         reach = np.sqrt(self.squares[:, -1])
         reach = np.maximum(reach, max(1e-3 * reach.mean(), 1e-15)) ** (2 if join is np.minimum else 1)
         weights, sharpness = np.empty_like(self.lengths), sharpness / (1 + self.is_dense)
@@ -66,14 +66,14 @@ class Graph:
         return weights
 
     def at_starts(self, values: NDArray[Any], rows: slice = slice(None)) -> NDArray[Any]:
-        """For each link of these nodes, the value of the node."""
+        """Return for each link of these nodes the value of the node."""
         return np.repeat(values[rows], np.diff(self.starts)[rows])
 
     def matrix(self, weights: NDArray[Any]) -> Any:
         return csr_array((weights, self.ends, self.starts.astype(np.int32)), (len(self), len(self)))
 
     def nearest_among(self, chosen: NDArray[np.bool_]) -> Ints:
-        """For each node, the nearest of the chosen ones, which may be itself."""
+        """Return for each node the nearest of the chosen ones, which may be itself."""
         listed = chosen[self.neighbours]
         nearest = np.where(chosen, np.arange(len(self)), self.neighbours[np.arange(len(self)), listed.argmax(axis=1)])
         if len(far := np.flatnonzero(~chosen[nearest])):
@@ -82,7 +82,7 @@ class Graph:
         return nearest
 
     def harmonic_scores(self, free: NDArray[np.bool_], anchors: Values, start: Values, slack: float = 1) -> Values:
-        """Scores that are the weighted mean of the neighbours' at the free nodes, and elsewhere as they start.
+        """Return scores that are the weighted mean of the neighbours' at the free nodes, and elsewhere as they start.
 
         Each row of them adds up to 1. `anchors` decide where no path leads to a fixed node.
         """
@@ -100,7 +100,7 @@ class Graph:
         return scores
 
     def roughness(self, scores: Values) -> float:
-        """How much the scores differ along the links, on average."""
+        """Return how much the scores differ along the links, on average."""
         columns = [_flatten(scores[:, group]) for group in row_blocks(scores.shape[1], WIDTH)]
         added = sum(part @ self._apply(self.degrees, np.arange(len(self)), part, self.n_threads) for part in columns)
         return max(float(added / self.degrees.sum()), 0.0) + 1e-12
@@ -142,7 +142,7 @@ def _is_dense(points: Values, finder: Finder) -> bool:
 
 
 def _flatten(columns: Values) -> Values:
-    """Row by row, and padded to a width that `relax` takes."""
+    """Return the columns row by row, padded to a width that `relax` takes."""
     padded = np.zeros((len(columns), WIDTH if columns.shape[1] > 1 else 1))
     padded[:, : columns.shape[1]] = columns
     return padded.ravel()

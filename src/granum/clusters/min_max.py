@@ -100,7 +100,7 @@ class MinMaxClustering(BoxClusterer):
         return boxes, winners
 
     def _grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[BoxSet, Codes]:
-        """The boxes, each with a code of its own, and the one that wins each row."""
+        """Return the boxes, each with a code of its own, and the one that wins each row."""
         engine, n_features = Engine(start), len(start.slopes)
         engine.learn(self._variant(n_features), samples, theta)
         return replace(engine.boxes, codes=1 + np.arange(len(engine.boxes))), self._winners(engine, samples)
@@ -156,7 +156,7 @@ class MFMM(MinMaxClustering):
         return super()._variant(n_features)._replace(expansion_hook=KeepCentroids(np.empty((2, n_features))))
 
     def _choose_theta(self, start: BoxSet, samples: Samples) -> float:
-        """Among many rows, a large box can seldom grow, and every try meets very many others."""
+        """Return a θ that is capped on large tables, where a large box can seldom grow and every try is slow."""
         theta, n_rows = super()._choose_theta(start, samples), len(samples.labels)
         return min(theta, for_all_rows(max(GRID), n_rows))
 
@@ -249,7 +249,10 @@ class SCFMN(MinMaxClustering):
 
 
 def _number_clusters(boxes: BoxSet, winners: Codes, n_clusters: int | None) -> BoxSet:
-    """Clusters without a row come last. With a count, the clusters are joined, and those go with their nearest."""
+    """Return the boxes with their clusters' numbers.
+
+    Clusters without a row come last. With a count, the clusters are joined, and those go with their nearest.
+    """
     groups = boxes.codes - 1
     used = np.bincount(groups[winners], minlength=groups.max() + 1) > 0
     numbers = np.argsort(np.argsort(~used, kind="stable"))

@@ -17,14 +17,14 @@ NO_LABEL = -2
 
 
 class Neighbours(NamedTuple):
-    """Nearest first. Where there are too few, the squared distance is infinite."""
+    """These are each query's neighbours, nearest first. Where there are too few, the squared distance is infinite."""
 
     positions: NDArray[np.int32]
     squares: Singles
 
 
 class Finder:
-    """Holds points, and finds those nearest to others or to each other."""
+    """This holds points, and finds those nearest to others or to each other."""
 
     def __init__(self, points: Values, n_threads: int) -> None:
         self.n_threads, self.centre, self.axes = n_threads, points[0], None
@@ -46,7 +46,7 @@ class Finder:
         return self._search(labels, self._convert(queries), np.full(len(queries), NO_LABEL), k, np.arange(len(queries)))
 
     def nearest_others(self, k: int, labels: Ints | None = None) -> Neighbours:
-        """For each point, the nearest of another label. Without labels, any but itself."""
+        """Return for each point the nearest of another label. Without labels, any but itself."""
         labels = np.arange(len(self.points)) if labels is None else labels
         return self._search(labels, self.points, labels, k, self.tree.order)
 
@@ -58,7 +58,10 @@ class Finder:
         return converted
 
     def _search(self, labels: Ints, queries: Singles, shunned: Ints, k: int, turns: Ints) -> Neighbours:
-        """`turns` is an order of the queries in which near ones follow each other, which suits the cache."""
+        """Return each query's neighbours.
+
+        `turns` is an order in which near queries follow each other, for the cache.
+        """
         tree, most_leaves = self.tree, max(ALL_LEAVES // len(queries), MIN_LEAVES)
         labels, node_labels = labels[tree.order], np.empty(len(tree.leaves), np.int64)
         kernels.label_nodes(tree.leaves, labels, node_labels)

@@ -18,7 +18,7 @@ CLEAR = 2  # Standard errors by which a weighing must win, since the few labels 
 
 
 def spread_over(nodes: Nodes, codes: Ints, n_classes: int, n_threads: int) -> tuple[Spreading, Values]:
-    """`codes` are the rows' classes, or -1. Also gives the weight that each part has in the graph."""
+    """Return the spreading of the rows' `codes`, which are classes or -1, and each column's weight in its graph."""
     given, even = nodes.labels_from(codes), np.ones(nodes.n_columns)
     choices = [even] if (weights := _find_weights(nodes, given, n_threads)) is None else [weights, even]
     tried = [(Spreading(Graph(nodes.weighed(choice), n_threads), given, n_classes), choice) for choice in choices]
@@ -27,7 +27,7 @@ def spread_over(nodes: Nodes, codes: Ints, n_classes: int, n_threads: int) -> tu
 
 
 def _find_weights(nodes: Nodes, labels: Ints, n_threads: int) -> Values | None:
-    """Those that clearly bring a held-out label nearer to others of its class, if any do."""
+    """Return column weights that clearly bring a held-out label nearer to others of its class, if any do."""
     rng = np.random.default_rng(0)
     known = rng.permutation(np.flatnonzero(labels >= 0))[:MAX_LABELS]
     some, labels = nodes.take(known), labels[known]

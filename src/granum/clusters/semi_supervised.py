@@ -35,7 +35,7 @@ class FewLabelsNetwork(FewLabelsClassifier):
     tie_rule = "centre"
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
-        """Learn the rows of `X`, in order. Gaps in `y`, or else -1, mark the rows without a label."""
+        """Learn the rows of `X`, in order. Missing values in `y`, or else -1, mark the rows without a label."""
         return self._fit(X, y, None, None, None)
 
 
@@ -125,7 +125,10 @@ class ReflexFMN(Compensating, FewLabelsNetwork):
 def adopt_labels(
     start: BoxSet, samples: Samples, thetas: tuple[float, float], size_limit: str, beta: float, phi: float
 ) -> tuple[Engine, Codes, int]:
-    """SS-FMM, with a θ for the labelled rows and one for the others. Also gives every row's label, and the passes."""
+    """Run SS-FMM with a θ for the labelled rows and one for the others.
+
+    Return its engine, every row's label, and the number of passes.
+    """
     engine, codes, mean = Engine(start), samples.labels.copy(), limits_mean(size_limit)
     variant = Variant(newest_first=False, summed_size=mean, repair=TEN_RULE, containing_grows=True, epsilon=0.0)
     engine.learn(variant._replace(expansion_hook=AdoptLabels(0.0)), samples.take(codes > 0), thetas[0])
@@ -141,7 +144,7 @@ def adopt_labels(
 
 
 def third_neighbour_distance(samples: Samples, rng: np.random.Generator) -> float:
-    """The median mean absolute difference, among different rows. On a large table it is that of a sample."""
+    """Return the median mean absolute difference, among different rows. On a large table it is that of a sample."""
     points = samples.corners[find_duplicates(samples.corners[:, 0])[0], 0]
     queried = rng.permutation(len(points))[: np.clip(QUERIED_CELLS // points.size, 30, QUERIED_ROWS)]
     distances = KDTree(points, metric="manhattan").query(points[queried], min(4, len(points)))[0]

@@ -31,18 +31,18 @@ class Spectrum:
         self.values = values.clip(0)
 
     def partition(self, count: int) -> Ints:
-        """A part for each group."""
+        """Return a part for each group."""
         vectors = self.vectors[:, :count]
         directions = vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 1e-300)
         found = KMeans(count, n_init=4, random_state=0).fit(directions, sample_weight=self.sizes)
         return np.unique(found.labels_, return_inverse=True)[1]
 
     def between(self, parts: Ints) -> Values:
-        """The weight from each part to each."""
+        """Return the weight from each part to each."""
         members = np.eye(parts.max() + 1)[parts]
         return members.T @ self.links @ members
 
 
 def leaks(between: Values) -> Values:
-    """For each part, the share of its weight that leaves it."""
+    """Return for each part the share of its weight that leaves it."""
     return 1 - between.diagonal() / between.sum(axis=1)

@@ -41,7 +41,7 @@ class Spreading:
 
     @cached_property
     def roughness(self) -> float:
-        """How much the scores differ along the first graph's links."""
+        """This is how much the scores differ along the first graph's links."""
         return self.graph.roughness(self._plain)
 
     @cached_property
@@ -50,7 +50,10 @@ class Spreading:
 
     @cached_property
     def reached(self) -> NDArray[np.bool_]:
-        """Whether short steps lead from a node to a label. An outlier takes long ones, so it follows its neighbours."""
+        """This marks the nodes from which short steps lead to a label.
+
+        An outlier takes long ones, so it follows its neighbours.
+        """
         squares = self.graph.squares[:, min(STEP_NEIGHBOUR, len(self.graph) - 1) - 1]
         longest = MAX_STEP**2 * np.maximum(squares, np.median(squares))
         short, reached = self.graph.squares <= longest[:, None], self.given >= 0
@@ -67,7 +70,7 @@ class Spreading:
         return reached
 
     def chances(self, most_hidden: int) -> tuple[Values, Values]:
-        """Each node's probabilities, calibrated on labels hidden in turn; and the same without its own label."""
+        """Return each node's probabilities, calibrated on labels hidden in turn; and the same without its own label."""
 
         def as_memberships(scores: Values) -> Values:
             return np.c_[np.zeros(len(scores)), scores.clip(0, 1)]
@@ -83,7 +86,7 @@ class Spreading:
         return favour(chances, self.labels), unaided
 
     def _held_out(self, most: int) -> tuple[Ints, Values]:
-        """About so many labelled nodes, and the scores that they get while their labels are hidden."""
+        """Return about `most` labelled nodes, and the scores that they get while their labels are hidden."""
         known = np.flatnonzero(self.given >= 0)
         known = known[np.bincount(self.given[known])[self.given[known]] > 1]
         n_folds = max(N_FOLDS, len(known) // most)
@@ -101,7 +104,7 @@ class Spreading:
         return np.concatenate([known[:0], *folds]), np.concatenate(found)
 
     def worth_labelling(self, doubts: Values, most: int) -> Ints:
-        """The middle of each group that no label reaches, and then the nodes in the thick of the doubtful ones."""
+        """Return the middle of each group that no label reaches, and then nodes amid many doubtful ones."""
         neighbours, lost = self.graph.neighbours[:, :LOCAL], np.flatnonzero(~self.reached)
         if len(lost):
             links = self.graph.matrix(self.graph.weights > 1e-4)[lost][:, lost]
@@ -140,7 +143,9 @@ class Spreading:
 
     @cached_property
     def _bells(self) -> tuple[float, Values]:
-        """The classes' probabilities as Gaussians of one shape, which get a share if they agree where flow is clear.
+        """These are a share, and the classes' probabilities as Gaussians of one shape.
+
+        The share is large if they agree with the flow where that is clear.
 
         Where classes are such clouds, the border between them should not depend on where the labels happen to lie.
         """
@@ -163,7 +168,7 @@ class Spreading:
 
     @cached_property
     def _views(self) -> list[tuple[float, Graph, Values]]:
-        """Each graph's share and scores. The smoother its scores, the more a graph counts."""
+        """These are each graph's share and scores. The smoother its scores, the more a graph counts."""
         graph, points, plain = self.graph, self.graph.points, self._plain
         views = [(1.0, graph, plain)]
         if (self.given >= 0).all() or self.n_classes == 1 or graph.is_dense:
@@ -195,7 +200,7 @@ class Spreading:
 
 
 def _whiten(points: Values, labels: Ints) -> Values:
-    """So that a class is about as wide in every direction."""
+    """Return the points under a metric in which a class is about as wide in every direction."""
     deviations = points - group_means(points, labels)[labels]
     variances, axes = np.linalg.eigh(deviations.T @ deviations / len(points))
     variances = (1 - SHRINKAGE) * variances.clip(0) + SHRINKAGE * variances.mean() + 1e-12

@@ -46,7 +46,10 @@ def choose_fit(estimator: Any) -> Callable[[Any, Corpus], None]:
 
 
 def _fit_boxes(model: Any, corpus: Corpus) -> None:
-    """A sample sets the scale, the slopes and θ. Each partition then grows boxes, and those merge up a tree."""
+    """Fit a box classifier.
+
+    A sample sets the scale, the slopes and θ. Each partition then grows boxes, and those merge up a tree.
+    """
     sample, fair = _draw_sample(corpus)
     data, labels = corpus.as_training(sample)
     given = model.feature_range
@@ -83,7 +86,10 @@ def _grow(model: Any, start: BoxSet, share: float, part: Part) -> Grown:
 
 
 def _merge(model: Any, one: Grown, other: Grown) -> Grown:
-    """The learner takes the other's boxes as intervals. Boxes with categories, which it cannot, just join."""
+    """Return the boxes of two branches as one set.
+
+    The learner takes the other's as intervals, but boxes with categories just join.
+    """
     if one.boxes.mixed:
         return _limit(one.boxes.joined([other.boxes]), one.share + other.share)
     return _limit(model.grow(one.boxes, as_samples(other.boxes), model.theta_)[0][0].boxes, one.share + other.share)
@@ -105,7 +111,10 @@ def _limit(boxes: BoxSet, share: float) -> Grown:
 
 
 def _fit_members(model: Ensemble, corpus: Corpus) -> None:
-    """Each member draws its rows from one shuffled partition. All are tested on the same few rows."""
+    """Fit an ensemble.
+
+    Each member draws its rows from one shuffled partition, and all are tested on the same few rows.
+    """
     sample, fair = _draw_sample(corpus)
     start, samples = model.read_samples(*corpus.as_training(sample), default_range=_whole_range(corpus))
     trainer, draw, seeds = model.plan(start, samples, len(corpus))
@@ -122,7 +131,10 @@ def _fit_members(model: Ensemble, corpus: Corpus) -> None:
 
 
 def _train(trainer: Trainer, draw: Any, tested: Part, part: Part, seeds: list[int]) -> list[Trained]:
-    """Tested rows that the partition lacks come after its own, where none is drawn."""
+    """Return the members of these seeds, trained on a partition.
+
+    Tested rows that it lacks come last, where none is drawn.
+    """
     n_rows, places = len(part.y), np.searchsorted(part.keys, tested.keys).clip(max=len(part.y) - 1)
     places = np.where(part.keys[places] == tested.keys, places, n_rows + np.arange(len(places)))
     samples = _transform(trainer.start.space, np.vstack([part.matrix, tested.matrix]), np.append(part.y, tested.y))

@@ -33,7 +33,7 @@ class BoxExplanation(Explanation):
     numbers: NDArray[np.int64] | None = None  # In the model, if `boxes` are only some of its.
 
     def to_frame(self) -> "pl.DataFrame":
-        """A polars frame with a line for each row and box.
+        """Return a polars frame with a line for each row and box.
 
         It has the box's `label`, the row's `membership` in it, its `share` of the decision, and the numeric column
         that is `furthest` outside it, if any is.
@@ -86,7 +86,7 @@ class BoxExplanation(Explanation):
             yield from ["", f"Other boxes: {len(rest)}, with a share of {self.shares[row, rest].sum():.0%} together."]
 
     def _misfits(self, row: int, box: int) -> list[str]:
-        """The columns in which the row lies outside the box, worst first."""
+        """Return the columns in which the row lies outside the box, worst first."""
         space, gaps = self.boxes.space, self._gaps(row, box)
         outside = [space.names[j] for j in np.argsort(-gaps, kind="stable")[: np.sum(gaps > 1e-12)].tolist()]
 

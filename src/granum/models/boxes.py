@@ -117,7 +117,7 @@ class BoxSet:
 
     @property
     def columns(self) -> list[str]:
-        """All that a table needs for a prediction."""
+        """These are the columns that a table needs for a prediction."""
         return self.space.columns
 
     @cached_property
@@ -138,12 +138,15 @@ class BoxSet:
 
     @property
     def middles(self) -> Values:
-        """The scaled centroids or, without those, the centres."""
+        """These are the scaled centroids or, without those, the centres."""
         return self.cores[:, 0] if self.cores.shape[2] else self.corners.mean(axis=1)
 
     @property
     def categories(self) -> list[list[Any]] | None:
-        """For each box and mixed column: a count for each value, a list of values, or a pair. None is a gap."""
+        """For each box and mixed column, this has a count for each value, a list of values, or a pair.
+
+        None is a missing value.
+        """
         if self.mixed is None:
             return None
         mixed, starts = self.mixed, self.space.starts
@@ -158,7 +161,7 @@ class BoxSet:
         return [[tally(counts, *ends) for ends in pairwise(starts)] for counts in mixed.held]
 
     def joined(self, others: "list[BoxSet]") -> "BoxSet":
-        """With the boxes of others of its kind after its own."""
+        """Return these boxes, followed by those of other sets of the same kind."""
         parts = [self, *others]
         arrays: Any = {name: np.concatenate([getattr(part, name) for part in parts]) for name in BOX_ARRAYS}
         held = [part.mixed.held for part in parts if part.mixed]
@@ -172,7 +175,7 @@ class BoxSet:
         return np.concatenate([np.array([self.marker], None if numeric else object), classes])[codes]
 
     def allowed_categories(self, name: str) -> NDArray[np.bool_]:
-        """For a categorical column, which of its categories each box holds. One that has seen none holds all."""
+        """Return which of a categorical column's categories each box holds. One that has seen none holds all."""
         if name in self.space.positions:
             j, positions = self.space.names.index(name), self.space.positions[name]
             low, high = self.corners[:, :1, j], self.corners[:, 1:, j]
@@ -185,7 +188,7 @@ class BoxSet:
         return self.mixed.held[:, values] > 0
 
     def to_frame(self) -> "pl.DataFrame":
-        """One row for each box, as a polars frame. Dates are days since 1970."""
+        """Return one row for each box, as a polars frame. Dates are days since 1970."""
         import polars as pl
 
         names = [None, *self.target.labels]

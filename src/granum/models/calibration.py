@@ -64,13 +64,13 @@ class Calibration:
         return self._choice()
 
     def _choose_anew(self) -> None:
-        """The search waits for its first use, but on the rows of this moment, so no query can change its result."""
+        """Plan a new search. It waits for its first use, but on the rows of this moment, so no query can change it."""
         self._choice = cache(partial(_search, self.memberships, self.labels, self.totals))
         self.n_fresh = 0
 
     @classmethod
     def of_totals(cls, totals: Values) -> "Calibration":
-        """Without any rows yet."""
+        """Return a calibration that knows the labels' training weights, and no rows yet."""
         return cls(np.zeros((0, len(totals))), np.zeros(0, np.int64), totals)
 
     def add(self, memberships: Values, labels: NDArray[np.int64]) -> None:
@@ -88,13 +88,13 @@ class Calibration:
             self._choose_anew()
 
     def among(self, moved: NDArray[np.int64], n_labels: int) -> "Calibration":
-        """For more labels, among which the old ones have `moved`."""
+        """Return this calibration for more labels, among which the old ones have `moved`."""
         memberships, totals = np.zeros((len(self.labels), n_labels)), np.zeros(n_labels)
         memberships[:, moved], totals[moved] = self.memberships, self.totals
         return Calibration(memberships, moved[self.labels], totals)
 
     def probabilities(self, memberships: Values, first: int) -> Values:
-        """For the labels from `first` on."""
+        """Return the probabilities of the labels from `first` on, given the memberships in all."""
         offset, power, prior_share = self.chosen
         scores = prior_share * _log_shares(self.totals)[first:] - power * np.log(offset + 1 - memberships[:, first:])
         return scipy.special.softmax(scores, axis=1)
@@ -140,7 +140,7 @@ class VoteCalibration(NamedTuple):
 
     @classmethod
     def fit(cls, shares: Values, classes: NDArray[np.int64]) -> "VoteCalibration":
-        """The pair that does best on these held-out votes, with one more row that has gone wrong."""
+        """Return the pair that does best on these held-out votes, with one more row that has gone wrong."""
         floors = FLOORS / shares.shape[1]
         if not len(classes):
             return cls(float(floors[2]), 1.0)
@@ -154,7 +154,10 @@ class VoteCalibration(NamedTuple):
 
 
 class Voters(NamedTuple):
-    """Each is (rows, N_VOTERS). Where boxes run out, the distance is infinite."""
+    """These are each row's nearest boxes, in arrays of (rows, N_VOTERS).
+
+    Where boxes run out, the distance is infinite.
+    """
 
     boxes: NDArray[np.int64]
     memberships: Values
@@ -180,7 +183,7 @@ class Voting(NamedTuple):
         return votes / votes.max(axis=1, keepdims=True)
 
     def probabilities(self, voters: Voters, totals: NDArray[Any]) -> Values:
-        """For the classes, given the training weight of each label."""
+        """Return the probabilities of the classes, given the training weight of each label."""
         n_rows, n_labels = len(voters.labels), len(totals)
         places = voters.labels + np.arange(0, n_rows * n_labels, n_labels)[:, None]
         tallies = np.bincount(places.ravel(), self.votes(voters).ravel(), n_rows * n_labels).reshape(n_rows, n_labels)
@@ -193,7 +196,7 @@ DEFAULT_VOTING = Voting(*(np.exp(DEFAULTS) * [1, 0.02, 1, 1]).tolist())
 def fit_voting(
     voters: Voters, labels: NDArray[np.int64], weights: Values, totals: NDArray[Any]
 ) -> tuple[Voting, float]:
-    """The settings that do best on held-out rows, and their mean log loss there."""
+    """Return the settings that do best on held-out rows, and their mean log loss there."""
     units = np.array([1, voters.distances.min(axis=1).mean() / 2 + 1e-9, 1, 1])
     truth, weights = (np.arange(len(labels)), labels - 1), weights / weights.mean()
 

@@ -65,7 +65,7 @@ class HyperboxBagging(Ensemble):
     merged_ = cast(BoxClassifier | None, None)  # Not annotated, since that would make it a parameter.
 
     def voters(self) -> Self:
-        """The same members, voting."""
+        """Return a model in which the same members vote."""
         voting = copy(self)
         voting.combine, voting.merged_, voting.rules_ = "vote", None, None
         voting.estimators_ = list(map(copy, self.estimators_))
@@ -83,15 +83,17 @@ class HyperboxBagging(Ensemble):
         return self
 
     def apply(self, X: Any, *, upper: Any = None) -> Codes:
-        """The position in `boxes_` of the box that wins each row: one, or in a vote one for each member."""
-        return (self.merged_ or super()).apply(X, upper=upper)
+        """Return the position in `boxes_` of the box that wins each row: one, or in a vote one for each member."""
+        return self.merged_.apply(X, upper=upper) if self.merged_ else super().apply(X, upper=upper)
 
     def membership(self, X: Any, *, upper: Any = None) -> Values:
         """Return the degrees of membership in each of `classes_`: the merged model's, or the mean of the members'."""
-        return (self.merged_ or super()).membership(X, upper=upper)
+        return self.merged_.membership(X, upper=upper) if self.merged_ else super().membership(X, upper=upper)
 
     def extract_rules(self, X: Any, y: Any, **options: Any) -> Any:
-        """The merged boxes as rules, as `OnlineGFMM.extract_rules` gives them; or a few rules fitted to the vote."""
+        """Return the merged boxes as rules, as `OnlineGFMM.extract_rules` gives them; or a few rules fitted to the
+        vote.
+        """
         if not self.merged_:
             return super().extract_rules(X, y, **options)
         return copy(self.merged_).set_params(class_weight=self.class_weight).extract_rules(X, y, **options)
@@ -106,6 +108,7 @@ class HyperboxBagging(Ensemble):
 
     @property
     def _checked_merged(self) -> BoxClassifier | None:
+        """Take a file's merged model only if it has the ensemble's features and classes, since kernels trust that."""
         return self.merged_
 
     @_checked_merged.setter
@@ -227,5 +230,5 @@ class RandomHyperboxes(Ensemble):
 
 
 def _draw_features(odds: Values, fewest: int, most: int, rng: np.random.Generator) -> Codes:
-    """The first to finish a race of exponential times are a weighted draw without replacement."""
+    """Return some features, drawn by their odds without replacement, as the first in a race of exponential times."""
     return np.sort(np.argsort(-odds / rng.exponential(size=len(odds)))[: rng.integers(fewest, most + 1)])

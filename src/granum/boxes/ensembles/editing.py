@@ -34,7 +34,9 @@ def edit_samples(
     max_rounds: int = 100,
     random_state: Any = 0,
 ) -> NDArray[np.intp]:
-    """The positions of the rows to keep for training. Those that go are likely to be mislabelled, or lie among rivals.
+    """Return the positions of the rows to keep for training.
+
+    Those that go are likely to be mislabelled, or lie among rivals.
 
     Parameters
     ----------

@@ -59,7 +59,7 @@ def check_learner(estimator: Any) -> BoxClassifier:
 
 
 def draw_rows(labels: Codes, count: int, way: str, rng: np.random.Generator) -> Codes:
-    """The ways are "uniform", "bootstrap", "stratified" and "balanced"."""
+    """Return the positions of about `count` rows. The ways are "uniform", "bootstrap", "stratified" and "balanced"."""
     if way == "bootstrap":
         return rng.integers(len(labels), size=count)
     if way == "uniform":
@@ -81,13 +81,17 @@ def rows_to_test(samples: Samples) -> Codes:
 
 @dataclass(frozen=True)
 class Trainer:
-    """`start` has no boxes, and all features. It sets the members' kind of box, but a search may change the slopes."""
+    """This trains members.
+
+    `start` has all features and no boxes, and sets their kind of box unless a search changes the slopes.
+    """
 
     template: BoxClassifier
     start: BoxSet
     search: ParameterSearch | None
 
     def train(self, draw: Draw, samples: Samples, tested: Codes, weighing: bool) -> Trained:
+        """Return the member of this draw, fitted, with its answers for those `tested` rows that it did not learn."""
         learned, member = keep_features(samples.take(draw.rows), draw.features), copy(self.template)
         member.random_state = draw.seed
         if self.search:
@@ -112,7 +116,7 @@ class Trainer:
         return BoxSet.empty(space, start.target, start.measure, member.tie_rule, slopes[features], start.marker)
 
     def _best(self, member: BoxClassifier, draw: Draw, samples: Samples, search: ParameterSearch) -> BoxClassifier:
-        """The first of the settings that are right most often in stratified cross-validation."""
+        """Return the member under the first of the settings that do best in stratified cross-validation."""
         rows = np.flatnonzero(samples.labels)
         tests = stratified_folds(rows, samples.labels, search.n_folds) if len(rows) > 1 else []
         folds = [(samples.take(np.delete(np.arange(len(samples.labels)), test)), samples.take(test)) for test in tests]

@@ -27,7 +27,7 @@ class TreeHyperboxes(BoxClassifier):
     """A tree ensemble as one model of boxes, after Eastwood and Gabrys. The details are granum's.
 
     Around each training row lies a cell in which every tree keeps its answer. Those cells, labelled by the ensemble,
-    are merged by AGGLO-2. The trees are not kept. Gaps are filled with the training mean.
+    are merged by AGGLO-2. The trees are not kept. Missing values are filled with the training mean.
 
     Parameters
     ----------
@@ -115,7 +115,7 @@ def _ask(ensemble: Any, rows: NDArray[np.float32]) -> Values:
 
 
 def _trees_of(ensemble: Any, n_features: int) -> Iterator[tuple[Any, NDArray[np.intp]]]:
-    """Each with the columns that its features stand for."""
+    """Yield each tree of the ensemble, with the columns that its features stand for."""
     members = getattr(ensemble, "estimators_", [ensemble])
     members = members.ravel() if isinstance(members, np.ndarray) else members
     columns = getattr(ensemble, "estimators_features_", [np.arange(n_features)] * len(members))

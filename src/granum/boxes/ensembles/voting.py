@@ -47,7 +47,7 @@ WEIGHING_MEMBERS = 40  # That are asked for the features' importance.
 
 @dataclass(repr=False, eq=False)
 class Ensemble(TableClassifier):
-    """The parameters are described in `granum.boxes.ensembles`."""
+    """This holds box classifiers that vote. `granum.boxes.ensembles` describes the parameters."""
 
     estimator: BoxClassifier | None = None
     n_estimators: int = 10
@@ -123,11 +123,11 @@ class Ensemble(TableClassifier):
         return BoxExplanation(self._read(X), rows, boxes, samples.corners, *answers, *reasons)
 
     def apply(self, X: Any, *, upper: Any = None) -> Codes:
-        """For each row and member, the position in `boxes_` of the box that wins."""
+        """Return for each row and member the position in `boxes_` of the box that wins."""
         return self._winners(self._transform(X, upper))
 
     def extract_rules(self, X: Any, y: Any, *, max_conditions: int | str = "auto") -> RuleSet:
-        """A few fuzzy rules fitted to the vote on these rows, with their counts and their agreement there."""
+        """Return a few fuzzy rules fitted to the vote on these rows, with their counts and their agreement there."""
         from granum.rules.estimators import FuzzyRuleClassifier
 
         kind = self.schema_
@@ -165,7 +165,7 @@ class Ensemble(TableClassifier):
 
     @property
     def boxes_(self) -> BoxSet:
-        """Of all members in turn, with no value in the features that a member lacks."""
+        """These are the boxes of all members in turn, with no value in the features that a member lacks."""
         return self._join([member.boxes_ for member in self.estimators_])
 
     def _join(self, parts: list[BoxSet]) -> BoxSet:
@@ -182,7 +182,7 @@ class Ensemble(TableClassifier):
         raise NotImplementedError
 
     def _set_up(self, start: BoxSet, samples: Samples) -> tuple[BoxSet, Callable[[np.random.Generator], Codes]]:
-        """The members' kind of box, and a way to draw their features."""
+        """Return the members' kind of box, and a way to draw their features."""
         return start, lambda _: np.arange(len(start.slopes))
 
     @property
@@ -347,7 +347,7 @@ class Ensemble(TableClassifier):
 
 
 def _decide_distinct(member: BoxClassifier, samples: Samples) -> Codes:
-    """In a few columns of few values, many rows are alike."""
+    """Return the member's label for each sample. Duplicate rows, which few columns often have, are judged once."""
     rows = samples.corners.reshape(len(samples.corners), -1)
     if len(rows) < 2 * GLANCE or rows.shape[1] > 4 or len(set(rows[:GLANCE].sum(axis=1).tolist())) > 0.9 * GLANCE:
         return member.decide(member.engines_, samples)

@@ -1,7 +1,8 @@
 """How box kernels are compiled: with exact arithmetic, no allocation, and a store passed by reference.
 
-This file uses Numba's private compiler interfaces. `python benchmarks/kernels.py compiler` shows what that buys.
-FIGURES
+This file uses Numba's private compiler interfaces. `python benchmarks/kernels.py compiler` shows what that buys, in
+CPU seconds. A first fit compiles in 14.5, and in 24.8 with the public `overload` in place of `_translate`. Without
+`Reference` it compiles in 20.3, and 50,000 rows are learned in 0.068 in place of 0.061.
 
 Every step stays a plain Python function, so the kernels can be stepped through under `NUMBA_DISABLE_JIT=1`.
 """

@@ -3,8 +3,8 @@
 A *mask* is an integer with one bit for each lane. The Python body of each function says what its instruction does,
 and runs under `NUMBA_DISABLE_JIT=1`.
 
-`python benchmarks/kernels.py index` shows what the index on these vectors buys.
-FIGURES
+`python benchmarks/kernels.py index` shows what the index on these vectors buys. By CPU time, it finds a row's best box
+32 times as fast as a compiled loop among 2,700 boxes of 4 features, and 77 times among 20,000 of 16.
 """
 
 from collections.abc import Callable

@@ -1,7 +1,8 @@
 """A k-d tree whose leaves hold 64 points feature by feature, so that a leaf's distances are a few vector operations.
 
-`python benchmarks/kernels.py neighbours` shows what it buys.
-FIGURES
+`python benchmarks/kernels.py neighbours` shows what it buys, in CPU seconds for 20 neighbours of every point. On
+50,000 points in 3 dimensions it takes 0.13, SciPy 0.26 and scikit-learn 0.39; on 8,000 in 16 it takes 0.19, SciPy 1.31
+and scikit-learn 0.26. Neither library can search for the nearest point of another label, which `boxing.py` needs.
 """
 
 from typing import NamedTuple
