@@ -111,6 +111,12 @@ def test_pruning_members_and_the_merged_model():
     assert sizes[0] > sizes[1] > sizes[2] and len(model.voters().boxes_) < n_boxes == len(voters.boxes_)
 
 
+def test_a_merged_ensemble_explains_with_the_merged_boxes():
+    X, y = load_iris(return_X_y=True)
+    model = HyperboxBagging(combine="merge").fit(X, y)
+    assert model.explain(X).to_frame().equals(model.merged_.explain(X).to_frame())
+
+
 def test_intervals_unlabelled_rows_and_a_class_that_a_member_lacks():
     X, y = load_iris(return_X_y=True)
     y = np.r_[np.where(np.arange(149) % 3, y[:-1], -1), 7]

@@ -74,8 +74,9 @@ class BoxClassifier(TableClassifier, BoxModel):
         """Return for each row and class the membership, the box that gives it, and the column that limits it."""
         samples = self._transform(X, upper)
         probabilities, rows = self._weighted_probabilities(samples), np.arange(len(samples.corners))
-        answers: Any = probabilities.argmax(axis=1) + self._first_label, probabilities.max(axis=1)
-        return BoxExplanation(self._read(X), rows, self.boxes_, samples.corners, *answers, *self.reasons(samples))
+        answers, sureness = probabilities.argmax(axis=1) + self._first_label, probabilities.max(axis=1)
+        reasons = self.reasons(samples)
+        return BoxExplanation(self._read(X), rows, self.boxes_, samples.corners, answers, sureness, *reasons)
 
     def extract_rules(self, X: Any, y: Any, *, levels: int | None = None, simplify: bool = True) -> RuleSet:
         """Return the boxes as if-then rules, with their counts on these rows and their agreement with the model there.

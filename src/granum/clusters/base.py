@@ -53,9 +53,9 @@ class BoxClusterer(ClusterMixin, BoxModel):
         """Return for each row the box that wins it, its membership there, and the columns in which it lies outside."""
         samples, boxes = self._transform(X), self.boxes_
         winners, rows = self._winners(self.engines_[1], samples), np.arange(len(samples.corners))
-        answers: Any = boxes.codes[winners], np.full(len(rows), np.nan)
+        answers, no_probabilities = boxes.codes[winners], np.full(len(rows), np.nan)
         reasons = winners[:, None], self.engines_[0].memberships_in(winners, samples)[:, None], np.ones((len(rows), 1))
-        return BoxExplanation(self._read(X), rows, boxes, samples.corners, *answers, *reasons)
+        return BoxExplanation(self._read(X), rows, boxes, samples.corners, answers, no_probabilities, *reasons)
 
     def extract_rules(self, X: Any, y: Any = None, *, max_rules: int = 3, max_rule_length: int = 3) -> RuleSet:
         """Return a few short rules that describe each cluster, with their counts on these rows and their agreement
