@@ -30,6 +30,10 @@ class Aggregation(str):
     picks_a_rule = False  # If so, rules are boxes: they share their points, have a confidence and pass unknown cells.
     averages = False  # If so, points are answers, and not amounts on top of the base.
 
+    def __reduce__(self) -> str:
+        """Return the name of this module's constant, so that a copied or unpickled aggregation is the same object."""
+        return self.upper()
+
     def score(self, rules: "RuleSet", firings: Iterable[Values], n_rows: int) -> Values:
         """Return the scores as (outcomes, rows), from each rule's firing."""
         scores = _base_scores(rules, n_rows)
