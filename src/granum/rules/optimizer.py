@@ -130,6 +130,7 @@ class Objective:
     prior: Prior = LEARNER_PRIOR
     damping: float = 0.03  # Of the first step.
     max_coupled: int = MAX_COUPLED
+    stride: float = 1.0  # The longest step, as a multiple of MAX_STEP.
 
     @cached_property
     def weight(self) -> float:
@@ -146,7 +147,7 @@ class Objective:
         floor = np.array([-np.inf, -np.inf if self.blocks[0].loss.signed else 0, -np.inf, -12])[roles]
         here, damping = self._expand(layout, parameters, steps > 0), self.damping
         for remaining in reversed(range(steps)):
-            reach = MAX_STEP[roles]
+            reach = self.stride * MAX_STEP[roles]
             reach[middles] = np.exp(parameters[middles + 1])
             stiffness = self.prior.stiffness(parameters, roles) + 30 * damping / reach**2 + held
             step = layout.solve(here, damping, stiffness)

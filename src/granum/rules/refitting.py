@@ -69,7 +69,9 @@ def _fit_points(rules: RuleSet, shares: Values, loss: Loss) -> RuleSet:
     design = np.vstack([np.full(shares.shape[1], float(not rules.decision.averages)), shares / units[:, None]])
     rows = [np.flatnonzero([True, *(rule.outcome == at for rule in rules)]) for at in range(len(rules.base))]
     ridge = Prior(np.array(loss.ridge) / 2, np.full(2, 1e9))
-    objective = Objective(Block(design, loss).split(), _LinearProgram, prior=ridge, damping=1e-6, max_coupled=10**6)
+    stride = 1e6 if loss.in_target_units else 1.0  # Least squares are solved by one full step.
+    blocks = Block(design, loss).split()
+    objective = Objective(blocks, _LinearProgram, prior=ridge, damping=1e-10, max_coupled=10**6, stride=stride)
     coefficients = np.zeros((len(rows), len(design)))
     for output, parameters in enumerate(objective.tune(rows, MAX_STEPS, TOLERANCE).models):
         coefficients[output, rows[output]] = parameters
