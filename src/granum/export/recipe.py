@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from math import isfinite, nan
+from math import isfinite
 from typing import Any, NamedTuple
 
 from granum.export.spelling import Spelling, spell
@@ -101,7 +101,6 @@ def _describe_input(rules: RuleSet, name: str) -> Input:
     column, missing = rules.encoder[name], rules.encoder.missing
     tests_missing = any(condition.tests_missing and condition.column == name for condition in rules.conditions)
     codes = [code for code in numbers.parse(missing, ".").tolist() if isfinite(code) and column.kind == "number"]
-    limits = rules.encoder.range_limits
-    highest = nan if limits is None else float(limits[1, rules.encoder.positions[name]])
-    max_fraction = (highest if isfinite(highest) else MAX_PERCENT) / 100 if column.unit == "%" else 0.0
+    limits = rules.encoder.limits_of(name)
+    max_fraction = (limits[1] if limits else MAX_PERCENT) / 100 if column.unit == "%" else 0.0
     return Input(column, missing, codes, max_fraction, tests_missing)

@@ -71,16 +71,14 @@ def _describe_form(rules: RuleSet, cells: Cells, thresholds: Thresholds | None) 
     """Return all that the page's script gets."""
     recipe, inputs = write_recipe(rules), []
     for column in recipe.inputs:
-        values, limits = cells.columns[column.name], rules.encoder.range_limits
-        ends = None if limits is None or column.kind == "category" else limits[:, rules.encoder.positions[column.name]]
-        timed = column.kind == "date" and bool((values % 1 > 0).any())
+        timed = column.kind == "date" and bool((cells.columns[column.name] % 1 > 0).any())
         inputs.append(
             {
                 "name": column.name,
                 "unit": column.unit,
                 "kind": "datetime-local" if timed else column.kind,
                 "categories": column.categories,
-                "limits": None if ends is None or not np.isfinite(ends).all() else ends.tolist(),
+                "limits": None if column.kind == "category" else rules.encoder.limits_of(column.name),
             }
         )
     return {

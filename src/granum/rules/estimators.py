@@ -154,12 +154,8 @@ class FuzzyRuleClassifier(TableClassifier, _FuzzyRules):
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
-        self.max_conditions = max_conditions
-        self.max_rule_length = max_rule_length
-        self.min_rule_rows = min_rule_rows
-        self.column_types = column_types
-        self.random_state = random_state
-        self.n_jobs = n_jobs
+        shared: dict[str, Any] = {"column_types": column_types, "random_state": random_state, "n_jobs": n_jobs}
+        super().__init__(max_conditions, max_rule_length, min_rule_rows=min_rule_rows, **shared)
         self.class_weight = class_weight
         self.unlabelled = unlabelled
         self.pos_label = pos_label

@@ -220,42 +220,28 @@ class RecordReader:
 
 
 def _write_encoder(encoder: Encoder) -> Record:
-    columns: list[Record] = [
-        {
-            "name": column.name,
-            "kind": column.kind,
-            "categories": column.categories,
-            "unit": column.unit,
-            "decimal": column.decimal,
-            "day_first": column.day_first,
-        }
-        for column in encoder.columns
-    ]
-    for at, record in enumerate(columns):
-        if encoder.range_limits is not None and np.isfinite(encoder.range_limits[:, at]).all():
-            record["fences"] = encoder.range_limits[:, at].tolist()
+    keys = "name kind categories unit decimal day_first".split()
+    columns = [{key: getattr(column, key) for key in keys} for column in encoder.columns]
+    for record in columns:
+        if limits := encoder.limits_of(record["name"]):
+            record["fences"] = limits
         if record["name"] in encoder.headers:
             record["header"] = encoder.headers[record["name"]]
     return {"named": encoder.named, "missing": encoder.missing, "columns": columns}
 
 
 def _read_encoder(data: Record) -> Encoder:
-    columns = tuple(
-        Column(
-            _typed(c["name"], str),
-            c["kind"],
-            _texts(c["categories"]),
-            _typed(c["unit"], str),
-            c["decimal"],
-            c["day_first"],
-        )
-        for c in data["columns"]
-    )
-    if any(column.kind not in KINDS or column.decimal not in (None, ".", ",") for column in columns):
-        raise ValueError("a column has an unknown kind or decimal mark")
+    columns = tuple(map(_read_column, data["columns"]))
     fences = np.array([c.get("fences", [np.nan, np.nan]) for c in data["columns"]], float).reshape(len(columns), 2).T
     headers = {c["name"]: _typed(c["header"], str) for c in data["columns"] if "header" in c}
     return Encoder(columns, _typed(data["named"], bool), _texts(data["missing"]), fences, headers)
+
+
+def _read_column(data: Record) -> Column:
+    if data["kind"] not in KINDS or data["decimal"] not in (None, ".", ","):
+        raise ValueError("a column has an unknown kind or decimal mark")
+    name, unit = _texts([data["name"], data["unit"]])
+    return Column(name, data["kind"], _texts(data["categories"]), unit, data["decimal"], data["day_first"])
 
 
 def _read_condition(data: Record) -> Condition:

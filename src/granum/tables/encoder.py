@@ -58,6 +58,11 @@ class Encoder:
         names = list(self.positions)
         return [*names, ""][words.find([key], names)[0]] if isinstance(key, str) else names[key]
 
+    def limits_of(self, name: str) -> list[float] | None:
+        """Return the two values past which a cell of this column is far outside, or None if it has none."""
+        limits = None if self.range_limits is None else self.range_limits[:, self.positions[name]]
+        return None if limits is None or not np.isfinite(limits).all() else limits.tolist()
+
     def keeping(self, names: Iterable[str]) -> "Encoder":
         """Return the encoder without the categories and range limits of any other column."""
         kept = set(names)
