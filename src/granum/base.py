@@ -96,7 +96,7 @@ class TableEstimator(FittedModel, BaseEstimator):
             return Training(table, target, values, weights, kept)
         data = encode(table, self.column_types)
         if table.named:
-            point_out_leaks(data, values, target.classes is None)
+            point_out_leaks(data, values, target.is_numeric)
         return Training(data, target, values, weights, kept)
 
 

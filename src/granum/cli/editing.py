@@ -25,7 +25,7 @@ def run_refit(path: Path, source: Source, target: str | None, output: Path | Non
     name = words.tidy(target or rules.target.name)
     table = source.open([*rules.columns, name])
     (position,) = find_columns(table, [name])
-    if rules.target.classes is None:
+    if rules.target.is_numeric:
         values = Column(name, "number").read(table, position)
         known = (values == values).nonzero()[0]
         rules = rules.refit(table.take(known), values[known])

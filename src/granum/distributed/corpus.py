@@ -158,7 +158,7 @@ def survey(
 
 
 def _join_classes(tallies: list[Tally]) -> tuple[Target, NDArray[np.int64]]:
-    if tallies[0].target.classes is None:
+    if tallies[0].target.is_numeric:
         return tallies[0].target, np.sum([tally.counts for tally in tallies], axis=0)
     joint = reduce(Target.including, (tally.target for tally in tallies))
     counts = np.zeros(len(joint.labels), np.int64)

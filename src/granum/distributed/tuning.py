@@ -41,7 +41,7 @@ def fit_rules(model: Any, corpus: Corpus) -> None:
         return SpreadObjective(local.blocks, local.make_program, corpus=corpus, kept=kept)
 
     weights = np.ones(1)
-    if corpus.target.classes is not None:
+    if not corpus.target.is_numeric:
         weights = weigh_classes(model.class_weight, corpus.target, counts)
     whole = WholeTable(counts, weights / np.average(weights, weights=counts), spread)
     model._fit(data, labels, None, whole if len(data) < len(corpus) else None)

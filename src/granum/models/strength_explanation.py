@@ -66,7 +66,7 @@ class StrengthExplanation(Explanation):
 
     def _tell_row(self, row: int) -> Iterator[str]:
         target, output, strengths = self.schema.target, self.outputs[row], self.strengths[row]
-        if target.classes is None:
+        if target.is_numeric:
             answer = f"{show_name(target.name)} is {output:.5g}"
         elif np.isnan(output).any():
             answer = "no answer"

@@ -26,7 +26,7 @@ def outcomes_of(network: Network, target: Target) -> Values:
     centres = numbers.outputs
     if not network.gaussian:
         centres = numbers.relation @ numbers.outputs / (numbers.relation.sum(axis=1) + 1e-12)
-    return centres if target.classes is None else (centres > (centres.max() + centres.min()) / 2).astype(np.float64)
+    return centres if target.is_numeric else (centres > (centres.max() + centres.min()) / 2).astype(np.float64)
 
 
 def state_premises(network: Network, space: Space, target: Target, inputs: Values) -> RuleSet:

@@ -59,7 +59,7 @@ def from_expert(system: FuzzySystem, space: Space, target: Target, centre: float
     for at, rule in enumerate(system.parsed):
         named = conditions_of(rule.premise)
         terms = [system.inputs[part.variable][part.term] for part in named]
-        terms += [system.terms[rule.term]] * (target.classes is None)
+        terms += [system.terms[rule.term]] * target.is_numeric
         bells = [term for term in terms if isinstance(term, Gaussian)]
         plain = not isinstance(rule.premise, Joined) or (rule.premise.by, rule.premise.parts) == ("and", tuple(named))
         if (
@@ -74,7 +74,7 @@ def from_expert(system: FuzzySystem, space: Space, target: Target, centre: float
                 raise InputError(f"The table has no numeric column {quote(part.variable)}.")
             start.centres[at, j] = (bell.centre - space.origin[j]) / space.span[j]
             start.widths[at, j], start.input_weights[at, j] = np.sqrt(2) * bell.deviation / space.span[j], 1
-        if target.classes is None:
+        if target.is_numeric:
             start.outcomes[at] = (bells[-1].centre - centre) / scale
             start.output_widths[at] = np.sqrt(2) * bells[-1].deviation / scale
         elif (code := words.find([rule.term], target.labels)[0]) >= 0:

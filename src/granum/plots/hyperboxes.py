@@ -71,7 +71,7 @@ def decision_regions(model: Any, X: Any, y: Any = None, *, columns: Any = None, 
     """
     schema = model.schema_
     encoder, target = schema.encoder, schema.target
-    if target.classes is None:
+    if target.is_numeric:
         raise InputTypeError("Regions are of classes, but this model predicts a number.")
     numeric = [name for name in encoder.used if encoder[name].kind != "category"]
     read = [name for name in numeric if name in schema.columns]
