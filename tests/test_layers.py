@@ -1,31 +1,52 @@
-"""Imports point one way."""
+"""Imports point one way, also inside functions."""
 
 import ast
+import re
+from collections import Counter
 from pathlib import Path
-
-import pytest
 
 import granum
 
 SOURCE = Path(granum.__file__).parent
 LAYERS = (
-    "messages runtime tables preprocessing models base metrics boxes geometry clusters rules operators "
-    "neurofuzzy maps evaluation liver export registry storage plots report distributed cli __main__"
+    "messages runtime tables preprocessing models base metrics boxes geometry clusters rules operators neurofuzzy maps "
+    "evaluation liver registry storage export plots report distributed cli __main__"
 ).split()
+# The public convenience methods, which alone may import a later layer.
+CONVENIENCES = {
+    "Ensemble.extract_rules",
+    "Evaluation.to_html",
+    "RuleSet.refit",
+    "RuleSet.to_onnx",
+    "RuleSet.to_python",
+    "RuleSet.to_sql",
+}
+TREES = {path.relative_to(SOURCE): ast.parse(path.read_bytes()) for path in sorted(SOURCE.rglob("*.py"))}
 
 
-def imported_at_the_top(path):
-    for node in ast.parse(path.read_text()).body:
-        if isinstance(node, ast.ImportFrom):
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
-        elif isinstance(node, ast.Import):
-            yield from (alias.name for alias in node.names)
+def imports(node, place=()):
+    """Yield each layer that is imported under the node, with the names of the class and function around the import."""
+    if isinstance(node, ast.Import | ast.ImportFrom):
+        for alias in node.names:
+            parts = f"{getattr(node, 'module', None) or alias.name}.{alias.name}".split(".")
+            if parts[0] == "granum" and parts[1] in LAYERS:
+                yield parts[1], ".".join(place)
+    named = isinstance(node, ast.ClassDef | ast.FunctionDef)
+    for child in ast.iter_child_nodes(node):
+        yield from imports(child, (*place, node.name) if named else place)
 
 
-@pytest.mark.parametrize(
-    "layer", [own.stem for own in sorted(SOURCE.iterdir()) if own.stem not in ("__init__", "__pycache__", "py")]
-)
-def test_a_layer_imports_only_earlier_ones(layer):
-    paths = [*SOURCE.glob(f"{layer}.py"), *SOURCE.glob(f"{layer}/**/*.py")]
-    used = {name.split(".")[1] for path in paths for name in imported_at_the_top(path) if name.startswith("granum.")}
-    assert used <= set(LAYERS[: LAYERS.index(layer) + 1])
+def test_only_convenience_methods_import_a_later_layer():
+    backward = {
+        place or f"{path} imports {layer}"
+        for path, tree in TREES.items()
+        if str(path) != "__init__.py"
+        for layer, place in imports(tree)
+        if LAYERS.index(layer) > LAYERS.index(path.parts[0].removesuffix(".py"))
+    }
+    assert backward == CONVENIENCES
+
+
+def test_no_name_belongs_to_two_classes():
+    names = Counter(node.name for tree in TREES.values() for node in tree.body if isinstance(node, ast.ClassDef))
+    assert [name for name, count in names.items() if count > 1 and not re.match("_", name)] == []
