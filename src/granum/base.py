@@ -14,6 +14,7 @@ from granum.models.conditions import Values
 from granum.models.interface import Answers, FittedModel, probability_columns
 from granum.models.rules import RuleSet
 from granum.tables.encoder import Cells, Encoded, Encoder, encode
+from granum.tables.groups import guess_groups
 from granum.tables.leaks import point_out_leaks
 from granum.tables.table import as_table
 from granum.tables.targets import Labels, Target, read_labels
@@ -94,7 +95,7 @@ class TableEstimator(FittedModel, BaseEstimator):
             table, values, weights = table.take(kept), values[kept], weights[kept]
         if isinstance(table, Encoded):
             return Training(table, target, values, weights, kept)
-        data = encode(table, self.column_types)
+        data = guess_groups(table, encode(table, self.column_types), values, self.column_types)[0]
         if table.named:
             point_out_leaks(data, values, target.is_numeric)
         return Training(data, target, values, weights, kept)

@@ -45,7 +45,7 @@ def hide_rare_categories(data: Encoded) -> Encoded:
             columns[at] = encoder[name] if encoder[name].categories else replace(encoder[name], kind="ignore")
             matrix[:, at] = np.where(codes == UNSEEN, np.nan, codes)
     encoder = replace(encoder, columns=tuple(columns))
-    return Encoded(encoder, matrix) if encoder.used else data
+    return Encoded(encoder, matrix, data.groups) if encoder.used else data
 
 
 def forget_rare_categories(rules: RuleSet, cells: Cells, fewest: int = MIN_ROWS) -> RuleSet:

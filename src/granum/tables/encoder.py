@@ -161,12 +161,13 @@ class Encoded:
 
     encoder: Encoder
     matrix: NDArray[np.float64]
+    groups: NDArray[np.intp] | None = None  # Rows of one patient, customer or device have the same small number.
 
     def __len__(self) -> int:
         return len(self.matrix)
 
     def take(self, rows: NDArray[Any] | slice) -> "Encoded":
-        return Encoded(self.encoder, self.matrix[rows])
+        return Encoded(self.encoder, self.matrix[rows], None if self.groups is None else self.groups[rows])
 
     @property
     def categorical(self) -> NDArray[np.bool_]:

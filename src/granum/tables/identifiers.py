@@ -17,7 +17,7 @@ ENOUGH_ROWS = 10  # With fewer, distinct values are no evidence.
 
 
 def named_as_identifier(name: str) -> bool:
-    parts = _parts(name)
+    parts = name_parts(name)
     return bool(parts) and (parts[-1] in ID_WORDS or parts[0] in ID_WORDS)
 
 
@@ -36,7 +36,7 @@ def why_words_identify(name: str, categories: Sequence[str], n_filled: int) -> s
 def why_numbers_identify(name: str, values: NDArray[np.float64], first: bool) -> str | None:
     """Return the reason to leave out a column of numbers, or None. Both name and values must suggest it."""
     by_name, unnamed = named_as_identifier(name), first and bool(UNNAMED.fullmatch(name))
-    for_rows = bool(_parts(name)) and set(_parts(name)) <= ROW_WORDS
+    for_rows = bool(name_parts(name)) and set(name_parts(name)) <= ROW_WORDS
     if not (by_name or unnamed or for_rows or first):
         return None
     values = values[~np.isnan(values)]
@@ -54,6 +54,6 @@ def why_numbers_identify(name: str, values: NDArray[np.float64], first: bool) ->
     return None
 
 
-def _parts(name: str) -> list[str]:
+def name_parts(name: str) -> list[str]:
     """Return the lower-case words of a name such as "PatientID", "patient_id" or "Patient No."."""
     return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).lower())
