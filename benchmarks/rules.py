@@ -181,7 +181,9 @@ def trees(_):
 
     def by_granum(X, y, extra):
         loss = Softmax(n_classes=3).with_rows(y, np.ones(len(y)))
-        answers = forest.ask_trees(np.ascontiguousarray(np.vstack([X, extra]).T), loss, np.random.default_rng(0))
+        answers = forest.ask_trees(
+            np.ascontiguousarray(np.vstack([X, extra]).T), loss, np.arange(len(y)), np.random.default_rng(0)
+        )
         return answers.T[: len(y)]
 
     def by_scikit_learn(X, y, extra):

@@ -8,7 +8,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from granum.rules.binning import BinMapper
-from granum.rules.forest import N_FOLDS, ask_trees
+from granum.rules.forest import ask_trees
+from granum.rules.grouping import N_FOLDS, draw_folds
 from granum.rules.losses import Floats, Loss
 from granum.rules.optimizer import Block
 from granum.runtime import kernel
@@ -29,7 +30,9 @@ class Unlabelled(NamedTuple):
     answers: Floats
 
 
-def add_teacher_rows(block: Block, mapper: BinMapper, rng: np.random.Generator, unlabelled: Unlabelled | None) -> Block:
+def add_teacher_rows(
+    block: Block, mapper: BinMapper, groups: NDArray[np.intp], rng: np.random.Generator, unlabelled: Unlabelled | None
+) -> Block:
     """Return the block with the teacher's extra rows, or as it is if the table is too small or too large for them."""
     transformed, loss = block
     n_rows = transformed.shape[1]
@@ -46,7 +49,7 @@ def add_teacher_rows(block: Block, mapper: BinMapper, rng: np.random.Generator, 
     as_they_are = np.arange(n_rows, pool.shape[1])
     sources[:, : len(as_they_are)] = as_they_are
     features = np.concatenate([features[:, :n_rows], np.take_along_axis(features, sources[origins], axis=1)], axis=1)
-    members = [ask_trees(features, loss, rng), _ask_linear(np.clip(features, -5, 5), loss, rng)]
+    members = [ask_trees(features, loss, groups, rng), _ask_linear(np.clip(features, -5, 5), loss, groups, rng)]
     if unlabelled:
         spread = np.mean([unlabelled.answers[:, rows] for rows in sources[columns[:MAX_INDICATORS]]], axis=0)
         members.append(np.hstack([unlabelled.answers[:, :n_rows], spread]))
@@ -54,7 +57,8 @@ def add_teacher_rows(block: Block, mapper: BinMapper, rng: np.random.Generator, 
 
     # An extra row weighs as its sources do, or else as its classes, so that class and sample weights carry over.
     weights = _class_weights(loss, answers[:, n_rows:]) if unlabelled else loss.weights[sources[columns]].mean(axis=0)
-    weights *= min(WEIGHT_PER_ROW * n_rows + WEIGHT_PER_UNLABELLED * len(as_they_are), MAX_WEIGHT) / weights.sum()
+    wanted = WEIGHT_PER_ROW * loss.weights.sum() + WEIGHT_PER_UNLABELLED * len(as_they_are)
+    weights *= min(wanted, MAX_WEIGHT) / weights.sum()
     taught = loss.with_teacher(answers[:, :n_rows], answers[:, n_rows:], weights)
     return Block(np.hstack([transformed, np.take_along_axis(pool, sources, axis=1)]), taught)
 
@@ -95,13 +99,13 @@ def _mix_neighbours(features: Floats, n_columns: int, n_extra: int, rng: np.rand
     return np.where(rng.random((n_columns, n_extra)) < 0.5, anchors[turn], partners)
 
 
-def _ask_linear(features: Floats, loss: Loss, rng: np.random.Generator) -> Floats:
+def _ask_linear(features: Floats, loss: Loss, groups: NDArray[np.intp], rng: np.random.Generator) -> Floats:
     """As `ask_trees`, by a ridge-penalised linear model. Those of all folds are fitted as one problem."""
     n_outputs, n_real = loss.targets.shape
     design = np.vstack([features - features[:, :n_real].mean(axis=1, keepdims=True), np.ones_like(features[0])])
     real = np.ascontiguousarray(design[:, :n_real])
     ridge = np.append(np.ones(len(features)), 0)
-    folds = rng.permutation(n_real) % N_FOLDS
+    folds = draw_folds(groups, rng)
     stacked = loss.take(np.tile(np.arange(n_real), N_FOLDS))
     stacked = replace(stacked, weights=(loss.weights * (folds != np.c_[:N_FOLDS])).ravel())
 
@@ -128,7 +132,7 @@ def _blend(answers: list[Floats], loss: Loss) -> Floats:
 
     def cost(shares: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         total, residual, *_ = loss.gradient_hessian(guess + np.tensordot(shares.astype(np.float32), held_out, 1))
-        likelihood, precision = loss.likelihood(total, n_real)
+        likelihood, precision = loss.likelihood(total, float(loss.weights.sum()))
         pull = SHARE_PRIOR * (shares - usual)
         return likelihood + pull @ (shares - usual) / 2, pull - precision * np.tensordot(held_out, residual, 2)
 

@@ -7,15 +7,15 @@ On 150, 1,000 and 5,000 rows of 20 columns they take 5, 23 and 133 ms of CPU tim
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.rules.grouping import N_FOLDS, draw_folds
 from granum.rules.losses import Floats, Loss
 from granum.runtime import kernel
 
 N_TREES = 60
-N_FOLDS = 4
 MIN_SPLIT_ROWS = 4
 
 
-def ask_trees(features: Floats, loss: Loss, rng: np.random.Generator) -> Floats:
+def ask_trees(features: Floats, loss: Loss, groups: NDArray[np.intp], rng: np.random.Generator) -> Floats:
     """Predict every column of `features`. The first ones are the loss's rows, predicted by trees that left them out."""
     n_outputs, n_real = loss.targets.shape
     n_features, n_all = features.shape
@@ -25,7 +25,7 @@ def ask_trees(features: Floats, loss: Loss, rng: np.random.Generator) -> Floats:
     n_tries = max(int(np.sqrt(n_features)), min(int(0.4 * n_features), 50))
     scratch = np.empty((n_real + 1, 4), np.intp), np.empty((2, n_outputs)), np.empty(n_real, np.float32)
     for _ in range(N_TREES // N_FOLDS):
-        folds = rng.permutation(n_real) % N_FOLDS
+        folds = draw_folds(groups, rng)
         for fold in range(N_FOLDS):
             taught = np.flatnonzero(folds != fold)
             rows = np.concatenate([taught, np.flatnonzero(folds == fold), np.arange(n_real, n_all)])

@@ -13,6 +13,7 @@ from granum.rules.distillation import MAX_EXTRA, MAX_ROWS, Unlabelled, add_teach
 from granum.rules.draft import AdditiveModel
 from granum.rules.evaluation import RampProgram
 from granum.rules.finishing import Finisher
+from granum.rules.grouping import design_effect, number_groups
 from granum.rules.losses import Loss
 from granum.rules.optimizer import BLOCK_ROWS, Block, Objective
 from granum.rules.search import RuleSearch, Settings
@@ -55,9 +56,11 @@ def learn_rules(examples: Examples, loss: Loss, settings: Settings, whole: Whole
     data, target, y, weights, unlabelled = examples
     weights, rng = weights / weights.mean(), settings.rng
     prepared = loss.prepare(target, y, weights)
-    loss = prepared.with_rows(y, weights)
     strata = np.zeros(len(y), np.intp) if target.is_numeric else np.asarray(y, np.intp)
     rows = _draw_sample(strata, rng)
+    groups = number_groups(None if data.groups is None else data.groups[rows], len(rows))
+    redundancy = design_effect(prepared.with_rows(y[rows], weights[rows]), groups)
+    loss = prepared.with_rows(y, weights / redundancy)
     sample = np.asfortranarray(data.matrix[rows])
     with serial_blas():
         if unlabelled is None or len(y) > MAX_ROWS:
@@ -67,7 +70,7 @@ def learn_rules(examples: Examples, loss: Loss, settings: Settings, whole: Whole
             pool = np.asfortranarray(np.vstack([sample, unlabelled]))
             mapper = BinMapper(pool, data.categorical, np.append(weights, np.ones(len(unlabelled))))
             more = Unlabelled(mapper.transform(pool[len(y) :]), answers)
-        block = add_teacher_rows(Block(mapper.transform(sample), loss.take(rows)), mapper, rng, more)
+        block = add_teacher_rows(Block(mapper.transform(sample), loss.take(rows)), mapper, groups, rng, more)
         penalty = PENALTY * np.log(len(rows) + 1) + WIDE_PENALTY * np.log(max(len(data.encoder.used) / WIDE, 1))
         search = RuleSearch(mapper, block, settings, penalty)
         models, objective = search.run(), search.objective
