@@ -16,7 +16,7 @@ def test_sides_that_decide_nothing_are_dropped():
         ("age is at least 50", "ill", 3, 1, 1),
     ]
     assert rules.predict(pd.DataFrame({"age": [39, 41]})).tolist() == ["well", "ill"]
-    assert "Rule 2: ill" in str(rules.explain(X[3:4])) and "agree" not in str(rules.without(1))
+    assert "Rule 2: all of" in str(rules.explain(X[3:4])) and "agree" not in str(rules.without(1))
 
 
 def test_linguistic_levels():

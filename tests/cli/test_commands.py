@@ -41,7 +41,7 @@ def test_fit_tells_what_it_did_within_80_columns(table):
     result = run("fit", "t.csv", "--target", "status", "--drop", "pet", "--output", "m.granum")
     assert "196 rows and 3 columns. Kept as unlabelled: 4 rows" in result.stdout
     assert "taken as 2 classes" in result.stdout and "'id' is left out" in result.stderr
-    assert run("rules", "m.granum").stdout in result.stdout
+    assert run("rules", "m.granum").stdout.split("#")[0] in result.stdout
     assert all(word in result.stdout for word in ("gradient boosting", "always guessing", "AUC", "log loss"))
     assert max(map(len, result.stdout.splitlines())) <= 80
 

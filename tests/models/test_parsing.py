@@ -1,4 +1,6 @@
 import re
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -8,11 +10,12 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.linear_model import LinearRegression, LogisticRegression
 
-from granum import FuzzyRuleClassifier, RuleSet
+from granum import FuzzyRuleClassifier, RuleSet, load
 from granum.models.conditions import Bell, Between, Graded, Missing, OneOf, Ramp
 from granum.models.rules import Rule
+from granum.models.text import show_rules
 from granum.tables.columns import Column
-from granum.tables.encoder import Encoder
+from granum.tables.encoder import Cells, Encoder
 from granum.tables.targets import Target
 from granum.tables.words import tidy
 from tests.helpers import AWKWARD, patients
@@ -35,6 +38,11 @@ PIECES = [
     "x" * 50,
     "\\u0141",
     "Decision",
+    "Start",
+    "rule 1",
+    "all rows",
+    "12,000",
+    "5%",
 ]
 TEXTS = st.one_of(
     st.sampled_from(AWKWARD), st.lists(st.sampled_from(PIECES), max_size=6).map("".join), st.text(max_size=5)
@@ -50,7 +58,7 @@ Base points: ill +0, well +1
 
 
 @SEEDED
-@given(*[st.lists(WORDS, min_size=3, max_size=3, unique=True)] * 3, st.sampled_from(["sum", "best", "mean"]))
+@given(*[st.lists(WORDS, min_size=3, max_size=3, unique=True)] * 3, st.sampled_from(["sum", "signed", "best", "mean"]))
 def test_any_names_come_back(names, categories, labels, decision):
     name, number, word = names
     conditions = [
@@ -58,18 +66,19 @@ def test_any_names_come_back(names, categories, labels, decision):
         (Between(number, 1, 2, 3, "low to high"), Missing(word, True), OneOf(word, (categories[2],))),
         (Bell(number, 3e20, 1, 0.25), Graded(word, (0.1, 1, 0.5)), Between(number, -np.inf, 2, 0.5)),
     ]
+    labels = labels[:2] if decision == "signed" else labels
     target = Target(name, None if decision == "mean" else np.array(labels, object))
     rules = RuleSet(
-        tuple(Rule(own, at * bool(target.labels), 1.5 + at % 2) for at, own in enumerate(conditions)),
+        tuple(Rule(parts, at % len(target.outcomes), 1.5 + at % 2) for at, parts in enumerate(conditions)),
         (0.5, 0, 2)[: len(target.labels) or 1],
         target,
         Encoder((Column(number, "number"), Column(word, "category", tuple(categories)))),
-        decision=decision,
+        decision=decision.replace("signed", "sum"),
     )
-    again = RuleSet.parse(str(rules))
-    for own, other in zip(again, rules, strict=True):
-        assert own.conditions == other.conditions
-    assert again == rules
+    rules = rules.signed(labels[0]) if decision == "signed" else rules
+    cells = Cells(3, {number: np.array([1.0, 2, 3]), word: np.array([0.0, 2, 2])})
+    for shown in rules, rules.count_encoded(cells, np.array([0, 1, 1])):
+        assert RuleSet.parse(str(shown)) == rules
 
 
 @SEEDED
@@ -150,7 +159,7 @@ def printed(decision):
 def test_prose_never_changes_the_model(decision):
     rules = printed(decision)
     statements = re.split(r"\n(?=\S)", str(rules))
-    prose = [statement for statement in statements if not re.match(r"\d|[A-Za-z ]+: ", statement)]
+    prose = [statement for statement in statements if not re.match(r"\d|[A-Za-z ]+: (?!0 at)", statement)]
     assert len(prose) >= 3
     for deleted in [[statement] for statement in prose] + [prose]:
         assert RuleSet.parse("\n".join(line for line in statements if line not in deleted)) == rules
@@ -161,6 +170,72 @@ def test_a_mean_shows_in_its_rules():
     assert RuleSet.parse(text).predict([[3]]) == pytest.approx(5)
     with pytest.raises(ValueError, match="Line 3: this needs points that add up, but other lines need a weighted mean"):
         RuleSet.parse(text.replace("is 6", "+6"))
+
+
+SIGNED = RuleSet(
+    (
+        Rule((Ramp("income", 9000, 25_000, 0.4), Ramp("income", 90_000, 60_000, 0.6)), 0, -2),
+        Rule((Ramp("year", 1990, 2010, 0.3), OneOf("job", ("none",), unknown=0.1)), 0, 1.5),
+        Rule((Ramp("income", 5000, 1000, 0.2),), 0, 1),
+    ),
+    (-1.5, 0),
+    Target("status", np.array(["bad", "good"], object)),
+    Encoder((Column("income", "number"), Column("year", "number"), Column("job", "category", ("none", "some")))),
+)
+
+
+def without_rule(text, number):
+    return re.sub(rf"(?ms)^{number} +IF.*?THEN.*?\n", "", text)
+
+
+def test_edited_rules_keep_their_degrees_for_missing_values():
+    text = str(SIGNED)
+    assert RuleSet.parse(text.replace("1990", "1995")) == SIGNED.edit(2, "year", zero=1995)
+    assert RuleSet.parse(text.replace("2010)", "2010) unknown: 0.5")) == SIGNED.edit(2, "year", unknown=0.5)
+    assert RuleSet.parse(without_rule(text, 1)) == SIGNED.without(1)
+    added = RuleSet.parse(without_rule(text, 1) + "\nIF income is high (0 at 1, full at 2) THEN good +3")
+    assert added.rules[-1] == Rule((Ramp("income", 1, 2, 0.5),), 0, -3)
+
+
+@pytest.mark.parametrize(
+    ("edit", "message"),
+    [
+        (lambda text: without_rule(text, 2).replace("3  IF", "2  IF"), "old numbers"),
+        (lambda text: re.sub(r"\d  IF", "IF", text), "old numbers"),
+        (lambda text: without_rule(text, 1).replace("3  IF", "1  IF"), "more often"),
+        (lambda text: text.split("#")[0], "both classes"),
+        (lambda text: text.replace("rule 2:", "second:"), "should be such as"),
+        (lambda text: show_rules(SIGNED, brief=True), "only a part"),
+    ],
+)
+def test_an_edit_that_would_lose_a_part_of_the_model_is_refused(edit, message):
+    with pytest.raises(ValueError, match=message):
+        RuleSet.parse(edit(str(SIGNED)))
+
+
+def test_thousands_are_marked_only_where_they_cannot_be_misread():
+    text = str(SIGNED)
+    assert "(0 at 9,000, full from 25,000 to 60,000, 0 at 90,000)" in text and "(0 at 1990, full at 2010)" in text
+    commas = replace(SIGNED, encoder=Encoder((Column("income", "number", decimal=","), *SIGNED.encoder.columns[1:])))
+    assert "full from 25000 to 60000" in str(commas) and RuleSet.parse(str(commas)) == commas
+    with pytest.raises(ValueError, match="is no condition"):
+        RuleSet.parse(str(commas).replace("9000,", "9,000,"))
+    price = RuleSet.parse("IF a is at least 1 THEN y +12,500.25\nStart: -1,000")
+    assert RuleSet.parse(str(price.count([[0], [2]], [-1e6, -2e6]))).predict([[2]]) == 11_500.25
+    for slip in "+12,50", "+0,500", "+1 200 500":
+        with pytest.raises(ValueError, match="Line 1"):
+            RuleSet.parse(f"IF a is at least 1 THEN y {slip}\nStart: 0")
+
+
+@pytest.mark.parametrize("path", sorted(Path(__file__).parent.glob("released/*.txt")), ids=lambda path: path.stem)
+def test_what_the_first_release_printed_is_the_model_that_it_saved(path):
+    saved = load(path.with_suffix(".granum"))
+    for text in path.read_text("utf-8"), str(saved):
+        parsed = RuleSet.parse(text)
+        assert replace(parsed, encoder=saved.encoder) == saved
+        assert [parsed.encoder[name].categories for name in saved.columns] == [
+            saved.encoder[name].categories for name in saved.columns
+        ]
 
 
 RELEASED_BEST = """

@@ -1,5 +1,7 @@
 import math
 import re
+from dataclasses import replace
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -10,6 +12,7 @@ from numpy.testing import assert_allclose
 from granum import FuzzyRuleClassifier, FuzzyRuleRegressor, RuleSet
 from granum.models.conditions import Missing, OneOf, Ramp
 from granum.models.rules import Rule
+from granum.models.text import show_share
 from granum.tables.columns import Column
 from granum.tables.encoder import Encoder
 from granum.tables.targets import Target
@@ -26,6 +29,7 @@ RULES = RuleSet(
     Encoder((Column("age", "number"), Column("pet", "category", ("cat", "dog", "fish")), Column("bmi", "number"))),
 )
 CASES = pd.DataFrame({"pet": ["cat", "fish", "hamster", None], "age": [45, 70, 60, None]})
+LABELS = ["ill", "ill", "well", "ill"]
 # Worked by hand: the points for ill, less those for well.
 MARGINS = [4 * 0.25 - (1 + 2 * 0.5), 0 - 1, 4 * 0.6 - 1, 4 * 0.3 * 0.6 + 0.5 - (1 + 2 * 0.9 * 0.5)]
 
@@ -36,30 +40,64 @@ def test_probabilities_match_a_calculation_by_hand():
     assert (len(RULES), RULES.n_conditions, RULES.columns) == (3, 5, ["age", "pet"])
 
 
-def test_text():
-    text = str(RULES.count(CASES, ["ill", "ill", "well", "ill"]))
-    assert text.startswith("status: 3 rules, 5 conditions. With no rule firing: well (73%).")
-    assert re.search(r"1  IF   age is high \(0 at 40, full at 60\) +unknown: 0.3\n   AND  pet is cat or dog +unk", text)
-    assert "age is between (0 at 20, full from 30 to 40, 0 at 50)" in text
-    assert re.search(r"THEN ill \+0.5 +1 row, 100% right", text)
+SIGNED_TEXT = """\
+status: 3 rules, 5 conditions. Their points give the probability that status is
+  ill, as it is in 75% of all 4 rows.
+
+Start: ill -1
+
+                                                                      rows   ill
+                                                          all rows       4   75%
+1  IF  age is high (0 at 40, full at 60)
+   AND pet is cat or dog                             THEN ill +4         0     -
+2  IF  age is between (0 at 20, full from 30 to 40, 0 at 50)
+                                                     THEN ill -2         1  100%
+3  IF  age is missing                                THEN ill +0.5       1  100%
+
+Total points    -3   -2   -1    0   +1   +2   +3   +4
+Probability   4.7%  12%  27%  50%  73%  88%  95%  98%
+"""
+
+
+def test_two_classes_print_one_signed_score():
+    signed = RULES.count(CASES, LABELS).signed("ill")
+    assert str(signed).startswith(SIGNED_TEXT)
+    assert signed.counts == signed.count(CASES, LABELS).counts
+    assert_allclose(signed.predict_proba(CASES), RULES.predict_proba(CASES))
+    assert signed.signed("well").signed("ill") == signed
+
+
+def test_more_classes_print_each_share_beside_its_base_rate():
+    rules = RuleSet.parse("IF age is at least 50 THEN a +1\nStart: a +0, b +0, c +0").count(CASES, list("bacc"))
+    assert re.search(r"rows +share +overall\n.*THEN a \+1 +2 +50% +25%\n", str(rules))
+
+
+@pytest.mark.parametrize(
+    ("share", "text"), [(0, "0%"), (0.0004, "0.04%"), (0.052, "5.2%"), (0.28, "28%"), (0.9996, "99.96%"), (1, "100%")]
+)
+def test_a_share_is_none_or_all_only_if_it_is(share, text):
+    assert show_share(share) == text
+
+
+def test_a_condition_that_most_rows_meet_is_named_by_the_others():
+    text = str(RULES.edit(1, "age", unknown=0.9))
+    assert "age is not low (0 at 40, full at 60)" in text
+    with pytest.raises(ValueError, match="say the opposite"):
+        RuleSet.parse(text.replace("not low", "not high"))
 
 
 def score_from_text(text, row):
     """What a reader with only the printed page and a calculator would do."""
-    text = " ".join(text.split())
-    bases = re.search(r"Base points: (.*?)\. A rule", text)
-    scores = {name: float(base) for name, base in re.findall(r"(\w+) ([-+\d.]+)", bases[1])} if bases else {}
-    scores = scores or {"y": float(re.search(r"no rule firing: (-?\d+(\.\d+)?)", text)[1])}
-    for conditions, outcome, points in re.findall(r"\d+ IF (.*?) THEN (\w+) ([-+][\d.]+)", text):
-        firing = 1.0
+    text = re.sub(r"(?<=\d),(?=\d{3})", "", " ".join(text.split()))
+    start = re.search(r"Start: (.*?) rows", text)[1]
+    scores = {name or "y": float(base) for name, base in re.findall(r"(?:(\w+) )?([-+]?[\d.]+)", start)}
+    for number, conditions, outcome, points in re.findall(r"(\d+) IF (.*?) THEN (\w+) ([-+][\d.]+)", text):
+        entry = re.search(rf"rule {number}: (.*?)(;|\. )", text)
+        firing, unknowns = 1.0, iter(re.findall(r" ([\d.]+)", entry[1] if entry else ""))
         for condition in conditions.split(" AND "):
-            condition, _, listed = condition.partition(" unknown: ")
-            (name, says), unknowns = condition.split(" is "), iter(listed.split(", "))
-            cell, negated, ends = (
-                row[name],
-                says.startswith(("not ", "neither ")),
-                list(map(float, re.findall(r"(?:at|from|to) (-?[\d.]+)", says))),
-            )
+            name, says = condition.split(" is ")
+            cell, negated = row[name], says.startswith(("not ", "neither "))
+            ends = list(map(float, re.findall(r"(?:at|from|to) (-?[\d.]+)", says)))
             if says.endswith("missing"):
                 firing *= pd.isna(cell) != negated
                 continue
@@ -80,6 +118,9 @@ def test_the_printed_rules_are_the_model(seed):
     classifier = FuzzyRuleClassifier().fit(X, y.mask(X.age.between(40, 50), "unsure"))
     odds = np.exp([[score_from_text(str(classifier.rules_), row)[own] for own in classifier.classes_] for row in rows])
     assert_allclose(classifier.predict_proba(X.head(60)), odds / odds.sum(axis=1, keepdims=True))
+    binary = FuzzyRuleClassifier().fit(X, y)
+    totals = np.array([score_from_text(str(binary.rules_), row)["ill"] for row in rows])
+    assert_allclose(binary.predict_proba(X.head(60))[:, 0], 1 / (1 + np.exp(-totals)))
     regressor = FuzzyRuleRegressor().fit(X, (X.age.fillna(0) - 50).abs().to_numpy() * 10 + 90 * (y == "ill").to_numpy())
     assert_allclose(regressor.predict(X.head(60)), [score_from_text(str(regressor.rules_), row)["y"] for row in rows])
 
@@ -88,7 +129,7 @@ def test_edits_change_text_and_predictions_and_leave_no_stale_count():
     counted = RULES.count(CASES, ["ill"] * 4)
     moved = counted.edit(1, "age", zero=30)
     assert "(0 at 30, full at 60)" in str(moved)
-    assert moved.to_frame()["rows"].to_list() == [None, 2, 1]
+    assert moved.to_frame()["rows"].to_list() == [None, 1, 1]
     assert moved.predict_proba(CASES)[0, 0] == pytest.approx(0.5)
     assert counted.without(2).predict_proba(CASES)[0, 0] == pytest.approx(0.5)
     assert counted.edit(3, points=9).predict(CASES)[3] == "ill"
@@ -110,8 +151,11 @@ def test_bad_edits_are_refused(edit, message):
         edit()
 
 
-def test_rows_behind_a_rule():
-    assert RULES.covered_rows(1, CASES).tolist() == [2]
+def test_rows_meet_a_rule_only_by_their_own_values():
+    cases = pd.DataFrame({"pet": ["cat", "hamster", None, "fish", "dog"], "age": [50, 60, 60, 60, None]})
+    assert RULES.edit(1, "age", unknown=1).covered_rows(1, cases).tolist() == [0]
+    assert RULES.edit(1, "pet", negated=True, unknown=0.1).covered_rows(1, cases).tolist() == [1, 3]
+    assert RULES.covered_rows(3, cases).tolist() == [4]
 
 
 def test_explanation_adds_up_and_names_what_was_unknown():
@@ -121,7 +165,23 @@ def test_explanation_adds_up_and_names_what_was_unknown():
     assert_allclose(rows["added"], MARGINS)
     assert rows["unknown"].to_list() == [[], [], ["pet"], ["age", "pet"]]
     assert "Row 2: ill (80%)." in str(explanation)
-    assert "0.60  pet is cat or dog: a new category" in str(explanation)
+    assert "pet is hamster (a new category), which counts as cat or dog to degree 0.6" in str(explanation)
+    assert "age is 45, which is high (0 at 40, full at 60) to degree 0.25" in str(explanation)
+    assert "These add nothing here: age is 70; pet is fish." in str(explanation)
+    assert explanation.values(2) == {"age": 60, "pet": "hamster"}
+
+
+@pytest.mark.parametrize("decision", ["sum", "mean"])
+def test_the_printed_amounts_of_an_explanation_add_up_to_its_answer(decision):
+    rng, names = np.random.default_rng(0), list("abcdef")
+    listed = tuple(Rule((Ramp(name, 0, 7),), 0, float(rng.integers(-30_000, 30_000))) for name in names)
+    encoder = Encoder(tuple(Column(name, "number") for name in names))
+    rules = RuleSet(listed, (125.0,), Target("price"), encoder, decision=decision)
+    for row in rng.integers(0, 8, (30, 1, 6)):
+        text = str(rules.explain(row)).replace(",", "")
+        *parts, total = map(Decimal, re.findall(r"(?m)  ([-+][\d.]+)$", text))
+        assert sum(parts) == total == Decimal(re.match(r"Row 0: price is (\S+)\.", text)[1])
+        assert float(total) == pytest.approx(rules.predict(row)[0], abs=0.051)
 
 
 def test_users_text_stays_text():

@@ -84,7 +84,7 @@ def test_nothing_of_a_few_rows_is_on_the_page(name):
     X["name"] = [f"Patient {at}" for at in range(400)]
     model, page = report(X, y, "--model", name)
     assert not re.search("zebra|yak|9137|Patient", page)
-    assert min(int(count) for count in re.findall(r"(\d+) rows?, \d+% right", page)) >= 5
+    assert min(int(count) for count in re.findall(r"(\d+) rows?, [\d.]+% ", page)) >= 5
     assert "&#39;name&#39; is left out" in page
     assert re.search(r"came back in \d of 5 folds", page)
     assert ('id="case"' in page) == (name == "rules") == (not model.rules_.covering_under(5))

@@ -82,8 +82,8 @@ def test_finished_rules_are_fit_to_sign(seed):
     weights = np.random.default_rng(seed).uniform(0.5, 2, len(y))
     rules = FuzzyRuleClassifier().fit(X, y, weights).rules_
     for number, rule in enumerate(rules, 1):
-        assert rule.points == round(rule.points, 1) > 0
-        assert len(rule.conditions) > 1 or rules.target.classes[rule.outcome] == "ill"
+        assert rule.points == round(rule.points, 1) != 0
+        assert rules.target.classes[rule.outcome] == "ill"
         covered = y[rules.covered_rows(number, X)]
         assert rules.count_of(rule) == (len(covered), (covered == rules.target.classes[rule.outcome]).sum())
         for ramp in (own for own in rule.conditions if isinstance(own, Ramp)):
@@ -94,10 +94,17 @@ def test_finished_rules_are_fit_to_sign(seed):
     assert len({frozenset(rule.conditions) for rule in rules}) == len(rules)
 
 
-def test_lone_conditions_speak_for_the_named_class(model):
+@pytest.mark.parametrize("sign", [1, -1])
+def test_a_lone_condition_speaks_of_the_rarer_side(sign):
+    x = np.arange(500.0)
+    rules = FuzzyRuleClassifier(1).fit(sign * x[:, None], x < 400).rules_
+    assert len(rules.covered_rows(1, sign * x[:, None])) == pytest.approx(100, abs=10)
+
+
+def test_all_points_are_for_the_named_class(model):
     X, y = patients()
     turned = FuzzyRuleClassifier(pos_label="well").fit(X, y)
-    assert {rule.outcome for rule in turned.rules_ if len(rule.conditions) == 1} == {1}
+    assert (model.rules_.scored_class, turned.rules_.scored_class, turned.rules_.refit(X, y).scored_class) == (0, 1, 1)
     assert np.abs(turned.predict_proba(X) - model.predict_proba(X)).max() < 0.05
 
 

@@ -100,4 +100,4 @@ def test_the_kernels_run_as_plain_python(capsys):
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     printed = subprocess.check_output([sys.executable, "-c", WITHOUT_JIT], env=environment, text=True)
     exec(WITHOUT_JIT)
-    assert "IF   x0 is" in printed and printed == capsys.readouterr().out
+    assert "IF  x0 is" in printed and printed == capsys.readouterr().out

@@ -59,7 +59,7 @@ def run_explain(path: Path, source: Source, row: int, as_json: bool) -> None:
     else:
         raise InputError(f"{source.path.name} has no row {row}. Its rows count from 1 to {n_before:,}.")
     cells = cells.take(slice(row - n_before - 1, row - n_before))
-    explanation = replace(model.explain(cells), rows=np.array([row]))
+    explanation = replace(model.explain(cells), rows=np.array([row])).naming(table.take(np.array([row - n_before - 1])))
     marks = {name: values.tolist()[0] for name, values in model.answer(cells).items() if name in MARKS}
     if not as_json:
         print(explanation, *_tell_marks(marks), sep="\n")
@@ -68,7 +68,11 @@ def run_explain(path: Path, source: Source, row: int, as_json: bool) -> None:
     result = frame.select("row", "prediction", "unknown").row(0, named=True)
     if (probabilities := model.class_probabilities(cells)) and result["prediction"] is not None:
         result["probabilities"] = {label: values.item() for label, values in probabilities.items()}
-    print_json(result | marks | {"reasons": frame.drop("row", "prediction", "unknown").to_dicts()})
+    print_json(
+        result
+        | marks
+        | {"values": explanation.values(0), "reasons": frame.drop("row", "prediction", "unknown").to_dicts()}
+    )
 
 
 def _tell_marks(marks: dict[str, Any]) -> Iterator[str]:
@@ -88,6 +92,9 @@ def summarise_rules(rules: RuleSet) -> dict[str, Any]:
         "n_rules": len(rules),
         "n_conditions": rules.n_conditions,
         "base": {outcome_name(rules, outcome): base for outcome, base in enumerate(rules.base)},
+        "base_rates": {
+            name: count.mean for at, name in enumerate(rules.target.outcomes) if (count := rules.count_of_all(at))
+        },
         "rules": [
             record | {"conditions": [condition.to_record() for condition in rule.conditions]}
             for record, rule in zip(rules.to_frame().to_dicts(), rules, strict=True)

@@ -54,12 +54,16 @@ class Aggregation(str):
         return f" {show_signed(rule.points)}"
 
     def prints_base(self, rules: "RuleSet") -> bool:
-        """Return whether the printed rules need the line "Base points:"."""
-        return rules.link.prints_base
+        """Return whether the printed rules need the line "Start:"."""
+        return True
 
     def notes(self, rules: "RuleSet") -> list[str]:
         """Return the printed line that states this aggregation, if it needs one, and the prose that explains it."""
-        return [f"A rule adds its points times the product of its conditions' degrees (0 to 1){rules.link.prose}"]
+        ending = rules.link.prose if rules.scored_class is None else ". The probability is 1 / (1 + exp(-total))."
+        return [
+            "A rule adds all its points if its conditions hold fully, none if one does not hold, and otherwise a "
+            f"share: the product of their degrees{ending}"
+        ]
 
 
 class BestRule(Aggregation):
@@ -127,6 +131,9 @@ class WeightedMean(Aggregation):
 
     def show_points(self, rules: "RuleSet", rule: "Rule") -> str:
         return f" is {show_number(rule.points)}"
+
+    def prints_base(self, rules: "RuleSet") -> bool:
+        return False
 
     def notes(self, rules: "RuleSet") -> list[str]:
         return [

@@ -16,7 +16,7 @@ from granum.messages import InputError, quote, quote_some
 from granum.models.expressions import Expression
 from granum.models.phrases import NUMBER, Phrase
 from granum.tables import words
-from granum.tables.columns import Column, show_number
+from granum.tables.columns import UNSEEN, Column, show_number
 
 Values = NDArray[np.float64]
 # Text that would read as part of the sentence around it.
@@ -32,6 +32,7 @@ LEVEL_NAMES = {
     6: ["lowest", "very low", "low", "high", "very high", "highest"],
     7: ["lowest", "very low", "low", "medium", "high", "very high", "highest"],
 }
+MAX_MEAN_DEGREE = 2 / 3  # Of a ramp that is called high or low. One that holds more widely is "not low" or "not high".
 CONDITIONS: dict[str, type["Condition"]] = {}  # By `kind`. Each subclass enters itself.
 
 
@@ -57,6 +58,10 @@ class Condition:
     def degree(self, values: Values, column: Column) -> Values:
         """Return the degree of each encoded cell."""
         raise NotImplementedError
+
+    def is_met(self, values: Values, column: Column, min_degree: float) -> NDArray[np.bool_]:
+        """Return which cells really meet it to this degree. An unknown cell does not, whatever degree it gets."""
+        return (self.degree(values, column) >= min_degree) & (self.tests_missing | ~column.is_unknown(values))
 
     def expression(self, at: int, column: Column) -> Expression:
         """Return the degree of input number `at`, for the exports."""
@@ -184,6 +189,9 @@ class Ramp(Condition):
     two_valued: bool = False
 
     kind = "ramp"
+    legend = (
+        'A degree says how far a condition holds: 0 at the value marked "0", 1 at "full", and in proportion between.'
+    )
 
     def __post_init__(self) -> None:
         if not (isfinite(self.zero) and isfinite(self.full)) or self.zero == self.full:
@@ -209,7 +217,9 @@ class Ramp(Condition):
 
     def describe(self, column: Column) -> str:
         zero, full = column.show(self.zero), column.show(self.full)
-        word = (("early", "late") if column.kind == "date" else ("low", "high"))[self.rises]
+        sides = ("early", "late") if column.kind == "date" else ("low", "high")
+        # The learner sets `unknown` to the mean degree of the training rows.
+        word = f"not {sides[not self.rises]}" if self.unknown > MAX_MEAN_DEGREE else sides[self.rises]
         return f"{full} (not {zero})" if self.two_valued else f"{word} (0 at {zero}, full at {full})"
 
     def describe_band(self, following: Condition, column: Column) -> str:
@@ -221,9 +231,9 @@ class Ramp(Condition):
     @classmethod
     def parse(cls, phrase: Phrase) -> Sequence[Condition]:
         name, value = phrase.name, phrase.value
-        if found := phrase.match(r"(\w+) \(0 at V, full at V\)"):
-            ramp = cls(name, value(found[2]), value(found[3]))
-            if found[1].lower() in (("low", "early") if ramp.rises else ("high", "late")):
+        if found := phrase.match(r"((not )?(\w+)) \(0 at V, full at V\)"):
+            ramp = cls(name, value(found[4]), value(found[5]))
+            if found[3].lower() in (("high", "late") if ramp.rises == bool(found[2]) else ("low", "early")):
                 raise InputError(f"{quote(name)} is said to be {found[1]}, but its numbers say the opposite.")
             return [ramp]
         if found := phrase.match(r"\w+ \(0 at V, full from V to V, 0 at V\)"):
@@ -425,6 +435,10 @@ class OneOf(Condition):
         degrees[[column.codes[category] for category in self.categories]] = not self.negated
         degrees[-1] = self.unknown
         return degrees[np.fmax(values, -1).astype(np.intp)]
+
+    def is_met(self, values: Values, column: Column, min_degree: float) -> NDArray[np.bool_]:
+        """A new category is none of those named, so it meets a negated list."""
+        return super().is_met(values, column, min_degree) | (self.negated & (values == UNSEEN))
 
     def expression(self, at: int, column: Column) -> Expression:
         return "lookup", at, self.degree(np.arange(len(column.categories), dtype=float), column).tolist(), self.unknown

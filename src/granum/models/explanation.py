@@ -1,9 +1,9 @@
 """Why each row got its answer."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from granum.messages import counted
 from granum.models.conditions import show_name
 from granum.models.text import fill
-from granum.tables.columns import UNSEEN
 from granum.tables.encoder import Cells
 
 if TYPE_CHECKING:
@@ -36,6 +35,7 @@ class Explanation:
 
     cells: Cells
     rows: NDArray[np.intp]
+    written: Mapping[str, NDArray[Any]] = field(default_factory=dict, kw_only=True)  # Columns with new categories.
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -50,6 +50,23 @@ class Explanation:
     def to_frame(self) -> "pl.DataFrame":
         """Return a polars frame with a line for each row and each rule or box that bears on it."""
         raise NotImplementedError
+
+    def values(self, row: int) -> dict[str, Any]:
+        """Return the cells of the row at this position, as the model read them. A missing value is None."""
+        found = {}
+        for name in self._model.columns:
+            column = self._model.encoder[name]
+            value = (self.written[name] if name in self.written else column.decode(self.cells.columns[name]))[row]
+            found[name] = None if np.isnan(self.cells.columns[name][row]) else np.array(value).tolist()
+        return found
+
+    def naming(self, X: Any) -> Self:
+        """Return the explanation with the names that its new categories have in `X`, which encoded cells have lost."""
+        names = [name for name, rows in self._unknown.items() if not np.isnan(self.cells.columns[name][rows]).all()]
+        if not names or isinstance(X, Cells):
+            return self
+        wider = self._model.encoder.admitting(X, names)
+        return replace(self, written={n: wider[n].decode(codes) for n, codes in wider.read(X, names).columns.items()})
 
     @property
     def _model(self) -> Any:
@@ -67,8 +84,7 @@ class Explanation:
         return answers.with_columns(unknown=pl.concat_list(unknown or [pl.lit(None, pl.String)]).list.drop_nulls())
 
     def _is_unknown(self, name: str, rows: Any = slice(None)) -> Any:
-        values = self.cells.columns[name][rows]
-        return np.isnan(values) | ((values == UNSEEN) & (self._model.encoder[name].kind == "category"))
+        return self._model.encoder[name].is_unknown(self.cells.columns[name][rows])
 
     @cached_property
     def _unknown(self) -> dict[str, NDArray[np.bool_]]:
@@ -86,7 +102,10 @@ class Explanation:
 
     def _show_cell(self, name: str, row: int) -> str:
         value = self.cells.columns[name][row]
+        if np.isnan(value):
+            return "missing"
         if self._is_unknown(name, row):
-            return "empty" if np.isnan(value) else "a new category"
+            written = self.written[name][row] if name in self.written else None
+            return "a new category" if written is None else f"{show_name(written)} (a new category)"
         column = self._model.encoder[name]
         return show_name(column.show(value if column.kind == "date" else float(f"{value:.12g}")))

@@ -11,7 +11,6 @@ from scipy.special import softmax
 from granum.messages import InputTypeError
 from granum.models.conditions import Values
 from granum.models.expressions import Expression, join
-from granum.tables.columns import show_number
 from granum.tables.targets import Target
 
 AddStep = Callable[[str, Expression], Expression]  # Gives an expression a name, and returns the reference to it.
@@ -23,9 +22,8 @@ class Link:
     """The link of a numeric target needs only a `name`, its `prose`, its `inverse` and its `expression`."""
 
     name: ClassVar[str]  # In model files, and in the printed line "Link:".
-    prose: ClassVar[str]  # Ends the printed sentence "A rule adds its points times the product of its degrees".
+    prose: ClassVar[str]  # Ends the printed sentence on what a rule adds.
     target_kind: ClassVar[str] = "numbers"
-    prints_base: ClassVar[bool] = True  # Whether the base points need a line, since the headline shows something else.
 
     def __init_subclass__(cls) -> None:
         LINKS[cls.name] = cls()
@@ -54,26 +52,18 @@ class Link:
         """Add the steps that follow the scores. Return the number or the classes' scores, and the probabilities."""
         return [add("answer", self.expression(scores[0]))], []
 
-    def show(self, score: float) -> str:
-        """Return the number that a score stands for, as text."""
-        return show_number(float(f"{self.inverse(np.array([[score]])).item():.4g}"))
-
 
 class IdentityLink(Link):
     """The one score is the answer."""
 
     name = "identity"
-    prose = " to the answer with no rule firing."
-    prints_base = False
+    prose = ". The total is the answer."
 
     def inverse(self, scores: Values) -> Values:
         return scores
 
     def export(self, scores: list[Expression], add: AddStep) -> tuple[list[Expression], list[Expression]]:
         return scores, []
-
-    def show(self, score: float) -> str:
-        return show_number(score)
 
 
 class SoftmaxLink(Link):

@@ -14,9 +14,9 @@ from granum.messages import InputError, quote, quote_some
 from granum.models.aggregation import BEST, MEAN, SUM, Aggregation
 from granum.models.conditions import CONDITIONS, ESCAPE, Condition, OneOf
 from granum.models.links import DEFAULT_LINKS, LINKS, Link
-from granum.models.phrases import NUMBER, Phrase
+from granum.models.phrases import NUMBER, Phrase, allows_marks, unmark_thousands
 from granum.models.rules import Rule, RuleSet
-from granum.models.text import read_class, show_class
+from granum.models.text import DEGREES, read_class, show_class
 from granum.tables import words
 from granum.tables.columns import Column
 from granum.tables.encoder import Encoder
@@ -25,9 +25,16 @@ from granum.tables.targets import Target
 MAX_CHARACTERS, MAX_COLUMNS = 20_000_000, 1_000_000
 # A comment, or a name in quotes. The printer quotes every name that holds a word or a mark of the grammar.
 ASIDE = re.compile(r"""(?<!\S)(?:#.*|'(?:[^'\\]|\\.){0,2000}'|"(?:[^"\\]|\\.){0,2000}")""")
-RULE_START = re.compile(r"(?i)(?:\d+[.:)]? ?)?IF ")
-SUPPORT = re.compile(r"(?i) (?:not counted|\d[\d,]* rows?(?:, (?:\d+% right|mean \S+))?)$")
-PROSE = ("A rule adds", "An empty cell", "A rule fits", "The answer is", "Past a bound", "Probabilities are")
+RULE_START = re.compile(r"(?i)(?:(\d+)[.:)]? ?)?IF ")
+# The counts that end a rule's line, and their headings. Two spaces tell them from the points.
+ROWS, SHARE = r"(?:\d[\d,]*|-)", r"(?:[\d.]+%|-)"
+COUNTS = re.compile(rf"(?:\s{ROWS}\s\s+{SHARE}(?:\s+{SHARE})?|\s\s{ROWS}\s\s+-?\d[-+.,e\d]*)$")
+HEADING = re.compile(r"\s*(?:all )?rows\s\s+(?!\s|unknown:|fade:)")
+SUPPORT = re.compile(r"(?i) (?:not counted|\d[\d,]* rows?(?:, (?:\d+% right|mean \S+))?)$")  # As 0.1.0 printed counts.
+PROSE = (
+    *("A rule adds", "An empty cell", "A rule fits", "The answer is", "Past a bound", "Probabilities are"),
+    *("Beside a rule", "Total points", "Probability "),
+)
 
 
 def parse_rules(text: str) -> RuleSet:
@@ -35,19 +42,23 @@ def parse_rules(text: str) -> RuleSet:
     if not isinstance(text, str) or len(text) > MAX_CHARACTERS:
         raise InputError(f"Rules are read from text of up to {MAX_CHARACTERS:,} characters.")
     parser, written = _Parser(), []
-    for line, statement in parser.statements(text):
+    # The columns come first, since they tell what a comma in a number means.
+    for line, statement in sorted(parser.statements(text), key=lambda pair: not pair[1].lower().startswith("columns")):
         if start := RULE_START.match(statement):
-            written.append((line, statement[start.end() :]))
+            written.append((line, start[1], statement[start.end() :]))
         else:
             with _at_line(line):
                 parser.read_note(statement)
     target, rules = parser.find_target(), []
-    for line, statement in written:
+    for line, number, statement in written:
         with _at_line(line):
-            rules.append(parser.read_rule(statement, target))
+            rules.append(parser.read_rule(statement, number, target))
+    parser.check_degrees()
     encoder = Encoder(tuple(parser.columns.values()), parser.named, parser.missing)
     link = parser.link or DEFAULT_LINKS[target.kind]
-    return RuleSet(tuple(rules), parser.find_base(target, link), target, encoder, decision=parser.decision, link=link)
+    found = RuleSet(tuple(rules), parser.find_base(target), target, encoder, decision=parser.decision, link=link)
+    scored = parser.find_scored_class(target)
+    return found if scored is None else found.signed_at(scored)
 
 
 @contextmanager
@@ -66,6 +77,11 @@ class _Parser:
     fades: dict[str, float] = field(default_factory=dict)
     bases: dict[str, float] = field(default_factory=dict)  # By the class as shown.
     classes: list[Any] = field(default_factory=list)
+    degrees: dict[str | None, dict[str, list[float]]] = field(
+        default_factory=dict
+    )  # Of missing values, by rule and column.
+    asked: dict[tuple[str | None, str], bool] = field(default_factory=dict)  # Whether each of those had its degree.
+    has_start: bool = False  # Whether the base points are in a line "Start:", where one class may stand for two.
     name: str = "y"
     named: bool = True
     missing: tuple[str, ...] = ()
@@ -98,6 +114,7 @@ class _Parser:
         parts: list[str] = []
         number = first = margin = 0
         for line in [*masked.split("\n"), ""]:
+            line = _without_counts(line.rstrip())
             content, indent = " ".join(line.replace("\1", "").split()), len(line) - len(line.lstrip())
             goes_on = indent > margin or re.match(r"(?i)(and|then)( |$)", content)
             if parts and (not content or not goes_on or RULE_START.match(content)):
@@ -121,8 +138,12 @@ class _Parser:
         match "headline" if re.match(r"[\d,]+ rules?[,.] ", rest + ". ") else opening.lower():
             case "headline":
                 self._read_headline(opening, rest)
-            case "base points":
-                self.bases = dict(map(self._read_amount, rest.split(", ")))
+            case "start" if re.fullmatch(NUMBER, self._unmarked(rest)):
+                self.default = float(self._unmarked(rest))
+            case "start" | "base points":
+                self.bases, self.has_start = dict(map(self._read_amount, rest.split(", "))), opening.lower() == "start"
+            case said if said == DEGREES.lower():
+                self._read_degrees(rest)
             case "decision":
                 self._read_decision(rest)
             case "fade" | "past a bound, the fit falls from 1 to 0 over":
@@ -145,25 +166,51 @@ class _Parser:
         if not self.classes and (self.link.target_kind == "numbers" if self.link else self.default is not None):
             return Target(self.name)
         if not labels:
-            raise InputError("The rules need a line that names their classes, such as: Base points: ill +0, well +0.")
+            raise InputError("The rules need a line that names their classes, such as: Start: ill +0, well +0.")
+        if self.has_start and len(labels) == 1 and not self.classes:
+            raise InputError(
+                f"The rules need both classes, in a line such as: Classes: {quote(labels[0])}, 'other'. "
+                "For a number, 'Start:' has no name."
+            )
         if len(set(labels)) < len(labels):
             raise InputError(f"The classes {quote_some(labels)} are not all different.")
         texts = any(isinstance(label, str) for label in labels)
         return Target(self.name, np.array(list(map(str, labels)), object) if texts else np.array(labels))
 
-    def find_base(self, target: Target, link: Link) -> tuple[float, ...]:
-        if link.prints_base and self.decision is SUM and not self.bases:
-            raise InputError("The rules need their base points, such as: Base points: ill +0, well +0.")
+    def find_base(self, target: Target) -> tuple[float, ...]:
+        if self.decision is SUM and not self.bases and (self.default is None or not target.is_numeric):
+            example = "0" if target.is_numeric else "ill +0, well +0"
+            raise InputError(f"The rules need their base points, such as: Start: {example}.")
         base = [self.default or 0.0] * len(target.outcomes)
         for shown, points in self.bases.items():
             base[self._find_outcome(shown, target)] = points
         return tuple(base)
 
-    def read_rule(self, statement: str, target: Target) -> Rule:
+    def find_scored_class(self, target: Target) -> int | None:
+        """Return the one of two classes that "Start:" names alone. Points for the other count against it."""
+        is_signed = self.has_start and len(self.bases) == 1 and len(target.labels) == 2 and self.decision is SUM
+        return self._find_outcome(next(iter(self.bases)), target) if is_signed else None
+
+    def check_degrees(self) -> None:
+        """Refuse rules that have lost their degrees for missing values, because their numbers were changed."""
+        has_numbers = any(number for number, _ in self.asked)
+        lacking = {name for (number, name), found in self.asked.items() if not found and (number or not has_numbers)}
+        for number, name in ((number, name) for number, names in self.degrees.items() for name in names):
+            if name in lacking and (number, name) not in self.asked:
+                raise InputError(
+                    f"The line '{DEGREES}:' has {quote(name)} under rule {number}, but it is another rule that needs "
+                    "a degree for that column. Give the rules their old numbers, or change or delete that entry."
+                )
+
+    def read_rule(self, statement: str, number: str | None, target: Target) -> Rule:
         parts = re.split(r"(?i) THEN ", statement)
         if len(parts) != 2:
             raise InputError("a rule has one THEN, with something after it.")
-        conditions = [part for phrase in re.split(r"(?i) AND ", parts[0]) for part in self._read_phrase(phrase)]
+        left = {name: list(degrees) for name, degrees in self.degrees.get(number, {}).items()}
+        phrases = re.split(r"(?i) AND ", parts[0])
+        conditions = [part for phrase in phrases for part in self._read_phrase(phrase, number, left)]
+        if spare := [part.column for part in conditions if left.get(part.column) and not part.tests_missing]:
+            raise InputError(f"'{DEGREES}:' lists {quote(spare[0])} more often under rule {number} than the rule does.")
         effect, confidence = SUPPORT.sub("", parts[1]), None
         if found := re.search(rf" \(CF ({NUMBER})\)$", effect):
             effect, confidence = effect[: found.start()], float(found[1])
@@ -182,8 +229,15 @@ class _Parser:
         self.name = self.unmask(name)
         if ". The rule that fits best decides" in rest:
             self.decide_by(BEST)
-        if found := re.search(rf"no rule firing: ({NUMBER})(\. |$)", rest):
+        if found := re.search(rf"no rule firing: ({NUMBER})(\. |$)", self._unmarked(rest)):
             self.default = float(found[1])
+
+    def _read_degrees(self, listed: str) -> None:
+        for entry in listed.split("; "):
+            if not (found := re.fullmatch(r"(?i)rule (\d+): (.+)", entry)):
+                raise InputError(f"{quote(self.restore(entry))} should be such as: rule 2: age 0.4, bmi 0.6")
+            for name, degree in map(self._read_amount, found[2].split(", ")):
+                self.degrees.setdefault(found[1], {}).setdefault(self._spelt(self.unmask(name)), []).append(degree)
 
     def _read_decision(self, text: str) -> None:
         if found := re.fullmatch(rf"(?i)the best rule, with ({NUMBER}) points?", text):
@@ -230,9 +284,13 @@ class _Parser:
 
     def _read_amount(self, text: str) -> tuple[str, float]:
         name, _, amount = text.rpartition(" ")
+        amount = self._unmarked(amount)
         if not name or not re.fullmatch(NUMBER, amount) or not isfinite(float(amount)):
             raise InputError(f"{quote(self.restore(text))} should be a name and a number, such as: ill +1.5")
         return name, float(amount)
+
+    def _unmarked(self, text: str) -> str:
+        return unmark_thousands(text) if allows_marks(self.columns.values()) else text
 
     def _outcome_of(self, shown: str, target: Target) -> int | None:
         spelt = [show_class(target, at) for at in range(len(target.labels))]
@@ -245,33 +303,51 @@ class _Parser:
             raise InputError(f"{quote(self.unmask(shown))} is not among {quote_some(target.outcomes, 30)}.")
         return position
 
-    def _read_phrase(self, written: str) -> list[Condition]:
+    def _read_phrase(self, written: str, number: str | None, left: dict[str, list[float]]) -> list[Condition]:
+        """Return the conditions of a phrase. They use up the degrees that are `left` of their rule's entry."""
         written, *asides = re.split(r" (unknown|fade): ", written)
         small, parts = dict(zip(asides[::2], asides[1::2], strict=True)), re.split(r"(?i) is ", written)
         if len(parts) != 2:
             raise InputError(f"{quote(self.restore(written))} should be such as: bmi is high (0 at 24, full at 30)")
         name, text, best = self._find_column(self.unmask(parts[0])), parts[1], self.decision is BEST
         column, declared = self.columns.get(name, Column(name, "number")), name in self.declared
-        phrase = Phrase(text, self.restore(text), column, declared, self.unmask, small.get("fade"), self.fades, best)
-        conditions = _parse_conditions(phrase)
+        numbers = small.get("fade"), self.fades, best, allows_marks(self.columns.values())
+        conditions = _parse_conditions(
+            phrase := Phrase(text, self.restore(text), column, declared, self.unmask, *numbers)
+        )
         self.columns[name] = phrase.column
+        if conditions[0].tests_missing:
+            return conditions
+        listed = [left[name].pop(0) for _ in conditions if left.get(name)]
+        degrees = list(map(float, small["unknown"].split(","))) if "unknown" in small else listed
+        self.asked[number, name] = bool(degrees)
         if not declared and conditions[0].named_categories:
-            if "unknown" in small:
+            if degrees:
                 raise InputError(
                     f"a degree for unknown cells needs the categories of {quote(name)} in a line 'Columns:'."
                 )
-        elif "unknown" in small or best:
-            degrees = map(float, small.get("unknown", "1").split(",") * 2)
-            return [condition.with_unknown(next(degrees)) for condition in conditions]
+        elif degrees or best:
+            return [part.with_unknown(degree) for part, degree in zip(conditions, 2 * (degrees or [1.0]), strict=False)]
         return conditions
 
-    def _find_column(self, name: str) -> str:
+    def _spelt(self, name: str) -> str:
+        """Return a column's name as the lines so far spell it."""
         known = list(self.columns)
         if name in self.columns or (position := words.find([name], known)[0]) < 0:
-            if not self.named and name not in self.columns:
-                raise InputError(f"{quote(name)} is not among the columns {quote_some(known)}.")
             return words.tidy(name)
         return known[position]
+
+    def _find_column(self, name: str) -> str:
+        if (name := self._spelt(name)) not in self.columns and not self.named:
+            raise InputError(f"{quote(name)} is not among the columns {quote_some(self.columns)}.")
+        return name
+
+
+def _without_counts(line: str) -> str:
+    """Return a line without the counts that the printer puts after the points, or nothing for their headings."""
+    if re.search(r"(?i)(^|\s)THEN\s", line):
+        return COUNTS.sub("", line)
+    return "" if HEADING.match(line) else line
 
 
 def _parse_conditions(phrase: Phrase) -> list[Condition]:

@@ -1,7 +1,7 @@
 """The text of one condition, as the parser hands it to each kind of condition in turn."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import isfinite
 
@@ -12,6 +12,23 @@ from granum.tables.columns import Column
 MAX_PHRASE_LENGTH = 400  # A longer one can only list categories.
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 VALUE = rf"(\d{{4}}-\d\d-\d\d(?: \d\d:[\d:.]+)?|{NUMBER})"
+LONG_NUMBER = re.compile(r"(?<![\w.,])[1-9]\d{3,}")  # The digits before the point.
+MARKED_NUMBER = re.compile(r"(?<![\w.,])[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)")
+
+
+def mark_thousands(text: str) -> str:
+    """Return a text with a comma between the thousands of each number."""
+    return LONG_NUMBER.sub(lambda found: f"{int(found[0]):,}", text)
+
+
+def unmark_thousands(text: str) -> str:
+    """Return a text without the commas between the thousands of its numbers."""
+    return MARKED_NUMBER.sub(lambda found: found[0].replace(",", ""), text)
+
+
+def allows_marks(columns: Iterable[Column]) -> bool:
+    """Tell whether a comma can mark thousands. The readers of a table with decimal commas take 1,500 for 1.5."""
+    return all(column.decimal != "," for column in columns)
 
 
 @dataclass
@@ -26,6 +43,7 @@ class Phrase:
     fade: str | None  # From the phrase's small print.
     fades: dict[str, float]  # From the line "Fade:".
     needs_fade: bool
+    allows_marks: bool  # Whether a comma in a number marks its thousands.
     has_values: bool = False
 
     @property
@@ -39,7 +57,9 @@ class Phrase:
         """
         form = form.replace(r" \(", r" ?\( ?").replace(r"\)", r" ?\)").replace(", ", ", ?")
         pattern = form.replace("V", VALUE).replace("N", f"({NUMBER})")
-        return re.fullmatch(pattern, self.text, re.IGNORECASE) if len(self.text) <= MAX_PHRASE_LENGTH else None
+        if len(self.text) > MAX_PHRASE_LENGTH:
+            return None
+        return re.fullmatch(pattern, unmark_thousands(self.text) if self.allows_marks else self.text, re.IGNORECASE)
 
     def value(self, text: str) -> float:
         """Return what a V matched as an encoded cell of the column."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from decimal import Decimal
 from functools import reduce
 from math import isfinite
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
@@ -16,6 +17,7 @@ from granum.models.interface import FittedModel
 from granum.models.links import DEFAULT_LINKS, Link
 from granum.runtime import count_threads, map_threads, row_blocks
 from granum.tables.encoder import Cells, Encoder
+from granum.tables.positive import find_positive
 from granum.tables.targets import Target
 
 if TYPE_CHECKING:
@@ -42,10 +44,15 @@ class Rule:
 
 
 class Count(NamedTuple):
-    """The real rows that a rule covers, and the `total` of those in its class or, for a number, of their targets."""
+    """The real rows that meet a rule, and the `total` of those in its class or, for a number, of their targets."""
 
     rows: int
     total: float
+
+    @property
+    def mean(self) -> float | None:
+        """The share of the rows that are in the class, or their mean target. No rows have none."""
+        return self.total / self.rows if self.rows else None
 
 
 @dataclass(frozen=True, repr=False)
@@ -54,6 +61,7 @@ class RuleSet(FittedModel):
 
     Each class scores its base points plus, for each of its rules, the points times the product of the conditions'
     degrees. The softmax of the scores is the probability. For a number, the one score is the answer.
+    Of two classes, a learned model gives signed points to one, its `scored_class`, and the other stays at 0.
 
     With the `decision` "best", a rule holds as much as its weakest condition, a class scores the points times the
     degree of its best rule, and the earlier rule wins a tie. With "mean", a number is the mean of the rules'
@@ -92,6 +100,7 @@ class RuleSet(FittedModel):
     target: Target
     encoder: Encoder
     # By conditions and outcome, so that an edited rule has no count instead of a stale one.
+    # With no conditions, the count is of all rows.
     counts: Mapping[tuple[tuple[Condition, ...], int], Count] = field(default_factory=dict, compare=False)
     decision: Aggregation = SUM
     agreement: float | None = field(default=None, compare=False)
@@ -147,6 +156,14 @@ class RuleSet(FittedModel):
         return self.link == DEFAULT_LINKS[self.target.kind]
 
     @property
+    def scored_class(self) -> int | None:
+        """The position of the one of two classes that gets all the points, or None if there is no such class."""
+        if len(self.target.labels) != 2 or self.decision is not SUM:
+            return None
+        scored = {rule.outcome for rule in self.rules} | {at for at, base in enumerate(self.base) if base}
+        return max(scored, default=1) if len(scored) < 2 else None
+
+    @property
     def columns(self) -> list[str]:
         """The columns that the rules read, which are all that a table needs for a prediction."""
         return sorted({condition.column for condition in self.conditions}, key=self.encoder.positions.__getitem__)
@@ -172,10 +189,13 @@ class RuleSet(FittedModel):
         from granum.models.rule_explanation import RuleExplanation
 
         cells = self.encoder.read(X, self.columns)
-        return RuleExplanation(cells, np.arange(cells.n_rows), self)
+        return RuleExplanation(cells, np.arange(cells.n_rows), self).naming(X)
 
     def covered_rows(self, number: int, X: Any) -> NDArray[np.intp]:
-        """Return the positions in `X` of a rule's rows: where each condition holds half, or for a box's fully."""
+        """Return the positions in `X` of the rows that meet a rule.
+
+        Each condition holds at least half in them, or for a box's rule fully, and not through a missing value.
+        """
         rule = self.rules[self._position(number)]
         return np.flatnonzero(np.concatenate(self._map_blocks(X, lambda cells, _: self._covers(rule, cells))))
 
@@ -213,13 +233,38 @@ class RuleSet(FittedModel):
             self, rules=(*self.rules[:position], replace(rule, **changes), *self.rules[position + 1 :]), agreement=None
         )
 
+    def signed(self, pos_label: Any = None) -> "RuleSet":
+        """Return the same model of two classes, with signed points for `pos_label` and none for the other class.
+
+        Examples
+        --------
+        >>> rules = RuleSet.parse("IF age is low (0 at 60, full at 40) THEN well +2\\nStart: ill +1, well +0")
+        >>> rules.signed("ill").to_frame().select("then", "points").rows()
+        [('ill', -2.0)]
+        """
+        if len(self.target.labels) != 2 or self.decision is not SUM:
+            raise InputError("Only points that add up for two classes can be one signed score.")
+        return self.signed_at(find_positive(self.target, np.zeros(0), pos_label, required=True))
+
+    def signed_at(self, outcome: int) -> "RuleSet":
+        """As `signed`, for the class at this position."""
+        rules = tuple(r if r.outcome == outcome else replace(r, outcome=outcome, points=0 - r.points) for r in self)
+        # In decimals, 0.3 less 0.1 is 0.2.
+        lead = float(Decimal(str(self.base[outcome])) - Decimal(str(self.base[1 - outcome])))
+        counts = {
+            (conditions, at): Count(rows, total if at == counted else rows - total)
+            for (conditions, counted), (rows, total) in self.counts.items()
+            for at in ({outcome} if conditions else {counted})
+        }
+        return replace(self, rules=rules, base=(0.0, lead) if outcome else (lead, 0.0), counts=counts)
+
     @staticmethod
     def parse(text: str) -> "RuleSet":
         """Read printed rules back, changed or not. They have no counts until `count` or `refit` takes them.
 
         Examples
         --------
-        >>> rules = RuleSet.parse("IF age is high (0 at 40, full at 60) THEN ill +2\\nBase points: ill +0, well +1.")
+        >>> rules = RuleSet.parse("IF age is high (0 at 40, full at 60) THEN ill +2\\nStart: ill +0, well +1")
         >>> rules.predict([[45], [55]]).tolist()
         ['well', 'ill']
         """
@@ -297,17 +342,24 @@ class RuleSet(FittedModel):
         counts = {
             (r.conditions, r.outcome): Count(int(n), total) for r, (n, total) in zip(self.rules, sums, strict=True)
         }
-        return replace(self, counts=counts)
+        overall = {((), at): Count(len(targets), float(self.target.total(targets, at))) for at in range(len(self.base))}
+        return replace(self, counts=counts | overall)
 
     def count_of(self, rule: Rule) -> Count | None:
         return self.counts.get((rule.conditions, rule.outcome))
+
+    def count_of_all(self, outcome: int) -> Count | None:
+        """Return the count of all rows, whose mean is the outcome's base rate."""
+        return self.counts.get(((), outcome))
 
     def covering_under(self, n_rows: int) -> list[int]:
         """Return the numbers of the rules that are not known to cover so many rows."""
         return [at for at, rule in enumerate(self, 1) if (self.count_of(rule) or Count(0, 0)).rows < n_rows]
 
     def _covers(self, rule: Rule, cells: Cells) -> NDArray[np.bool_]:
-        return reduce(np.minimum, self.degrees(rule, cells)) >= self.decision.covering_degree - 1e-12
+        degree = self.decision.covering_degree - 1e-12
+        met = (part.is_met(cells.columns[part.column], self.encoder[part.column], degree) for part in rule.conditions)
+        return reduce(np.logical_and, met)
 
     def _map_blocks(
         self, X: Any, function: Callable[[Cells, slice], Result], n_jobs: int | None = None

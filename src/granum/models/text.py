@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterable, Iterator
 from html import escape
-from math import floor
+from math import ceil, floor, log
 from textwrap import wrap
 from typing import TYPE_CHECKING
 
 import numpy as np
+from scipy.special import expit
 
 from granum.messages import counted
 from granum.models.aggregation import SUM, show_signed
-from granum.models.conditions import Condition, Values, show_condition, show_name
-from granum.models.rules import Rule, RuleSet
+from granum.models.conditions import Condition, Values, show_name
+from granum.models.phrases import allows_marks, mark_thousands
+from granum.models.rules import Count, Rule, RuleSet
 from granum.tables.cells import ORDER_NAMES
 from granum.tables.columns import Column, show_number
 from granum.tables.targets import CLUSTER, Target
@@ -22,25 +24,50 @@ if TYPE_CHECKING:
 
 WIDTH = 80
 GLUE = "\N{NO-BREAK SPACE}"  # Holds words together until the lines are wrapped.
+MIN_MARKED = 10_000  # A smaller number may be a year, so it gets a thousands mark only next to a larger one.
+MAX_HEADING = 12  # Letters of a class's name above its shares.
+RISK_REACH = 4  # The table from points to probabilities goes so many points to either side of the base rate.
+DEGREES = "Degrees for missing values"
 
 
 def show_rules(rules: RuleSet, most: int | None = None, brief: bool = False) -> str:
-    """Return the printed rules. If `brief`, a long list of columns, which only parsing needs, is left out."""
-    lines, fades = [*fill(headline(rules), hang=2), ""], _usual_fades(rules)
-    margin = len(str(len(rules))) + 2
-    for number, rule in enumerate(rules.rules[:most], 1):
-        for place, (phrase, conditions) in enumerate(_phrases(rules, rule)):
-            lead = f"{'':{margin}}AND  " if place else f"{number:<{margin}}IF   "
-            *start, last = fill(_glue_brackets(phrase), lead)
-            lines += [*start, *justify(last, _small_print(rules, conditions, fades))]
-        lines += [*justify(f"{'':{margin}}THEN {consequence(rules, rule)}", support(rules, rule)), ""]
+    """Return the printed rules. If `brief`, the closing block, which only parsing needs, is left out."""
+    blocks = [fill(headline(rules), hang=2), fill(start(rules), hang=2), list(_rule_lines(rules, most))]
     if most is not None and len(rules) > most:
-        lines += [f"... and {counted(len(rules) - most, 'more rule')}, which 'granum rules' prints.", ""]
-    declared = _declarations(rules)
-    if brief and sum(map(len, declared)) > 4 * WIDTH:
-        declared = ["... and the columns and their categories, which 'granum rules' prints."]
-    told = notes(rules) + declared
-    return "\n".join(lines + [line for note in told for line in fill(note, hang=2)])
+        blocks.append([f"... and {counted(len(rules) - most, 'more rule')}, which 'granum rules' prints."])
+    if table := risk_table(rules):
+        blocks.append([line[2:] for line in align(table, 2)])
+    closing = [*missing_degrees(rules), *_declarations(rules)]
+    if closing and brief:
+        closing = ["... and how cells are read, and missing ones count, which 'granum rules' prints."]
+    elif closing:
+        closing.insert(0, "# The rest says how a table's cells are read.")
+    for texts in notes(rules), closing:
+        blocks.append([line for text in texts for line in fill(text, hang=2)])
+    return "\n\n".join("\n".join(block) for block in blocks if block)
+
+
+def _rule_lines(rules: RuleSet, most: int | None) -> Iterator[str]:
+    """Yield the rules, with their points in one column and their counts to the right of those."""
+    shown, margin = rules.rules[:most], len(str(len(rules))) + 2
+    if not shown:
+        return
+    table, effects = count_table(rules), [f"THEN {consequence(rules, rule)}" for rule in shown]
+    counts = align([["", *line] for line in table], 2) if table else [""] * len(rules)
+    headings, counts = counts[: -len(rules)], counts[-len(rules) :]
+    effect_width = max(map(len, effects))
+    place = max(WIDTH - len(counts[0]) - effect_width, margin)
+    for label, heading in zip(("", "all rows"), headings, strict=False):
+        yield (label.rjust(place + effect_width) + heading).rstrip()
+    for number, (effect, count, annotated) in enumerate(
+        zip(effects, counts, annotated_phrases(rules), strict=False), 1
+    ):
+        lines: list[str] = []
+        for phrase, aside in annotated:
+            *first, last = fill(glue_brackets(phrase), f"{'':{margin}}AND " if lines else f"{number:<{margin}}IF  ")
+            lines += [*first, *justify(last, aside)]
+        last = lines.pop() if len(lines[-1]) + 2 <= place else ""
+        yield from [*lines, f"{last:{place}}{effect:{effect_width}}{count}".rstrip()]
 
 
 def show_rules_as_html(rules: RuleSet) -> str:
@@ -53,15 +80,17 @@ def show_rules_as_html(rules: RuleSet) -> str:
             str(number),
             "<br><b>and</b> ".join(f"{escape(phrase)} <small>{aside}</small>" for phrase, aside in lines),
             escape(consequence(rules, rule)),
-            support(rules, rule),
+            escape(support(rules, rule)),
         )
         for number, (rule, lines) in enumerate(zip(rules, annotated_phrases(rules), strict=True), 1)
     ]
-    table = f"<table>{row('th', '#', 'IF', 'THEN', 'covers')}{''.join(body)}</table>"
-    told = "<br>".join(map(escape, notes(rules)))
+    tables = f"<table>{row('th', '#', 'IF', 'THEN', 'met by')}{''.join(body)}</table>"
+    if risks := risk_table(rules):
+        tables += f"<table>{''.join(row('td', *map(escape, line)) for line in risks)}</table>"
+    told = "<br>".join(map(escape, notes(rules) + missing_degrees(rules)))
     # The classes keep notebooks from reading a user's dollar signs as mathematics.
-    opening = '<div class="tex2jax_ignore mathjax_ignore">'
-    return f"{opening}<p>{escape(headline(rules))}</p>{table}<p><small>{told}</small></p></div>"
+    opening = f'<div class="tex2jax_ignore mathjax_ignore"><p>{escape(headline(rules))}<br>{escape(start(rules))}</p>'
+    return f"{opening}{tables}<p><small>{told}</small></p></div>"
 
 
 def tabulate_rules(rules: RuleSet) -> "pl.DataFrame":
@@ -71,7 +100,7 @@ def tabulate_rules(rules: RuleSet) -> "pl.DataFrame":
     records = []
     for number, rule in enumerate(rules, 1):
         count = rules.count_of(rule)
-        mean = count.total / count.rows if count and count.rows else None
+        mean = count.mean if count else None
         conditions = " and ".join(phrases(rules, rule))
         records.append((number, conditions, outcome_name(rules, rule.outcome), rule.points, count and count.rows, mean))
     schema = {"rule": int, "if": str, "then": str, "points": float, "rows": int, quality: float}
@@ -83,33 +112,60 @@ def tabulate_rules(rules: RuleSet) -> "pl.DataFrame":
 
 def phrases(rules: RuleSet, rule: Rule) -> list[str]:
     """Return a rule's conditions in words."""
-    return [phrase for phrase, _ in _phrases(rules, rule)]
+    return [phrase for phrase, _ in grouped_phrases(rules, rule)]
 
 
 def annotated_phrases(rules: RuleSet) -> list[list[tuple[str, str]]]:
     """Return for each rule its phrases with their small print."""
     fades = _usual_fades(rules)
-    return [[(phrase, _small_print(rules, parts, fades)) for phrase, parts in _phrases(rules, rule)] for rule in rules]
+    return [
+        [(phrase, _small_print(rules, parts, fades)) for phrase, parts in grouped_phrases(rules, rule)]
+        for rule in rules
+    ]
 
 
-def _phrases(rules: RuleSet, rule: Rule) -> Iterator[tuple[str, list[Condition]]]:
+def grouped_phrases(rules: RuleSet, rule: Rule) -> Iterator[tuple[str, list[Condition]]]:
     """Yield each phrase with its conditions, of which a band has two."""
     conditions = list(rule.conditions)
     while conditions:
         first = conditions.pop(0)
         column = rules.encoder[first.column]
         if conditions and (band := first.describe_band(conditions[0], column)):
-            yield f"{show_name(first.column)} is {band}", [first, conditions.pop(0)]
+            text, parts = band, [first, conditions.pop(0)]
         else:
-            yield show_condition(first, column), [first]
+            text, parts = first.describe(column), [first]
+        if column.kind == "number":
+            text = marked(rules, text, [point for part in parts for point in part.break_points])
+        yield f"{show_name(first.column)} is {text}", parts
+
+
+def marked(rules: RuleSet, text: str, scale: Iterable[float]) -> str:
+    """Return a text of numbers with thousands marks, if those of its `scale` are large and no mark can be misread."""
+    is_large = any(abs(number) >= MIN_MARKED for number in scale)
+    return mark_thousands(text) if is_large and allows_marks(rules.encoder.columns) else text
+
+
+def marked_points(rules: RuleSet, text: str) -> str:
+    """As `marked`, for points, which all have their marks or none."""
+    return marked(rules, text, [*rules.base, *(rule.points for rule in rules)]) if rules.target.is_numeric else text
+
+
+def point_decimals(rules: RuleSet) -> int:
+    """Return the decimals for a share of some points: two for classes, and for a number one digit more than theirs."""
+    if not rules.target.is_numeric:
+        return 2
+    points = [*rules.base, *(rule.points for rule in rules)]
+    decimals = max(len(np.format_float_positional(number, trim="-").partition(".")[2]) for number in points)
+    return decimals + any(number % 10 for number in points)
 
 
 def _small_print(rules: RuleSet, conditions: list[Condition], fades: dict[str, float]) -> str:
-    """Return the numbers that a phrase leaves out, unless the notes give them."""
+    """Return the numbers that a phrase leaves out, unless the notes or the closing block give them."""
     stated = [condition.small_print(fades) for condition in conditions]
-    if rules.decision.picks_a_rule and all(numbers == {"unknown": 1} for numbers in stated):
-        return ""
-    return " ".join(f"{key}: {', '.join(show_number(numbers[key]) for numbers in stated)}" for key in stated[0])
+    # Where the best rule decides, an unknown cell nearly always passes, so only the exceptions are told.
+    tells_unknown = rules.decision.picks_a_rule and any(numbers.get("unknown", 1) != 1 for numbers in stated)
+    keys = [key for key in stated[0] if key != "unknown" or tells_unknown]
+    return " ".join(f"{key}: {', '.join(show_number(numbers[key]) for numbers in stated)}" for key in keys)
 
 
 def _usual_fades(rules: RuleSet) -> dict[str, float]:
@@ -136,7 +192,7 @@ def show_class(target: Target, position: int) -> str:
 
 def consequence(rules: RuleSet, rule: Rule) -> str:
     """Return the text after THEN, such as "malignant +4.5"."""
-    return show_outcome(rules, rule.outcome) + rules.decision.show_points(rules, rule)
+    return show_outcome(rules, rule.outcome) + marked_points(rules, rules.decision.show_points(rules, rule))
 
 
 def show_probability(probability: float) -> str:
@@ -144,10 +200,17 @@ def show_probability(probability: float) -> str:
     return "over 99%" if probability >= 0.995 else "under 1%" if probability <= 0.005 else f"{probability:.0%}"
 
 
-def fill(text: str, lead: str = "", hang: int = 0) -> list[str]:
+def show_share(share: float) -> str:
+    """Return a percentage that is 0% or 100% only if it is exactly so, and has two digits from 1% on."""
+    nearest = 100 * min(share, 1 - share)
+    decimals = -floor(log(nearest, 10)) if 0 < nearest < 0.95 else int(0 < share < 0.0995)
+    return f"{share:.{decimals}%}"
+
+
+def fill(text: str, lead: str = "", hang: int = 0, width: int = WIDTH) -> list[str]:
     lines = wrap(
         text,
-        WIDTH,
+        width,
         initial_indent=lead,
         subsequent_indent=" " * (len(lead) + hang),
         break_on_hyphens=False,
@@ -177,7 +240,7 @@ def align(table: list[list[str]], space: int = 3) -> list[str]:
     ]
 
 
-def _glue_brackets(phrase: str) -> str:
+def glue_brackets(phrase: str) -> str:
     start, bracket, numbers = phrase.rpartition("(0 at ")
     return start + (bracket + numbers).replace(" ", GLUE) if bracket and len(numbers) < 60 else phrase
 
@@ -194,42 +257,120 @@ def headline(rules: RuleSet) -> str:
         share = show_agreement(rules.agreement)
         agreeing = f" They answer as the model does on {share} of the rows that they were drawn from."
     if rules.decision.picks_a_rule:
-        return f"{size} The rule that fits best decides.{agreeing}"
-    default = rules.link.show(rules.base[0]) if rules.target.is_numeric else show_winner(rules, np.array(rules.base))
-    return f"{size} With no rule firing: {default}.{agreeing}"
+        size += " The rule that fits best decides."
+    elif rules.decision.averages:
+        size += f" With no rule firing: {marked_points(rules, show_number(rules.base[0]))}."
+    elif (scored := rules.scored_class) is not None:
+        name, label = map(show_name, (rules.target.name, rules.target.labels[scored]))
+        size += f" Their points give the probability that {name} is {label}"
+        overall = rules.count_of_all(scored)
+        size += f", as it is in {_show_mean(rules, overall)} of all {counted(overall.rows, 'row')}." if overall else "."
+    return size + agreeing
+
+
+def start(rules: RuleSet) -> str:
+    """Return the line that has the base points, or nothing if they play no part."""
+    if not rules.decision.prints_base(rules):
+        return ""
+    if rules.target.is_numeric:
+        return f"Start: {marked_points(rules, show_number(rules.base[0]))}"
+    listed = (f"{show_outcome(rules, at)}{GLUE}{show_signed(rules.base[at])}" for at in scored_outcomes(rules))
+    return f"Start: {', '.join(listed)}"
+
+
+def scored_outcomes(rules: RuleSet) -> list[int]:
+    """Return the positions of the outcomes that have a score to show."""
+    return list(range(len(rules.base))) if rules.scored_class is None else [rules.scored_class]
+
+
+def count_table(rules: RuleSet) -> list[list[str]]:
+    """Return the headings, a line for all rows if they have one base rate, and each rule's counts; or nothing."""
+    if not any(map(rules.count_of, rules)):
+        return []
+
+    def cells(count: Count | None) -> list[str]:
+        return [f"{count.rows:,}", _show_mean(rules, count)] if count else ["-", "-"]
+
+    table, outcomes = [["rows", _mean_heading(rules)]], scored_outcomes(rules)
+    overall = [rules.count_of_all(outcome) for outcome in outcomes]
+    if len(outcomes) > 1 and all(overall):
+        lines = ([*cells(rules.count_of(rule)), cells(overall[rule.outcome])[1]] for rule in rules)
+        return [[*table[0], "overall"], *lines]
+    return table + [cells(count) for count in overall if count] + [cells(rules.count_of(rule)) for rule in rules]
+
+
+def _mean_heading(rules: RuleSet) -> str:
+    name = "" if rules.scored_class is None else show_outcome(rules, rules.scored_class)
+    return "mean" if rules.target.is_numeric else name if 0 < len(name) <= MAX_HEADING else "share"
+
+
+def _show_mean(rules: RuleSet, count: Count) -> str:
+    if count.mean is None:
+        return "-"
+    if rules.target.is_numeric:
+        return marked_points(rules, show_number(float(f"{count.mean:.4g}")))
+    return show_share(count.mean)
 
 
 def support(rules: RuleSet, rule: Rule) -> str:
-    count = rules.count_of(rule)
-    if count is None:
-        return "not counted"
-    if not count.rows:
-        return "0 rows"
-    mean = count.total / count.rows
-    if rules.target.is_numeric:
-        return f"{counted(count.rows, 'row')}, mean {show_number(float(f'{mean:.4g}'))}"
-    return f"{counted(count.rows, 'row')}, {min(mean, 0.99) if mean < 1 else 1:.0%} right"
+    """Return a rule's counts in words, such as "773 rows, 55% bad (overall 28%)"."""
+    count, overall = rules.count_of(rule), rules.count_of_all(rule.outcome)
+    if count is None or not count.rows:
+        return "0 rows" if count else "not counted"
+    mean = _show_mean(rules, count)
+    told = f"mean {mean}" if rules.target.is_numeric else f"{mean} {show_outcome(rules, rule.outcome)}"
+    return f"{counted(count.rows, 'row')}, {told}" + (f" (overall {_show_mean(rules, overall)})" if overall else "")
+
+
+def risk_table(rules: RuleSet) -> list[list[str]]:
+    """Return a line of totals that one signed score can reach and a line of their probabilities, or nothing."""
+    if (scored := rules.scored_class) is None:
+        return []
+    base, overall = rules.base[scored], rules.count_of_all(scored)
+    lowest = floor(base + sum(min(rule.points, 0) for rule in rules))
+    highest = ceil(base + sum(max(rule.points, 0) for rule in rules))
+    middle = round(log((overall.total + 1) / (overall.rows - overall.total + 1))) if overall else 0
+    first = max(min(middle - RISK_REACH, highest - 2 * RISK_REACH), lowest)
+    totals = [total for total in range(first, min(first + 2 * RISK_REACH, highest) + 1) if abs(total) < 10]
+    if not totals:
+        return []
+    return [
+        ["Total points", *(f"{total:+}" if total else "0" for total in totals)],
+        ["Probability", *(show_share(float(expit(total))) for total in totals)],
+    ]
 
 
 def notes(rules: RuleSet) -> list[str]:
-    """Return the rest of what a reader needs to work a prediction out by hand."""
+    """Return the rest of what a reader needs to work a prediction out by hand, and to read the counts."""
     told, fades = [], _usual_fades(rules)
-    if rules.decision.prints_base(rules):
-        bases = (f"{show_outcome(rules, outcome)} {show_signed(base)}" for outcome, base in enumerate(rules.base))
-        told.append(f"Base points: {', '.join(bases)}.")
     if not rules.has_default_link:
         told.append(f"Link: {rules.link.name}.")
+    told += dict.fromkeys(condition.legend for condition in rules.conditions if condition.legend)
     told += rules.decision.notes(rules)
     if fades:
         listed = ", ".join(f"{show_name(name)} {show_number(fades[name])}" for name in rules.columns if name in fades)
         told += [f"Fade: {listed}.", "Past a bound, the fit falls from 1 to 0 over its column's fade."]
-    told += dict.fromkeys(condition.legend for condition in rules.conditions if condition.legend)
-    passing = rules.decision.picks_a_rule or bool(fades)
-    if any("unknown" in _small_print(rules, [condition], fades) for condition in rules.conditions):
-        told.append(f"An empty cell or a new category gets the degree marked unknown{', or else 1' * passing}.")
-    elif passing:
-        told.append("An empty cell or a new category passes a condition.")
+    if rules.decision.picks_a_rule:
+        is_marked = any("unknown" in aside for lines in annotated_phrases(rules) for _, aside in lines)
+        ending = "gets the degree marked unknown, or else 1" if is_marked else "passes a condition"
+        told.append(f"An empty cell or a new category {ending}.")
+    if rules.rules and rules.count_of_all(0):
+        extent = "fully" if rules.decision.picks_a_rule else "at least half"
+        share = "their mean" if rules.target.is_numeric else "the share of them in the rule's class"
+        told.append(f"Beside a rule are the rows whose own values meet each condition {extent}, and {share}.")
     return told
+
+
+def missing_degrees(rules: RuleSet) -> list[str]:
+    """Return the line that gives, rule by rule, the degree of a missing value or a new category; or no line."""
+    entries = []
+    for number, rule in enumerate(() if rules.decision.picks_a_rule else rules, 1):
+        degrees = ((part.column, part.to_record().get("unknown")) for part in rule.conditions)
+        if listed := [
+            f"{show_name(name)}{GLUE}{show_number(degree)}" for name, degree in degrees if degree is not None
+        ]:
+            entries.append(f"rule{GLUE}{number}:{GLUE}{', '.join(listed)}")
+    return [f"{DEGREES}: {'; '.join(entries)}."] if entries else []
 
 
 def _declarations(rules: RuleSet) -> list[str]:
@@ -246,7 +387,8 @@ def _declarations(rules: RuleSet) -> list[str]:
         told.append(f"Also missing: {', '.join(map(_literal, encoder.missing))}.")
     if classes := rules.target.literals:
         shown = [show_class(rules.target, at) for at in range(len(classes))]
-        if rules.decision is not SUM or list(map(repr, classes)) != [repr(read_class(text)) for text in shown]:
+        is_listed = rules.decision is SUM and rules.scored_class is None  # In the line "Start:".
+        if not is_listed or list(map(repr, classes)) != [repr(read_class(text)) for text in shown]:
             told.append(f"Classes: {', '.join(map(_literal, classes))}.")
     return told
 

@@ -53,7 +53,7 @@ class _FuzzyRules(TableEstimator):
     def explain(self, X: Any) -> "Explanation":
         """Tell for each row which rules fired, what they added, and which cells were unknown."""
         cells = self._read(X)
-        return self.rules_.explain(cells)
+        return self.rules_.explain(cells).naming(X)
 
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
         """Return `rules_`, with its counts taken on these rows."""
@@ -75,10 +75,11 @@ class _FuzzyRules(TableEstimator):
         budget = check_number(budget, "max_conditions", Integral, min_val=1)
         longest = check_number(self.max_rule_length, "max_rule_length", Integral, min_val=1)
         if n_classes > 1 or y.min() < y.max():
-            settings = Settings(budget, longest, favoured, self._generator(), count_threads(self.n_jobs))
+            settings = Settings(budget, longest, self._generator(), count_threads(self.n_jobs))
             found = learn_rules(Examples(data, target, y, weights, unlabelled), loss, settings, whole)
         else:
             found = RuleSet((), (float(y[0]),), target, data.encoder)
+        found = found if favoured is None else found.signed_at(favoured)
         found = replace(found, rules=tuple(map(_in_reading_order, found)))
         cells = data.encoder.read(data, found.columns)
         found = forget_rare_categories(replace(found, rules=_by_importance(found, cells)), cells)
@@ -114,7 +115,7 @@ class FuzzyRuleClassifier(TableClassifier, _FuzzyRules):
         The marker of rows without a label, such as -1 or NaN. Labels then spread to those rows, as in `BoxSpreading`,
         and the rules learn from them as far as held-out labels bear that out. Counts and `score` leave them out.
     pos_label : label, optional
-        Of two classes, the one that one-condition rules speak for. By default it is the one that plainly
+        Of two classes, the one that the signed points are for. By default it is the one that plainly
         means a finding, such as 1, "yes" or "malignant"; or else the rarer.
     column_types : dict, optional
         `"number"`, `"date"`, `"category"` or `"ignore"` by column name or position, where the guess would be wrong.
@@ -230,6 +231,8 @@ def _in_reading_order(rule: Rule) -> Rule:
 
 
 def _by_importance(rules: RuleSet, cells: Cells) -> tuple[Rule, ...]:
-    """Return the rules in falling order of how much their contribution varies between rows."""
+    """Return the rules in falling order of how much their contribution varies, but those on one column together."""
     cells = cells.take(slice(None, None, cells.n_rows // RANKING_ROWS + 1))
-    return tuple(sorted(rules, key=lambda rule: -abs(rule.points) * rules.firing(rule, cells).std()))
+    ranked = sorted(rules, key=lambda rule: -abs(rule.points) * rules.firing(rule, cells).std())
+    columns = list(dict.fromkeys(condition.column for rule in ranked for condition in rule.conditions))
+    return tuple(sorted(ranked, key=lambda rule: min(columns.index(part.column) for part in rule.conditions)))

@@ -18,6 +18,7 @@ from granum.rules.rounding import precision_of, round_ramp, round_step, to_step
 from granum.tables.encoder import Encoded
 
 NEARLY_ONE = 0.995  # The mean degree, where the rest of its rule fires, of a condition that says nothing.
+MIN_RARER_ROWS = 20
 SCORE_STEP = 0.1  # What rounding may cost a score, in log odds or in standard deviations of the error.
 
 
@@ -34,8 +35,8 @@ class Finisher:
     def __post_init__(self) -> None:
         self.ends: dict[Term, tuple[float, float]] = {}  # Of each rounded ramp, in the user's units.
 
-    def finish(self, models: Sequence[AdditiveModel], favoured: int | None) -> tuple[list[float], list[Rule]]:
-        """Return the base points and the rules. A rule of one condition speaks for the `favoured` of two classes."""
+    def finish(self, models: Sequence[AdditiveModel]) -> tuple[list[float], list[Rule]]:
+        """Return the base points and the rules. With one score, a rule of one condition speaks of the rarer side."""
         loss = self.objective.blocks[0].loss
         step = SCORE_STEP * (self._error_of(models) if loss.in_target_units else 1.0)
         rounded = [self._simplify(self._round_ramps(model, step)) for model in models]
@@ -47,7 +48,7 @@ class Finisher:
             intercept = fitted.intercept * loss.scale + loss.centre
             for (terms, _), (_, exact) in zip(shaped.clauses, fitted.clauses, strict=True):
                 exact *= loss.scale
-                if len(terms) == 1 and favoured is not None and (exact > 0) != favoured:
+                if len(terms) == 1 and len(models) == 1 and self._has_rarer_opposite(terms[0]):
                     terms, intercept, exact = (opposite(terms[0]),), intercept + exact, -exact
                 points = to_step(exact, step)
                 intercept += (exact - points) * float(self._fire(terms).mean())
@@ -62,6 +63,11 @@ class Finisher:
 
     def _fire(self, terms: tuple[Term, ...]) -> NDArray[np.float32]:
         return fire(terms, self.mapper, self._transformed)
+
+    def _has_rarer_opposite(self, term: Term) -> bool:
+        """Tell whether fewer rows meet the term's opposite, though enough for a rule to be about them."""
+        degrees = self._fire((term,))
+        return bool(MIN_RARER_ROWS <= (degrees < 0.5).sum() < (degrees > 0.5).sum())
 
     def _error_of(self, models: Sequence[AdditiveModel]) -> float:
         """Return the standard deviation of a regression's errors, which is what its likelihood measures."""

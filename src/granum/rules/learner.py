@@ -85,7 +85,7 @@ def learn_rules(examples: Examples, loss: Loss, settings: Settings, whole: Whole
                 objective = whole.spread(objective, partial(_blocks_of_part, mapper, used, prepared, whole.weights))
             models = objective.tune(_undo_sampling(models, counts, strata[rows]), 8, counts.sum() * 2e-5).models
         finisher = Finisher(objective, mapper, data, sample, whole.weigh_sample(y) if whole else weights)
-        base, rules = finisher.finish(models, settings.favoured)
+        base, rules = finisher.finish(models)
     return RuleSet(tuple(rules), tuple(base), target, data.encoder, link=loss.link)
 
 

@@ -38,6 +38,7 @@ def refit(rules: RuleSet, X: Any, y: Any) -> RuleSet:
 
 def refit_encoded(rules: RuleSet, cells: Cells, y: NDArray[Any], weights: Values, loss: Loss) -> RuleSet:
     """As `refit`, for cells and targets that are already read."""
+    scored = rules.scored_class
     if rules.decision.picks_a_rule:
         rules = fit_temperature(_with_points(rules, [1.0] * len(rules)), cells, y)
     else:
@@ -45,6 +46,7 @@ def refit_encoded(rules: RuleSet, cells: Cells, y: NDArray[Any], weights: Values
         with serial_blas():
             loss = loss.for_refit().prepare(rules.target, y, weights).with_rows(y, weights, np.float64)
             rules = _fit_points(rules, rules.shares(cells), loss)
+    rules = rules if scored is None else rules.signed_at(scored)
     return replace(rules, agreement=None).count_encoded(cells, y)
 
 

@@ -29,7 +29,6 @@ class Settings(NamedTuple):
 
     budget: int  # The most conditions in all rules,
     longest: int  # and in one.
-    favoured: int | None  # Of two classes, the one that one-condition rules speak for.
     rng: np.random.Generator
     n_threads: int
 

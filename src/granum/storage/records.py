@@ -136,13 +136,14 @@ class RecordWriter:
             "decision": rules.decision,
             "agreement": rules.agreement,
             **({} if rules.has_default_link else {"link": rules.link.name}),
+            "all rows": [_write_count(rules.count_of_all(outcome)) for outcome in range(len(rules.base))],
             "rules": [
                 {
                     "if": [condition.to_record() for condition in rule.conditions],
                     "then": int(rule.outcome),
                     "points": float(rule.points),
                     "confidence": rule.confidence,
-                    "count": (count := rules.count_of(rule)) and {"rows": count.rows, "total": count.total},
+                    "count": _write_count(rules.count_of(rule)),
                 }
                 for rule in rules
             ],
@@ -202,7 +203,8 @@ class RecordReader:
             conditions = tuple(map(_read_condition, record["if"]))
             rules.append(rule := Rule(conditions, _typed(record["then"], int), float(record["points"]), confidence))
             if count := record["count"]:
-                counts[rule.conditions, rule.outcome] = Count(_typed(count["rows"], int), float(count["total"]))
+                counts[rule.conditions, rule.outcome] = _read_count(count)
+        counts |= {((), outcome): _read_count(count) for outcome, count in enumerate(data.get("all rows", ())) if count}
         classes = self.read(data["target"]["classes"])
         if classes is not None and _typed(classes, np.ndarray).shape != (len(data["base"]),):
             raise ValueError("the classes do not match the base points")
@@ -217,6 +219,14 @@ class RecordReader:
             data.get("agreement") and float(data["agreement"]),
             LINKS[data["link"]] if "link" in data else DEFAULT_LINKS[target.kind],
         )
+
+
+def _write_count(count: Count | None) -> Record | None:
+    return count and {"rows": count.rows, "total": count.total}
+
+
+def _read_count(data: Record) -> Count:
+    return Count(_typed(data["rows"], int), float(data["total"]))
 
 
 def _write_encoder(encoder: Encoder) -> Record:

@@ -93,6 +93,10 @@ class Column:
         codes = np.array([*(self.codes.get(category, UNSEEN) for category in categories), UNSEEN])
         return np.where(np.isnan(values), np.nan, codes[np.fmax(values, -1).astype(np.intp)])
 
+    def is_unknown(self, values: NDArray[np.float64]) -> NDArray[np.bool_]:
+        """Return which encoded cells are missing values or new categories."""
+        return np.isnan(values) | (values == UNSEEN) if self.kind == "category" else np.isnan(values)
+
     def decode(self, values: NDArray[np.float64]) -> NDArray[Any]:
         """Return encoded cells as numbers, datetimes or words."""
         if self.kind == "category":
