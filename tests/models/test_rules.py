@@ -184,6 +184,22 @@ def test_the_printed_amounts_of_an_explanation_add_up_to_its_answer(decision):
         assert float(total) == pytest.approx(rules.predict(row)[0], abs=0.051)
 
 
+def test_net_effects_are_the_partial_dependence():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.uniform(10, 80, 50), "pet": rng.choice(["cat", "dog", "fish"], 50)})
+
+    def mean_lead(table):
+        return np.diff(np.log(RULES.predict_proba(table))).mean()
+
+    effects = RULES.effects(X)
+    assert effects["value"].to_list() == [*"20 30 40 50 60".split(), None, "cat", "dog", "fish", None]
+    for column, value, number, outcome, points in effects.rows():
+        changed = X.assign(**{column: value if number is None else number})
+        assert (outcome, points) == ("well", pytest.approx(mean_lead(changed) - mean_lead(X)))
+    with pytest.raises(ValueError, match="only where points add up"):
+        replace(RULES, decision="best").effects(X)
+
+
 def test_users_text_stays_text():
     column = Column("<b>x</b>", "category", ("a or b", "\x1b[2J"))
     rule = Rule((OneOf(column.name, column.categories),), 0, 1)

@@ -199,7 +199,17 @@ def test_a_waterfall_ends_at_the_log_odds():
     X, y = patients()
     model = granum.FuzzyRuleClassifier().fit(X, y)
     *steps, total = (bar.get_width() for bar in plots.waterfall(model, X, 7).patches)
-    assert_allclose([sum(steps), total], np.ptp(np.log(model.predict_proba(X[7:8]))))
+    assert_allclose([sum(steps), total], -np.diff(np.log(model.predict_proba(X[7:8]))).item())
+
+
+def test_an_effect_is_drawn_as_its_curve():
+    rules = granum.RuleSet.parse("IF age is high (0 at 40, full at 60) AND smoker is current THEN y +2\nStart: 0")
+    X = patients()[0]
+    age, smoker = map(rendered, plots.column_effects(rules, X, columns=["age", "smoker"]))
+    (ages, points), smokes = age.lines[0].get_data(), X.smoker == "current"
+    mean = np.mean(np.interp(X.age, [40, 60], [0, 2]) * smokes)
+    assert_allclose(points, np.interp(ages, [40, 60], [0, 2]) * smokes.mean() - mean)
+    assert texts(smoker.get_xticklabels()) == ["current"]
 
 
 def test_a_condition_is_drawn_as_its_degree():

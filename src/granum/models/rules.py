@@ -191,6 +191,23 @@ class RuleSet(FittedModel):
         cells = self.encoder.read(X, self.columns)
         return RuleExplanation(cells, np.arange(cells.n_rows), self).naming(X)
 
+    def effects(self, X: Any) -> "pl.DataFrame":
+        """Return a polars frame of each column's net effect on the score, over all the rules that read it.
+
+        A line has the `column`, a `value` as text and as a `number`, the `outcome`, and the `points` that the rows of
+        `X` would gain on average if they all had this value. A null is a missing value. The columns that matter most
+        come first.
+
+        Examples
+        --------
+        >>> rules = RuleSet.parse("IF age is high (0 at 40, full at 60) THEN y +8\\nStart: 0")
+        >>> rules.effects([[30], [50]]).select("value", "points").rows()
+        [('40', -2.0), ('60', 6.0), (None, 2.0)]
+        """
+        from granum.models.effects import tabulate_effects
+
+        return tabulate_effects(self, X)
+
     def covered_rows(self, number: int, X: Any) -> NDArray[np.intp]:
         """Return the positions in `X` of the rows that meet a rule.
 

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from granum.messages import InputError, check_lengths
 from granum.models.conditions import Condition, Values
+from granum.models.effects import Effect, find_effects
 from granum.models.rule_explanation import RuleExplanation
 from granum.models.rules import RuleSet
 from granum.models.text import consequence, phrases, show_outcome, show_winner
@@ -17,6 +18,7 @@ from granum.tables.columns import Column
 from granum.tables.targets import read_labels
 
 SHOWN_RULES, SHOWN_COLUMNS, SHOWN_CATEGORIES, SHOWN_STEPS, BINS = 6, 4, 8, 12, 24
+SHOWN_EFFECTS = 12
 PANEL, RIVALS = (3.3, 2.3), "#555555"
 
 
@@ -111,7 +113,7 @@ def draw_conditions(
 
 
 def waterfall(rules: Any, X: Any, row: int = 0, *, ax: Any = None) -> Any:
-    """Draw how the rules' points add up for one row: to its number, or to its class's lead over the next class.
+    """Draw how the rules' points add up for one row: to its number or signed score, or its class's lead over the next.
 
     Examples
     --------
@@ -119,12 +121,14 @@ def waterfall(rules: Any, X: Any, row: int = 0, *, ax: Any = None) -> Any:
     >>> from granum import FuzzyRuleClassifier
     >>> X, y = load_wine(return_X_y=True, as_frame=True)
     >>> waterfall(FuzzyRuleClassifier().fit(X, y), X, 0).get_yticklabels()[0].get_text()
-    'base'
+    'start'
     """
     rules = rules.require_rules()
     explanation = RuleExplanation(style.one_row(rules.encoder.read(X, rules.columns), row), np.array([row]), rules)
     scores = explanation._scores[:, 0]
     winner, *rivals = np.argsort(-scores, kind="stable").tolist()
+    if (scored := rules.scored_class) is not None:  # The bars then have the signs of the printed points.
+        winner, rivals = scored, [1 - scored]
     signs = np.bincount([winner, *rivals[:1]], [1, -1][: len(scores)], len(scores))
     added = explanation._firings[:, 0] * [rule.points * signs[rule.outcome] for rule in rules]
     order, total = np.argsort(-np.abs(added), kind="stable")[: np.count_nonzero(added)], float(signs @ scores)
@@ -142,7 +146,7 @@ def waterfall(rules: Any, X: Any, row: int = 0, *, ax: Any = None) -> Any:
     ax.bar_label(bars, [f"{step:+.{digits}f}" for step in (*steps, total)], padding=3, fontsize="small")
     ax.vlines(ends, np.arange(len(ends)), np.arange(len(ends)) + 1, color=style.GREY, linewidth=0.7, zorder=0)
     ax.axvline(0, color="black", linewidth=0.7)
-    ax.set_yticks(range(len(steps) + 1), ["base", *names, "total"], fontsize="small")
+    ax.set_yticks(range(len(steps) + 1), ["start", *names, "total"], fontsize="small")
     ax.use_sticky_edges = False
     ax.margins(x=0.15, y=0.03)
     ax.invert_yaxis()
@@ -156,6 +160,57 @@ def waterfall(rules: Any, X: Any, row: int = 0, *, ax: Any = None) -> Any:
         style.label(f"points for {answer}, against {show_outcome(rules, rivals[0])}" if rivals else answer, 44, 3)
     )
     return ax
+
+
+def column_effects(rules: Any, X: Any, *, columns: Any = None, axes: Any = None) -> NDArray[Any]:
+    """Draw a panel for each column: its net effect on the score, as `RuleSet.effects` gives it for the rows of `X`.
+
+    `columns` are by default the twelve that matter most.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_diabetes
+    >>> from granum import FuzzyRuleRegressor
+    >>> X, y = load_diabetes(return_X_y=True, as_frame=True, scaled=False)
+    >>> column_effects(FuzzyRuleRegressor().fit(X, y), X, columns=["bmi"])[0].get_xlabel()
+    'bmi'
+    """
+    rules = rules.require_rules()
+    effects = {effect.column.name: effect for effect in find_effects(rules, X)}
+    names = (
+        list(effects)[:SHOWN_EFFECTS] if columns is None else style.find_names(rules.encoder, columns, list(effects))
+    )
+    if not names:
+        raise InputError("There is no rule to draw.")
+    panels = style.panels_for(axes, len(names), 3, PANEL)
+    for ax, name in zip(panels, names, strict=True):
+        _draw_effect(style.axes_for(ax), rules, effects[name])
+    limits = [limit for ax in panels for limit in ax.get_ylim()]
+    for ax in panels:  # On one scale, a weak column looks weak.
+        ax.set_ylim(min(limits), max(limits))
+    return panels
+
+
+def _draw_effect(ax: Any, rules: RuleSet, effect: Effect) -> None:
+    column, conditions = effect.column, effect.conditions
+    if discrete := column.kind == "category" or all(condition.tests_missing for condition in conditions):
+        _, _, values = _lay_out_categories(ax, column, conditions, effect.cells, 0)
+    else:
+        _, _, values = _lay_out_numbers(ax, column, conditions, effect.cells, 0)
+    for outcome, points in effect.at(values).items():
+        look = {"color": style.colour(outcome), "label": style.label(show_outcome(rules, outcome), 22, 1)}
+        if discrete:
+            ax.plot(points, style.marker(outcome), **look)
+        else:
+            ax.plot(values, points, style.line(outcome), linewidth=2, **look)
+    if discrete:
+        ax.set_xlim(-0.5, len(values) - 0.5)
+    ax.axhline(0, color=style.GREY, linewidth=0.7, zorder=0)
+    has_one_score = len(rules.base) < 3
+    title = f"points for {show_outcome(rules, *effect.outcomes)}" if has_one_score else "points"
+    ax.set(xlabel=style.column_label(column, 32), ylabel=style.label(title, 24))
+    if not has_one_score:
+        ax.legend(frameon=False, fontsize="x-small")
 
 
 def _lay_out_numbers(
