@@ -9,8 +9,8 @@ import granum
 
 SOURCE = Path(granum.__file__).parent
 LAYERS = (
-    "messages runtime tables preprocessing models base metrics boxes geometry clusters rules operators neurofuzzy maps "
-    "evaluation liver registry storage export plots report distributed cli __main__"
+    "messages runtime tables preprocessing models base intervals metrics boxes geometry clusters rules operators "
+    "neurofuzzy maps evaluation liver registry storage export plots report distributed cli __main__"
 ).split()
 # The public convenience methods, which alone may import a later layer.
 CONVENIENCES = {

@@ -1,19 +1,19 @@
 """Measures of screening tests and of clusterings, and cross-validation where some rows have no label."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy.cluster.hierarchy import cophenet, linkage
 from scipy.optimize import linear_sum_assignment
 from scipy.spatial.distance import pdist
-from scipy.stats import binomtest, norm, rankdata
 from sklearn.metrics import fowlkes_mallows_score, precision_score, rand_score, recall_score
 from sklearn.metrics.cluster import contingency_matrix, pair_confusion_matrix
 from sklearn.model_selection import BaseCrossValidator
 from sklearn.utils import check_consistent_length, check_random_state
 
+from granum.intervals import Estimate, area_under_curve, rates_at_threshold
 from granum.messages import InputError, counted, quote, quote_some
 from granum.models.boxes import BoxSet
 from granum.tables.targets import read_few_labels
@@ -184,16 +184,12 @@ def negative_predictive_value(y_true: ArrayLike, y_pred: ArrayLike, *, pos_label
     return float(precision_score(*~_positives(y_true, y_pred, pos_label), zero_division=np.nan))
 
 
-class Estimate(NamedTuple):
-    """A value with its 95% confidence interval."""
-
-    value: float
-    low: float
-    high: float
-
-
-def screening_scores(ill: ArrayLike, flagged: ArrayLike, scores: ArrayLike) -> dict[str, Estimate]:
+def screening_scores(
+    ill: ArrayLike, flagged: ArrayLike, scores: ArrayLike, groups: NDArray[np.intp] | None = None
+) -> dict[str, Estimate]:
     """Return sensitivity, specificity, PPV and NPV with Wilson's intervals, and the AUC with DeLong's.
+
+    Rows with the same number in `groups` count as one draw.
 
     Examples
     --------
@@ -203,26 +199,10 @@ def screening_scores(ill: ArrayLike, flagged: ArrayLike, scores: ArrayLike) -> d
     """
     check_consistent_length(ill, flagged, scores)
     ill, flagged, scores = np.asarray(ill, bool), np.asarray(flagged, bool), np.asarray(scores, np.float64)
-    shares = {"sensitivity": flagged[ill], "specificity": ~flagged[~ill], "ppv": ill[flagged], "npv": ~ill[~flagged]}
-    return {name: _share(hits) for name, hits in shares.items()} | {"auc": _area(scores[ill], scores[~ill])}
-
-
-def _share(hits: NDArray[np.bool_]) -> Estimate:
-    if not len(hits):
-        return Estimate(np.nan, np.nan, np.nan)
-    return Estimate(
-        float(hits.mean()), *map(float, binomtest(int(hits.sum()), len(hits)).proportion_ci(method="wilson"))
-    )
-
-
-def _area(ill: NDArray[np.float64], well: NDArray[np.float64]) -> Estimate:
-    if min(len(ill), len(well)) < 2:
-        return Estimate(np.nan, np.nan, np.nan)
-    # For each row, the share of the other group that scores lower.
-    ranks = np.split(rankdata(np.r_[ill, well]), [len(ill)])
-    over, under = (ranks[0] - rankdata(ill)) / len(well), (ranks[1] - rankdata(well)) / len(ill)
-    reach = norm.ppf(0.975) * np.sqrt(over.var(ddof=1) / len(ill) + under.var(ddof=1) / len(well))
-    return Estimate(*np.clip(over.mean() + np.array([0, -reach, reach]), 0, 1).tolist())
+    weights, unknown = np.ones(len(ill)), Estimate(np.nan, np.nan, np.nan)
+    area = area_under_curve(ill, scores, weights)._replace(scale="linear").estimate(groups)
+    found = {name: rate.estimate(groups) for name, rate in rates_at_threshold(ill, flagged, weights).items()}
+    return found | {"auc": Estimate(*np.clip(area, 0, 1).tolist()) if min(ill.sum(), (~ill).sum()) > 1 else unknown}
 
 
 def _positives(y_true: ArrayLike, y_pred: ArrayLike, pos_label: Any) -> NDArray[np.bool_]:
