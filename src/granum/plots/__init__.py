@@ -3,7 +3,7 @@
 from granum.plots.hyperboxes import box_growth, boxes, cluster_tree, decision_regions, row_against_boxes
 from granum.plots.maps import component_planes, map_grid, rows_on_map, u_matrix
 from granum.plots.rules import column_effects, rule_conditions, waterfall
-from granum.plots.scores import accuracy_against_size, calibration
+from granum.plots.scores import accuracy_against_size, calibration, decision_curve
 from granum.plots.terms import fuzzy_terms, weight_map
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "box_growth",
     "boxes",
     "calibration",
+    "decision_curve",
     "cluster_tree",
     "column_effects",
     "component_planes",
