@@ -33,6 +33,9 @@ from granum.clusters.min_max import MinMaxClustering as MinMaxClustering
 from granum.clusters.semi_supervised import SSFMM as SSFMM
 from granum.clusters.semi_supervised import ReflexFMN as ReflexFMN
 from granum.evaluation.abstention import Abstaining as Abstaining
+from granum.evaluation.evaluating import compare as compare
+from granum.evaluation.evaluating import evaluate as evaluate
+from granum.evaluation.result import Evaluation as Evaluation
 from granum.liver.cds import LiverCDS as LiverCDS
 from granum.maps.c_means import FuzzyCMeans as FuzzyCMeans
 from granum.maps.som import FuzzySOM as FuzzySOM

@@ -93,12 +93,20 @@ class TableEstimator(FittedModel, BaseEstimator):
         if not weights.all():
             kept = np.flatnonzero(weights)
             table, values, weights = table.take(kept), values[kept], weights[kept]
-        if isinstance(table, Encoded):
-            return Training(table, target, values, weights, kept)
-        data = guess_groups(table, encode(table, self.column_types), values, self.column_types)[0]
+        return Training(self.encode_training(table, Labels(target, values)), target, values, weights, kept)
+
+    def encode_training(self, X: Any, labels: Labels, guess: bool = True) -> Encoded:
+        """Return a training table encoded and, if `guess`, with any groups that it seems to have."""
+        if isinstance(X, Encoded):
+            return X
+        table = as_table(X)
+        check_lengths(len(table), len(labels.values))
+        data = encode(table, self.column_types)
+        if guess:
+            data = guess_groups(table, data, labels.values, self.column_types)[0]
         if table.named:
-            point_out_leaks(data, values, target.is_numeric)
-        return Training(data, target, values, weights, kept)
+            point_out_leaks(data, labels.values, labels.target.is_numeric)
+        return data
 
 
 class TableClassifier(ClassifierMixin, TableEstimator):

@@ -51,7 +51,8 @@ def test_the_task_follows_the_target_unless_stated(table):
     fits = [["age"], ["grade"], ["grade", "--task", "numbers"]]
     results = [json.loads(run("fit", "t.csv", "--json", "--target", *fit).stdout) for fit in fits]
     assert [result["task"] for result in results] == ["numbers", "classes", "numbers"]
-    assert results[0]["held_out"]["always_guessing"] == pytest.approx({"rmse": table.age.std(ddof=0), "r2": 0})
+    guessing = {"rmse": table.age.std(ddof=0), "r2": 0, "mae": (table.age - table.age.mean()).abs().mean()}
+    assert results[0]["held_out"]["always_guessing"] == pytest.approx(guessing)
 
 
 def test_the_held_out_score_is_not_fooled_by_copied_rows():

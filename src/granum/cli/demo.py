@@ -8,7 +8,8 @@ from sklearn.datasets import load_breast_cancer
 from granum.cli.console import say
 from granum.cli.fit import OutputOptions, fit_and_test
 from granum.cli.settings import ModelOptions, make_model
-from granum.evaluation.task import TaskOptions, set_task
+from granum.evaluation.setting import set_task
+from granum.evaluation.task import TaskOptions
 from granum.messages import InputError, quote
 from granum.models.interface import as_series
 from granum.models.text import align
@@ -67,5 +68,5 @@ def _show_tumours(outputs: OutputOptions) -> None:
     frame = pl.DataFrame(tumours.data, schema=tumours.feature_names.tolist())
     table = as_table(frame.with_columns(diagnosis=tumours.target_names[tumours.target]))
     model = make_model("FuzzyRuleClassifier", outputs.parameters("FuzzyRuleClassifier"), None)
-    outputs.deliver(fit_and_test(model, set_task(table, TaskOptions("diagnosis")), True, bool(outputs.report)))
+    fit_and_test(model, set_task(table, TaskOptions("diagnosis")), outputs)
     say("On your own table: granum fit table.csv --target COLUMN --output model.granum")

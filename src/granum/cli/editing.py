@@ -6,7 +6,7 @@ from pathlib import Path
 from granum.cli.console import check_output, print_json, say
 from granum.cli.inspect import open_model, summarise_rules
 from granum.evaluation.abstention import Abstaining
-from granum.evaluation.task import read_classes
+from granum.evaluation.setting import read_classes
 from granum.export.recipe import warn_of_approximation
 from granum.messages import InputError, quote
 from granum.storage.atomic import replacing

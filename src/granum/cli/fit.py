@@ -1,4 +1,4 @@
-"""`granum fit` and `granum compare`."""
+"""`granum fit`."""
 
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,24 +10,21 @@ from granum.cli.console import check_outputs, print_json, progress, say
 from granum.cli.inspect import summarise_rules
 from granum.cli.settings import ModelOptions, make_model
 from granum.evaluation.abstention import Abstaining, set_thresholds
+from granum.evaluation.dataset_summary import DatasetSummary
+from granum.evaluation.evaluating import assess, check_holding_out
 from granum.evaluation.result import Evaluation
-from granum.evaluation.task import Task, TaskOptions, find_class, set_task
-from granum.evaluation.validation import compare, cross_validate, fit_model
+from granum.evaluation.setting import set_task, set_test
+from granum.evaluation.task import Task, TaskOptions, find_class
+from granum.evaluation.validation import fit_model
 from granum.messages import InputError
 from granum.models.small_cells import MIN_ROWS
 from granum.models.text import paragraphs, show_rules
 from granum.registry import estimator_class, find_model
-from granum.storage.atomic import replacing
 from granum.storage.endings import check_ending
 from granum.storage.model_file import load, save
 from granum.tables.source import Source
 
 MANY_CONDITIONS, SHOWN_RULES = 100, 8  # Of rules that only approximate a model, which may have hundreds.
-COMPARED = {
-    "classes": ["rules", "boxes", "random-hyperboxes", "neuro-fuzzy", "bipolar"],
-    "numbers": ["rules", "neuro-fuzzy"],
-}
-KEY = "Conditions are those of all rules, a box's two bounds on each column, or splits. Seconds are for one fold."
 
 
 class OutputOptions(NamedTuple):
@@ -43,20 +40,30 @@ class OutputOptions(NamedTuple):
         """The report's form must hold the whole model, and may hold no rule of a few rows."""
         return {"min_rule_rows": MIN_ROWS} if self.report and estimator.startswith("FuzzyRule") else {}
 
+    def show_model(self, model: Any, summary: DatasetSummary) -> None:
+        """Print the rules as soon as they are known. JSON waits for the scores."""
+        if not self.as_json:
+            rules, told = model.rules_, paragraphs([*summary.describe(), *model.summarise()])
+            lengthy = rules.decision.picks_a_rule or (rules.agreement and rules.n_conditions > MANY_CONDITIONS)
+            print(
+                told,
+                show_rules(rules, SHOWN_RULES if lengthy else None, brief=True),
+                "",
+                sep="\n\n",
+                end="",
+                flush=True,
+            )
+
     def deliver(self, result: Any) -> None:
-        """Save and show an `Evaluation` or an `Update`."""
-        model, rules = result.model, result.model.rules_
+        """Save the model of an `Evaluation` or an `Update`, and show its scores."""
+        model = result.model
         if self.output:
             save(model, self.output)
         if self.as_json:
             size = {"n_boxes": model.size_.boxes, "theta": model.size_.theta} if model.size_.boxes else {}
-            found = {"model": size | summarise_rules(rules), "held_out": result.to_dict()}
-            promised = {"abstaining": result.promise.shares} if isinstance(model, Abstaining) else {}
-            print_json(result.summary.to_dict() | found | promised)
+            print_json(result.summary.to_dict() | {"model": size | summarise_rules(model.rules_)} | result.to_dict())
         else:
-            lengthy = rules.decision.picks_a_rule or (rules.agreement and rules.n_conditions > MANY_CONDITIONS)
-            told = paragraphs([*result.summary.describe(), *model.summarise()])
-            print(told, show_rules(rules, SHOWN_RULES if lengthy else None, brief=True), result, sep="\n\n", flush=True)
+            print(result, flush=True)
         say(f"Saved the model as {self.output}." if self.output else "To keep this model, add --output model.granum.")
         if self.report:
             result.to_html(self.report)
@@ -70,21 +77,27 @@ def run_fit(
     promise: dict[str, Any],
     outputs: OutputOptions,
     scheduler: str | None,
+    test_path: Path | None = None,
 ) -> None:
     """`promise` holds the given parameters of `Abstaining`."""
-    outputs.check(source.path)
+    outputs.check(source.path, *filter(None, [test_path]))
     _check_promise(promise)
     classifier, parameters = find_model(options.model, "classifier"), options.parameters()
-    wrapper = Abstaining(**promise)
+    wrapper = Abstaining(**promise) if promise else None
+    needs_whole = bool(wanted.time or wanted.weight or wanted.by or test_path)
+    if scheduler and needs_whole:
+        raise InputError(
+            "--time, --test, --weight and --by need the table in memory, so they cannot go with --scheduler."
+        )
 
     def model_for(task: Task) -> Any:
-        if "pos_label" in promise and not task.target.is_numeric:
-            wrapper.set_params(pos_label=find_class(promise["pos_label"], task.target))
-        if promise:  # Refuse before the long work.
-            wrapper.promise_for(task.labels)
-        marker = {"unlabelled": np.nan} if len(task.whole) > len(task.labelled) else {}
+        marker = {"unlabelled": np.nan} if (task.strata < 0).any() else {}
         name = find_model(options.model, task.role)
-        return make_model(name, marker | outputs.parameters(name) | parameters, task.target)
+        model = make_model(name, marker | outputs.parameters(name) | parameters, task.target)
+        if wrapper:  # Refuse before the long work.
+            positive = None if wanted.positive is None else find_class(wanted.positive, task.target)
+            wrapper.set_params(estimator=clone(model), pos_label=positive).promise_for(task.labels)
+        return model
 
     evaluation: Evaluation | None = None
     with progress("Learning"):
@@ -92,23 +105,32 @@ def run_fit(
             from granum.distributed.evaluating import fit_on_cluster
 
             evaluation = fit_on_cluster(model_for, scheduler, source, wanted)
-        elif estimator_class(classifier).learns_in_batches:
+        elif estimator_class(classifier).learns_in_batches and not needs_whole:
             from granum.evaluation.batches import fit_in_batches
 
             evaluation = fit_in_batches(model_for, source, wanted)
-    if evaluation is None:
-        task = set_task(source.open(wanted.names), wanted, estimator_class(classifier).uses_unlabelled_rows)
-        evaluation = fit_and_test(model_for(task), task, bool(outputs.report or promise), bool(outputs.report))
-    if promise:
-        evaluation = set_thresholds(wrapper.set_params(estimator=clone(evaluation.model)), evaluation)
-    outputs.deliver(evaluation)
+    if evaluation is not None:
+        outputs.show_model(evaluation.model, evaluation.summary)
+        outputs.deliver(set_thresholds(wrapper, evaluation) if wrapper else evaluation)
+        return
+    learned = wanted._replace(by=None) if test_path else wanted
+    task, test = set_task(source.open(wanted.names), learned, estimator_class(classifier).uses_unlabelled_rows), None
+    if test_path:
+        table = source._replace(path=test_path).open([*task.schema.columns, *wanted.names])
+        test = set_test(table, task.schema, wanted, task)
+    fit_and_test(model_for(task), task, outputs, wrapper, test)
 
 
-def fit_and_test(model: Any, task: Task, every_fold: bool, keep_rules: bool) -> Evaluation:
+def fit_and_test(
+    model: Any, task: Task, outputs: OutputOptions, wrapper: Abstaining | None = None, test: Task | None = None
+) -> None:
+    check_holding_out(task, test)
     with progress("Learning"):
         fit_model(model, task)
+    outputs.show_model(model, task.summary)
     with progress("Testing"):
-        return cross_validate(model, task, every_fold, keep_rules)
+        evaluation = assess(model, task, wrapper, test, None, extract_rules=bool(outputs.report))
+    outputs.deliver(evaluation)
 
 
 def run_update(path: Path, source: Source, target: str | None, outputs: OutputOptions) -> None:
@@ -120,23 +142,8 @@ def run_update(path: Path, source: Source, target: str | None, outputs: OutputOp
         raise InputError(f"{path.name} holds a {type(model).__name__}, which cannot go on learning. Fit it anew.")
     with progress("Learning"):
         update = update_model(model, source, target)
+    outputs.show_model(update.model, update.summary)
     outputs.deliver(update)
-
-
-def run_compare(source: Source, wanted: TaskOptions, names: list[str], picture: Path | None, as_json: bool) -> None:
-    check_outputs(source.path, picture=picture)
-    if picture and picture.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError("--picture ends in .png, .svg or .pdf.")
-    task = set_task(source.open(wanted.names), wanted)
-    models = {name: make_model(find_model(name, task.role), {}, None) for name in names or COMPARED[task.target.kind]}
-    with progress("Testing"):
-        evaluation = compare(models, task)
-    if as_json:
-        print_json({**task.summary.to_dict(), "held_out": evaluation.to_dict()})
-    else:
-        print(paragraphs(task.summary.describe()), evaluation, paragraphs([KEY]), sep="\n\n")
-    if picture:
-        _draw(evaluation, "r2" if task.target.is_numeric else "accuracy", picture)
 
 
 def _check_promise(promise: dict[str, Any]) -> None:
@@ -145,17 +152,3 @@ def _check_promise(promise: dict[str, Any]) -> None:
             raise InputError(
                 f"--{name.replace('_', '-')} is a share between 0 and 1, such as 0.05 or 0.9; not {share:g}."
             )
-    if "pos_label" in promise and "sensitivity" not in promise:
-        raise InputError("--positive names the class for --sensitivity, which is not given.")
-
-
-def _draw(evaluation: Evaluation, metric: str, path: Path) -> None:
-    from granum.evaluation.scores import heading
-    from granum.plots import accuracy_against_size, style
-
-    scores = evaluation.by_model
-    points = {name.replace("_", " "): (scores[name]["conditions"], scores[name][metric]) for name in evaluation.costs}
-    with style.off_screen(), replacing(path) as file:
-        ax = accuracy_against_size(points, score=f"held-out {heading(metric)}")
-        file.write(style.render(ax.figure, path.suffix.lower()[1:]))
-    say(f"Saved {path}.")

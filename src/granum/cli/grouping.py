@@ -11,7 +11,8 @@ from granum.cli.inspect import summarise_rules
 from granum.cli.settings import ModelOptions, make_model
 from granum.evaluation.dataset_summary import list_some
 from granum.evaluation.labelling import Labelling
-from granum.evaluation.task import EXTRACTION_ROWS, TaskOptions, set_task
+from granum.evaluation.setting import set_task
+from granum.evaluation.task import EXTRACTION_ROWS, TaskOptions
 from granum.messages import InputError, TableError, counted
 from granum.models.conditions import show_name
 from granum.models.interface import as_series
@@ -29,7 +30,8 @@ SHOWN_RULES = 60
 def run_label(
     source: Source, target: str, options: ModelOptions, output: Path | None, keep: Path | None, as_json: bool
 ) -> None:
-    form, wanted = _check_outputs(source, output, keep, as_json), TaskOptions(target, "classes", options.column_types())
+    form = _check_outputs(source, output, keep, as_json)
+    wanted = TaskOptions(target, "classes", options.column_types(), options.group)
     table = source.open(wanted.names)
     task = set_task(table, wanted, few_labels=True)
     if not task.n_unlabelled:

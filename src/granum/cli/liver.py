@@ -70,11 +70,12 @@ def study_table(
     """`before` and `after` are the demo's own paragraphs and lines."""
     panel, study = score_patients(table, *laboratory), None
     if target:
-        from granum.evaluation.task import TaskOptions, set_task
+        from granum.evaluation.setting import set_task
+        from granum.evaluation.task import TaskOptions
         from granum.liver.study import run_study
         from granum.storage.model_file import save
 
-        task = set_task(table, TaskOptions(target, "classes", options.column_types()), few_labels=True)
+        task = set_task(table, TaskOptions(target, "classes", options.column_types(), options.group), few_labels=True)
         with progress("Testing"):
             study = run_study(make_model("LiverCDS", options.parameters(), None), task, panel, positive)
         if files.save:

@@ -8,19 +8,26 @@ from typer import Argument, Option
 
 import granum
 from granum.cli.options import (
+    By,
     Drop,
+    Group,
     Json,
     Kind,
     Model,
     ModelOutput,
+    NoGroup,
+    Positive,
     Report,
     Save,
     Scheduler,
     Settings,
     TableOutput,
     Target,
+    Time,
     Types,
+    Weight,
     as_command,
+    choose_group,
 )
 from granum.cli.settings import ModelOptions
 from granum.messages import InputError
@@ -72,14 +79,18 @@ def fit(
     types: Types = None,
     model: Annotated[str, Option(metavar="NAME", help=f"One of: {list_models('classifier')}.")] = "rules",
     settings: Settings = None,
+    group: Group = None,
+    no_group: NoGroup = False,
+    time: Time = None,
+    test: Annotated[Path | None, Option(metavar="FILE", help="Learn from all of DATA, and test on this table.")] = None,
+    weight: Weight = None,
+    by: By = None,
     max_error: Annotated[
         float | None,
         Option(metavar="SHARE", help="Abstain on the least certain rows, so that the rest meet this error."),
     ] = None,
     sensitivity: Annotated[float | None, Option(metavar="SHARE", help="Screen: find this share of one class.")] = None,
-    positive: Annotated[
-        str | None, Option(metavar="CLASS", help="That class. Needed unless it is plain, as of yes and no.")
-    ] = None,
+    positive: Positive = None,
     coverage: Annotated[
         float | None, Option(metavar="SHARE", help="Give sets of classes that hold the truth this often.")
     ] = None,
@@ -95,17 +106,43 @@ def fit(
     from granum.evaluation.task import TaskOptions
 
     shares = {"max_error": max_error, "sensitivity": sensitivity, "coverage": coverage}
-    given = shares | {"pos_label": positive, "per_class": per_class or None}
+    given = shares | {"per_class": per_class or None}
     promise = {name: value for name, value in given.items() if value is not None}
     options, outputs = ModelOptions(model, settings, drop, types), OutputOptions(output, report, json)
+    roles = choose_group(group, no_group), time, weight, by, positive
     if update:
-        if task or drop or types or settings or scheduler or report or promise or model != "rules":
+        if any([task, drop, types, settings, scheduler, report, promise, test, no_group, *roles, model != "rules"]):
             raise InputError("--update keeps the model's own columns and settings, so it takes no option for those.")
         run_update(update, source, target, outputs)
     elif target is None:
         raise InputError("Name the column to predict with --target.")
     else:
-        run_fit(source, TaskOptions(target, task, options.column_types()), options, promise, outputs, scheduler)
+        wanted = TaskOptions(target, task, options.column_types(), *roles)
+        run_fit(source, wanted, options, promise, outputs, scheduler, test)
+
+
+@app.command()
+@as_command
+def evaluate(
+    model: Model,
+    source: Source,
+    target: Annotated[
+        str | None, Option("--target", "-t", metavar="COL", help="By default the column that the model names.")
+    ] = None,
+    report: Report = None,
+    group: Group = None,
+    no_group: NoGroup = False,
+    weight: Weight = None,
+    by: By = None,
+    positive: Positive = None,
+    json: Json = False,
+) -> None:
+    """Score a saved model, or edited rules, on a table that it has not learned."""
+    from granum.cli.evaluating import run_evaluate
+    from granum.evaluation.task import TaskOptions
+
+    wanted = TaskOptions(target or "", None, {}, choose_group(group, no_group), None, weight, by, positive)
+    run_evaluate(model, source, wanted, report, json)
 
 
 @app.command()
@@ -189,18 +226,24 @@ def compare(
     models: Annotated[
         list[str] | None, Option("--model", metavar="NAME", help="Compare these, not the usual ones. Repeatable.")
     ] = None,
-    picture: Annotated[Path | None, Option(metavar="PNG", help="Also draw accuracy against size.")] = None,
+    sizes: Annotated[bool, Option("--sizes", help="Compare rules of 1 to 36 conditions.")] = False,
+    picture: Annotated[Path | None, Option(metavar="PNG", help="Also draw the score against size.")] = None,
+    group: Group = None,
+    no_group: NoGroup = False,
+    time: Time = None,
+    weight: Weight = None,
     task: Kind = None,
     drop: Drop = None,
     types: Types = None,
     json: Json = False,
 ) -> None:
-    """Score the families side by side, with a decision tree and gradient boosting."""
-    from granum.cli.fit import run_compare
+    """Score the families side by side, with a tree, boosting and a linear model."""
+    from granum.cli.evaluating import run_compare
     from granum.evaluation.task import TaskOptions
 
-    wanted = TaskOptions(target, task, ModelOptions("", None, drop, types).column_types())
-    run_compare(source, wanted, models or [], picture, json)
+    column_types = ModelOptions("", None, drop, types).column_types()
+    wanted = TaskOptions(target, task, column_types, choose_group(group, no_group), time, weight)
+    run_compare(source, wanted, models or [], sizes, picture, json)
 
 
 @app.command()
@@ -212,6 +255,8 @@ def label(
     save: Save = None,
     drop: Drop = None,
     types: Types = None,
+    group: Group = None,
+    no_group: NoGroup = False,
     json: Json = False,
 ) -> None:
     """Fill the empty cells of a label column.
@@ -220,7 +265,8 @@ def label(
     """
     from granum.cli.grouping import run_label
 
-    run_label(source, target, ModelOptions("spreading", None, drop, types), output, save, json)
+    options = ModelOptions("spreading", None, drop, types, choose_group(group, no_group))
+    run_label(source, target, options, output, save, json)
 
 
 @app.command()
@@ -287,6 +333,8 @@ def liver(
     save: Save = None,
     report: Report = None,
     patients: Annotated[bool, Option("--patients", help="Put a line for each patient in the report.")] = False,
+    group: Group = None,
+    no_group: NoGroup = False,
     drop: Drop = None,
     types: Types = None,
     settings: Settings = None,
@@ -298,7 +346,7 @@ def liver(
     laboratory = Laboratory(
         {"age": age, "AST": ast, "ALT": alt, "platelets": platelets}, platelet_unit, uln, enzyme_unit
     )
-    options = ModelOptions("liver-cds", settings, drop, types)
+    options = ModelOptions("liver-cds", settings, drop, types, choose_group(group, no_group))
     run_liver(source, laboratory, target, positive or [], options, Files(output, save, report, patients), json)
 
 

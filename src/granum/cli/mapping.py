@@ -9,7 +9,8 @@ import numpy as np
 from granum import plots
 from granum.cli.console import check_output, check_outputs, print_json, progress, say
 from granum.cli.settings import ModelOptions, make_model
-from granum.evaluation.task import TaskOptions, set_task
+from granum.evaluation.setting import set_task
+from granum.evaluation.task import TaskOptions
 from granum.messages import InputError, counted, quote
 from granum.models.interface import as_series
 from granum.plots.style import off_screen, render

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from granum.cli.console import reporting
+from granum.messages import InputError
 from granum.tables.source import Source
 
 Data = Annotated[Path, Argument(metavar="DATA", help="A table: CSV or other delimited text, xlsx, Parquet or ARFF.")]
@@ -22,6 +23,16 @@ TableOutput = Annotated[
 Report = Annotated[Path | None, Option(metavar="HTML", help="Also write a report: one page that works offline.")]
 Target = Annotated[str, Option("--target", "-t", metavar="COL", help="The column to predict.")]
 Kind = Annotated[str | None, Option("--task", metavar="KIND", help="Take the target as 'classes' or 'numbers'.")]
+Group = Annotated[
+    str | None, Option("--group", metavar="COL", help="Rows of one patient or customer. By default it is looked for.")
+]
+NoGroup = Annotated[bool, Option("--no-group", help="Take every row as independent of the others.")]
+Time = Annotated[str | None, Option("--time", metavar="COL", help="Train on the past, and test on what follows.")]
+Weight = Annotated[str | None, Option("--weight", metavar="COL", help="Weigh the rows by this column.")]
+By = Annotated[str | None, Option("--by", metavar="COL", help="Also score within each value of this column.")]
+Positive = Annotated[
+    str | None, Option("--positive", metavar="CLASS", help="The class to find, unless it is plain, as of yes and no.")
+]
 Save = Annotated[Path | None, Option("--save", metavar="MODEL", help="Also save the model, for 'granum predict'.")]
 Drop = Annotated[list[str] | None, Option("--drop", metavar="COL", help="Leave a column out. Repeatable.")]
 Types = Annotated[
@@ -42,6 +53,12 @@ MissingMarks = Annotated[
     Option("--missing", metavar="TEXT", help="A cell that means 'no value'. Repeatable."),
 ]
 READING = {"header": Header, "sheet": Sheet, "decimal": Decimal, "day_first": DayFirst, "missing": MissingMarks}
+
+
+def choose_group(group: str | None, no_group: bool) -> str | bool | None:
+    if group and no_group:
+        raise InputError("Give --group or --no-group, not both.")
+    return False if no_group else group
 
 
 def as_command(function: Callable[..., None]) -> Callable[..., None]:

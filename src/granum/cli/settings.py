@@ -17,6 +17,7 @@ class ModelOptions(NamedTuple):
     settings: list[str] | None = None
     drop: list[str] | None = None
     types: list[str] | None = None
+    group: str | bool | None = None
 
     def parameters(self) -> dict[str, Any]:
         pairs = (_split("--set", text, str.partition) for text in self.settings or [])

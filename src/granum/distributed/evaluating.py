@@ -15,7 +15,8 @@ from granum.distributed.fitting import choose_fit
 from granum.distributed.predicting import predict_partitions
 from granum.evaluation.dataset_summary import DatasetSummary
 from granum.evaluation.result import Evaluation
-from granum.evaluation.task import Task, TaskOptions, set_task
+from granum.evaluation.setting import set_task
+from granum.evaluation.task import Task, TaskOptions
 from granum.evaluation.validation import score_on_sample
 from granum.messages import InputError
 from granum.models.partitions import Part

@@ -6,16 +6,16 @@ from numbers import Integral, Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
+from narwhals.dependencies import is_into_dataframe
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.model_selection import check_cv
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from granum.base import TableEstimator, check_weights, make_generator
 from granum.evaluation.held_out import class_probabilities, fit_rows, predict_held_out
-from granum.evaluation.promises import PromiseCheck, check_promise
+from granum.evaluation.promises import PromiseCheck, decide_in_parts
 from granum.evaluation.result import THIS_MODEL, Evaluation
 from granum.evaluation.splits import Split, draw_splits
 from granum.messages import (
@@ -33,8 +33,10 @@ from granum.models.interface import Answers, FittedModel, Size, probability_colu
 from granum.models.rules import RuleSet
 from granum.models.thresholds import Promise, Thresholds, find_thresholds
 from granum.rules.estimators import FuzzyRuleClassifier
-from granum.tables.encoder import Cells, Encoded
+from granum.tables.encoder import Cells, Encoded, Encoder
+from granum.tables.groups import find_group_column, read_groups
 from granum.tables.positive import find_positive
+from granum.tables.table import as_table
 from granum.tables.targets import Labels, Target, read_labels
 
 DEFAULT_COVERAGE = 0.9
@@ -95,10 +97,13 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, FittedModel, BaseEstimator
 
     stored: ClassVar = {"estimator": ("estimator_", BaseEstimator), "thresholds": ("thresholds_", Thresholds)}
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
-        """Weights go to the classifier. The thresholds count each row of positive weight once."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """Weights go to the classifier. The thresholds count each row of positive weight once.
+
+        Rows of one group share a fold. `groups` has a value for each row; by default a column is looked for.
+        """
         self._check_parameters()
-        unfitted = self._unfitted
+        unfitted = self.unfitted
         labels = getattr(unfitted, "_read_labels", read_labels)(y)
         weights = check_weights(sample_weight, len(labels.values))
         usable = np.flatnonzero((labels.values >= 0) & (weights > 0))
@@ -114,13 +119,20 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, FittedModel, BaseEstimator
 
         if self.sensitivity:  # Refuse before the long work.
             self.promise_for(labels)
-        whole = fit_rows(clone(unfitted), X, y, given)
-        if isinstance(whole, TableEstimator):
-            with warnings.catch_warnings(action="ignore"):  # The first fit has said what it makes of the table.
-                X, y = whole._encode(X), labels
+        if groups is not None:
+            check_lengths(len(groups), len(weights))
+            groups = read_groups(as_table(np.asarray(groups)[:, None]), 0)
+        if isinstance(unfitted, TableEstimator):
+            data = unfitted.encode_training(X, labels, guess=groups is None)
+            X = data if groups is None else replace(data, groups=groups)
+            whole, y, groups = fit_rows(clone(unfitted), X, y, given), labels, X.groups
         else:
+            whole, groups = (
+                fit_rows(clone(unfitted), X, y, given),
+                _find_groups_by_name(X) if groups is None else groups,
+            )
             X, y = indexable(X, np.asarray(y).ravel())
-        target, splits = Target(labels.target.name, whole.classes_), self._split(X, labels.values, usable)
+        target, splits = Target(labels.target.name, whole.classes_), self._split(X, labels.values, usable, groups)
         truth = target.read(labels)[np.concatenate([split.test for split in splits])]
         return self.adopt(whole, predict_held_out(unfitted, X, y, target, splits, given).answers, Labels(target, truth))
 
@@ -169,12 +181,12 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, FittedModel, BaseEstimator
         """Return the classifier's score."""
         return float(self._fitted.score(X, y, sample_weight=sample_weight))
 
-    @available_if(lambda self: hasattr(self._unfitted, "explain"))
+    @available_if(lambda self: hasattr(self.unfitted, "explain"))
     def explain(self, X: Any) -> Any:
         """Return the classifier's explanation."""
         return self._fitted.explain(X)
 
-    @available_if(lambda self: hasattr(self._unfitted, "extract_rules"))
+    @available_if(lambda self: hasattr(self.unfitted, "extract_rules"))
     def extract_rules(self, X: Any, y: Any) -> RuleSet:
         """Return the classifier's rules, which do not abstain."""
         return self._fitted.extract_rules(X, y)
@@ -205,11 +217,12 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, FittedModel, BaseEstimator
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.input_tags = get_tags(self._unfitted).input_tags
+        tags.input_tags = get_tags(self.unfitted).input_tags
         return tags
 
     @property
-    def _unfitted(self) -> Any:
+    def unfitted(self) -> Any:
+        """The classifier as it was given, or the default."""
         return FuzzyRuleClassifier() if self.estimator is None else self.estimator
 
     @property
@@ -248,17 +261,21 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, FittedModel, BaseEstimator
         probabilities, labels = self.predict_proba(cells), Target("y", self.classes_).labels
         codes = self.thresholds_.decide(probabilities)
         answers = {"prediction": self._name(codes), "abstained": codes < 0}
-        if self._gives_sets:
+        if self.gives_sets:
             sets, of_rows = np.unique(self.thresholds_.sets(probabilities), axis=0, return_inverse=True)
             answers["prediction_set"] = np.array([" | ".join(np.array(labels)[held]) for held in sets], object)[of_rows]
         return answers | probability_columns(dict(zip(labels, probabilities.T, strict=True)))
 
-    def _split(self, X: Any, codes: NDArray[Any], usable: NDArray[np.intp]) -> list[Split]:
+    def _split(
+        self, X: Any, codes: NDArray[Any], usable: NDArray[np.intp], groups: NDArray[np.intp] | None
+    ) -> list[Split]:
         """Return splits whose test rows are among the `usable`."""
         if not isinstance(self.cv, Integral):
-            splits = check_cv(self.cv).split(X.matrix if isinstance(X, Encoded) else X, codes)
+            from sklearn.model_selection import check_cv
+
+            splits = check_cv(self.cv).split(X.matrix if isinstance(X, Encoded) else X, codes, groups)
             return [Split(train, np.intersect1d(test, usable)) for train, test in splits]
-        if not (drawn := draw_splits(X, codes, usable, int(self.cv), make_generator(self.random_state))):
+        if not (drawn := draw_splits(X, codes, usable, int(self.cv), make_generator(self.random_state), groups)):
             raise TableError(f"{self.cv} folds need as many different labelled rows (n_samples={len(usable)}).")
         return drawn
 
@@ -268,23 +285,42 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, FittedModel, BaseEstimator
                 check_number(share, name, Real, min_val=0, max_val=1, include_boundaries="neither")
         if isinstance(self.cv, Integral | str) and self.cv != "prefit":
             check_number(self.cv, "cv", Integral, min_val=2)
-        if not (hasattr(self._unfitted, "predict_proba") or hasattr(self._unfitted, "decision_function")):
+        if not (hasattr(self.unfitted, "predict_proba") or hasattr(self.unfitted, "decision_function")):
             raise InputTypeError(
                 f"Abstaining needs a classifier with probabilities, unlike {type(self.estimator).__name__}."
             )
 
     @property
-    def _gives_sets(self) -> bool:
+    def gives_sets(self) -> bool:
+        """Whether the answers include each row's prediction set."""
         return self.coverage is not None or (self.max_error is None and self.sensitivity is None)
 
 
 def set_thresholds(wrapper: Abstaining, evaluation: Evaluation) -> Evaluation:
     """Return the evaluation with its model in the wrapper, whose thresholds come from its held-out answers."""
-    if not evaluation.splits:
+    if not evaluation.folds:
         raise InputError("There are too few rows to hold some out, so no threshold can be set.")
     probabilities, truth = evaluation.answers[THIS_MODEL], Labels(evaluation.task.target, evaluation.truth)
     if len(evaluation.model.classes_) != probabilities.shape[1]:
         raise InputError("Abstaining needs a model that answers with the table's classes, and with no others.")
     wrapper.adopt(evaluation.model, probabilities, truth)
-    shares = check_promise(wrapper.promise_for(truth), probabilities, truth.values, wrapper._gives_sets)
-    return replace(evaluation, model=wrapper, promise=PromiseCheck(wrapper.thresholds_, shares))
+    decided, sets = decide_in_parts(wrapper.promise_for(truth), probabilities, truth.values, evaluation.groups)
+    check = PromiseCheck.tally(wrapper.thresholds_, decided, sets if wrapper.gives_sets else None, truth.values)
+    return replace(evaluation, model=wrapper, promise=check)
+
+
+def apply_thresholds(wrapper: Abstaining, evaluation: Evaluation) -> Evaluation:
+    """Return the evaluation of a fitted wrapper's classifier on another table, with what the thresholds do there."""
+    thresholds, probabilities = wrapper.thresholds_, evaluation.answers[THIS_MODEL]
+    sets = thresholds.sets(probabilities) if wrapper.gives_sets else None
+    check = PromiseCheck.tally(thresholds, thresholds.decide(probabilities), sets, evaluation.truth)
+    return replace(evaluation, model=wrapper, promise=check)
+
+
+def _find_groups_by_name(X: Any) -> NDArray[np.intp] | None:
+    """Another library's classifier may take cells that granum would refuse, so the other columns are not read."""
+    if not is_into_dataframe(X):
+        return None
+    table = as_table(X)
+    position = find_group_column(table, Encoded(Encoder(()), np.empty((len(table), 0))))
+    return None if position is None else read_groups(table, position)

@@ -13,7 +13,8 @@ import polars as pl
 from granum.boxes.updating import UNNAMED, LabelCheck, check_target
 from granum.evaluation.dataset_summary import DatasetSummary
 from granum.evaluation.result import THIS_MODEL, Evaluation
-from granum.evaluation.task import Task, TaskOptions, read_classes, set_task
+from granum.evaluation.setting import read_classes, set_task
+from granum.evaluation.task import Task, TaskOptions
 from granum.evaluation.validation import score_on_sample
 from granum.messages import TableError
 from granum.runtime import progress_listener, progress_part
@@ -39,7 +40,7 @@ class Update(NamedTuple):
     accuracy: float
 
     def to_dict(self) -> dict[str, Any]:
-        return {"method": UPDATE_METHOD, THIS_MODEL: {"accuracy": self.accuracy}}
+        return {"held_out": {"method": UPDATE_METHOD, THIS_MODEL: {"accuracy": self.accuracy}}}
 
     def __str__(self) -> str:
         return f"On held-out rows ({UPDATE_METHOD}), the accuracy is {self.accuracy:.1%}."

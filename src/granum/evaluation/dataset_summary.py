@@ -21,6 +21,7 @@ class DatasetSummary:
     n_unlabelled: int = 0
     keeps_unlabelled: bool = False
     extremes: tuple[float, float] = (0, 0)  # Of a number.
+    verb: str = "Learned from"
 
     @property
     def n_rows(self) -> int:
@@ -54,7 +55,7 @@ class DatasetSummary:
             listed = [f"{show_name(self.target.labels[at])} ({self.counts[at]:,})" for at in order]
             taken = f"{len(listed)} classes: {list_some(listed)}"
         return [
-            f"Learned from {counted(self.n_rows, 'row')} and {counted(len(self.encoder.used), 'column')}.{skipped}",
+            f"{self.verb} {counted(self.n_rows, 'row')} and {counted(len(self.encoder.used), 'column')}.{skipped}",
             f"The target {quote(self.target.name)} is taken as {taken}.",
         ]
 

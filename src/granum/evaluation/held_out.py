@@ -3,6 +3,7 @@
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,8 @@ from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
 from granum.evaluation.splits import Split
-from granum.messages import TableNotice
+from granum.messages import InputError, TableNotice
+from granum.models.rules import RuleSet
 from granum.runtime import progress_part
 from granum.tables.encoder import Encoded
 from granum.tables.targets import Labels, Target, read_labels
@@ -24,6 +26,10 @@ class HeldOut(NamedTuple):
     answers: NDArray[np.float64]
     findings: Sequence[Any] = ()  # What was asked of each split's fitted model.
     seconds: Sequence[float] = ()
+
+    def joined(self, later: "HeldOut") -> "HeldOut":
+        answers = np.concatenate([self.answers, later.answers])
+        return HeldOut(answers, [*self.findings, *later.findings], [*self.seconds, *later.seconds])
 
 
 def predict_held_out(
@@ -50,7 +56,7 @@ def predict_held_out(
 
 def fit_rows(estimator: Any, X: Any, y: Any, weights: NDArray[np.float64] | None, rows: Any = slice(None)) -> Any:
     """Fit the estimator to these rows, and return it."""
-    options = {} if weights is None else {"sample_weight": weights[rows]}
+    options = {} if weights is None else {_weight_parameter(estimator): weights[rows]}
     return estimator.fit(take_rows(X, rows), take_rows(y, rows), **options)
 
 
@@ -67,7 +73,8 @@ def answer_rows(model: Any, X: Any, target: Target) -> NDArray[np.float64]:
         return np.asarray(model.predict(X), np.float64).ravel()
     found = class_probabilities(model, X)
     probabilities = np.zeros((len(found), len(target.labels) + 1))  # The last column takes "unlabelled".
-    probabilities[:, target.read(read_labels(model.classes_, np.nan))] = found
+    classes = model.target.classes if isinstance(model, RuleSet) else model.classes_
+    probabilities[:, target.read(read_labels(classes, np.nan))] = found
     return np.where(np.isnan(found[:, :1]), np.nan, probabilities[:, :-1])
 
 
@@ -77,3 +84,16 @@ def class_probabilities(classifier: Any, X: Any) -> NDArray[np.float64]:
         return np.asarray(classifier.predict_proba(X), np.float64)
     scores = classifier.decision_function(X)
     return softmax(np.c_[0 * scores, scores] if scores.ndim == 1 else scores, axis=1)
+
+
+def _weight_parameter(estimator: Any) -> str:
+    from sklearn.pipeline import Pipeline
+
+    if isinstance(estimator, Pipeline):
+        name, last = estimator.steps[-1]
+        return f"{name}__{_weight_parameter(last)}"
+    if not any(
+        p.name == "sample_weight" or p.kind is p.VAR_KEYWORD for p in signature(estimator.fit).parameters.values()
+    ):
+        raise InputError(f"A {type(estimator).__name__} cannot learn from weighted rows.")
+    return "sample_weight"

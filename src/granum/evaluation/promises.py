@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.model_selection import KFold
 
 from granum.models.text import show_class
 from granum.models.thresholds import Promise, Thresholds, find_thresholds
@@ -19,6 +18,20 @@ class PromiseCheck(NamedTuple):
 
     thresholds: Thresholds
     shares: dict[str, float | None]
+    decided: NDArray[Any]  # Each row's class, or -1.
+
+    @classmethod
+    def tally(cls, thresholds: Thresholds, decided: NDArray[Any], sets: Any, truth: NDArray[Any]) -> "PromiseCheck":
+        """Return the shares of these decisions and, unless they are None, of these prediction sets."""
+        answered, positive = decided >= 0, thresholds.positive
+        hits, cleared = {"answered": answered, "error": (decided != truth)[answered]}, answered & (decided != positive)
+        if thresholds.flagging is not None:
+            hits |= {"sensitivity": ~cleared[truth == positive], "cleared": cleared}
+        if sets is not None:
+            hits |= {"coverage": sets[np.arange(len(truth)), truth]}
+        return cls(
+            thresholds, {name: float(rows.mean()) if len(rows) else None for name, rows in hits.items()}, decided
+        )
 
     def describe(self, target: Target) -> Iterator[str]:
         """Say it in sentences."""
@@ -44,18 +57,15 @@ class PromiseCheck(NamedTuple):
             )
 
 
-def check_promise(
-    promise: Promise, probabilities: NDArray[np.float64], truth: NDArray[Any], with_sets: bool
-) -> dict[str, float | None]:
-    """Return the shares that each part of the held-out rows has under thresholds from the other parts."""
+def decide_in_parts(
+    promise: Promise, probabilities: NDArray[np.float64], truth: NDArray[Any], groups: NDArray[np.intp] | None
+) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+    """Return the decisions and sets that each part of the held-out rows has under thresholds from the other parts."""
+    from sklearn.model_selection import GroupKFold, KFold
+
     decided, sets = np.empty_like(truth), np.empty(probabilities.shape, bool)
-    for others, rows in KFold(N_PARTS, shuffle=True, random_state=0).split(truth):
+    kind, n_parts = (KFold, N_PARTS) if groups is None else (GroupKFold, min(N_PARTS, len(np.unique(groups))))
+    for others, rows in kind(n_parts, shuffle=True, random_state=0).split(truth, groups=groups):
         thresholds = find_thresholds(probabilities[others], truth[others], promise)
         decided[rows], sets[rows] = thresholds.decide(probabilities[rows]), thresholds.sets(probabilities[rows])
-    answered, cleared = decided >= 0, (decided >= 0) & (decided != promise.positive)
-    hits = {"answered": answered, "error": (decided != truth)[answered]}
-    if promise.sensitivity:
-        hits |= {"sensitivity": ~cleared[truth == promise.positive], "cleared": cleared}
-    if with_sets:
-        hits |= {"coverage": sets[np.arange(len(truth)), truth]}
-    return {name: float(rows.mean()) if len(rows) else None for name, rows in hits.items()}
+    return decided, sets

@@ -9,22 +9,55 @@ from granum.tables.duplicates import find_originals, stratified_group_folds
 from granum.tables.encoder import Encoded
 
 N_FOLDS = 5
+PAST = 2 / 3  # Of the rows, where groups are held out too.
+Rows = NDArray[np.intp]
 
 
 class Split(NamedTuple):
-    train: NDArray[np.intp]
-    test: NDArray[np.intp]
+    train: Rows
+    test: Rows
 
     @classmethod
-    def testing(cls, test: NDArray[np.intp], n_rows: int) -> "Split":
+    def testing(cls, test: Rows, n_rows: int) -> "Split":
         """Return the split that trains on all other rows."""
         return cls(np.delete(np.arange(n_rows), test), test)
 
 
 def draw_splits(
-    X: Any, strata: NDArray[Any], tested: NDArray[np.intp], n_folds: int, rng: np.random.Generator
+    X: Any, strata: NDArray[Any], tested: Rows, n_folds: int, rng: np.random.Generator, groups: Rows | None = None
 ) -> list[Split]:
-    """Deal the `tested` rows into stratified folds, or return none if they are too few. Other rows always train."""
-    groups = find_originals(X.matrix[tested]) if isinstance(X, Encoded) else np.arange(len(tested))
-    folds = stratified_group_folds(groups, strata[tested], n_folds, rng)
-    return [Split.testing(tested[fold], len(strata)) for fold in folds]
+    """Deal the `tested` rows into stratified folds, or return none if they are too few. Other rows train.
+
+    Rows of one group, or else duplicates, share a fold. scikit-learn's `StratifiedGroupKFold` loops over the groups
+    in Python, and is too slow where most are single rows.
+    """
+    if groups is None:
+        originals = find_originals(X.matrix[tested]) if isinstance(X, Encoded) else np.arange(len(tested))
+        folds = stratified_group_folds(originals, strata[tested], n_folds, rng)
+        return [Split.testing(tested[fold], len(strata)) for fold in folds]
+    _, first, codes = np.unique(groups[tested], return_index=True, return_inverse=True)
+    sizes = np.bincount(codes)  # Groups are dealt by their mean class, and then by size, so that folds come out alike.
+    order = np.unique(np.c_[np.bincount(codes, strata[tested]) / sizes, sizes], axis=0, return_inverse=True)[1]
+    folds = stratified_group_folds(first[codes], order[codes], max(min(n_folds, len(first)), 2), rng)
+    return [Split(np.flatnonzero(~np.isin(groups, groups[tested[fold]])), tested[fold]) for fold in folds]
+
+
+def split_by_time(times: NDArray[np.float64], tested: Rows, n_folds: int, folds: list[Split] | None) -> list[Split]:
+    """Return splits that test each of several periods on a model of all that came before it.
+
+    Given `folds` of groups, each instead tests its groups' later rows on a model of the other groups' earlier ones.
+    """
+    tested = tested[~np.isnan(times[tested])]
+    ordered = np.sort(times[tested])
+    shares = np.array([PAST]) if folds else np.arange(1, n_folds + 1) / (n_folds + 1)
+    starts = np.unique(
+        ordered[(shares * len(ordered)).astype(np.intp)].clip(ordered[ordered > ordered[0]].min(initial=np.inf))
+    )
+    if folds:
+        splits = [Split(train[times[train] < starts[0]], test[times[test] >= starts[0]]) for train, test in folds]
+    else:
+        splits = [
+            Split(np.flatnonzero(times < start), tested[(times[tested] >= start) & (times[tested] < stop)])
+            for start, stop in zip(starts, [*starts[1:], np.inf], strict=True)
+        ]
+    return [split for split in splits if len(split.train) and len(split.test)]

@@ -1,4 +1,4 @@
-"""The CDS rules beside the default rule model, APRI and FIB-4, on the same folds."""
+"""The CDS rules beside the default rule model, a linear model, APRI and FIB-4, on the same folds."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,12 +8,14 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
 
+from granum.evaluation.baselines import LinearModel
 from granum.evaluation.held_out import predict_held_out
 from granum.evaluation.task import Task, find_class
+from granum.intervals import Estimate
 from granum.liver.cds import LiverCDS
 from granum.liver.panel import Panel
-from granum.messages import InputError, TableError, quote_some
-from granum.metrics import Estimate, screening_scores
+from granum.messages import InputError, TableError, quote, quote_some
+from granum.metrics import screening_scores
 from granum.models.conditions import show_name
 from granum.models.rules import RuleSet
 from granum.rules.estimators import FuzzyRuleClassifier
@@ -40,7 +42,9 @@ class Study(NamedTuple):
     @property
     def method(self) -> str:
         return (
-            "On held-out rows of the same five folds, with 95% intervals. The fuzzy rules flag a patient whose "
+            "On held-out rows of the same five folds"
+            + f", by {quote(self.task.group_name)}" * (self.task.whole.groups is not None)
+            + ", with 95% intervals. The fuzzy rules and the linear model flag a patient whose "
             "probability is at least the training prevalence."
             + "".join(text for name, (*_, text) in CUT_OFFS.items() if name in self.estimates)
             + " Each line counts only the patients that it gives an answer."
@@ -92,7 +96,9 @@ def run_study(cds: LiverCDS, task: Task, panel: Panel, positive: Sequence[str] =
     shares = [np.mean(task.codes[np.intersect1d(train, task.labelled)] == ill) for train, _ in task.splits]
     prevalences = np.repeat(shares, [len(split.test) for split in task.splits])
     by_cds, by_rules = (result.answers[:, ill] for result in results)
+    by_line = predict_held_out(LinearModel(), *task.training, task.target, task.splits).answers[:, ill]
     contenders = {"CDS rules": (by_cds > 0.5, by_cds), "fuzzy rules": (by_rules >= prevalences, by_rules)}
+    contenders["linear model"] = by_line >= prevalences, by_line
     for name, (score, scheme, _) in CUT_OFFS.items():
         if score in panel.columns:
             flagged = np.isin(panel.columns[scheme][tested].astype(str), ["likely", "indeterminate"])
@@ -100,7 +106,8 @@ def run_study(cds: LiverCDS, task: Task, panel: Panel, positive: Sequence[str] =
     estimates, counts = {}, {}
     for name, (flagged, scores) in contenders.items():
         rows = np.flatnonzero(~np.isnan(scores))
-        estimates[name] = screening_scores(task.codes[tested[rows]] == ill, flagged[rows], scores[rows])
+        groups = None if task.whole.groups is None else task.whole.groups[tested[rows]]
+        estimates[name] = screening_scores(task.codes[tested[rows]] == ill, flagged[rows], scores[rows], groups)
         counts[name] = len(rows)
     return Study(cds.fit(*task.training), task, choice, estimates, counts, results[0].findings)
 

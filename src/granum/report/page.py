@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 import granum
+from granum.evaluation.stability import count_returns
 from granum.models.rules import RuleSet
 from granum.models.small_cells import MIN_ROWS, disguise_rare_categories
 from granum.models.text import annotated_phrases, consequence, headline, notes, support
@@ -50,7 +51,7 @@ def lay_out_rules(rules: RuleSet, cells: Cells, codes: Any, fold_rules: Sequence
     rules = disguise_rare_categories(rules, cells, MIN_ROWS)
     rare, n_pictures = set(rules.covering_under(MIN_ROWS)), 0
     listed: list[dict[str, Any]] = []
-    in_folds = [{frozenset(part.column for part in rule.conditions) for rule in other} for other in fold_rules]
+    returns = count_returns(rules, fold_rules)
     used = [set(other.columns) for other in fold_rules]
     for number, (rule, phrases) in enumerate(zip(rules, annotated_phrases(rules), strict=True), 1):
         if number in rare or len(listed) == MAX_RULES:
@@ -67,7 +68,7 @@ def lay_out_rules(rules: RuleSet, cells: Cells, codes: Any, fold_rules: Sequence
                 "then": consequence(rules, rule),
                 "support": support(rules, rule),
                 "pictures": pictures,
-                "together": sum(frozenset(names) in fold for fold in in_folds),
+                "together": returns[number - 1],
                 "apart": {name: sum(name in columns for columns in used) for name in names},
             }
         )

@@ -29,7 +29,7 @@ def refit(rules: RuleSet, X: Any, y: Any) -> RuleSet:
     rare = find_rare_categories(wider, cells, rules.columns, MIN_ROWS)
     unwanted = {name: categories - set(rules.encoder[name].categories) for name, categories in rare.items()}
     rules = replace(rules, encoder=wider.without_categories(unwanted))
-    cells, targets = rules.encoder.read(cells, rules.columns), rules.target.read_for_refit(y)
+    cells, targets = rules.encoder.read(cells, rules.columns), rules.target.read_among_classes(y)
     check_lengths(cells.n_rows, len(targets))
     if not len(known := np.flatnonzero(rules.target.is_known(targets))):
         raise TableError("No row has a label.")

@@ -53,7 +53,7 @@ class Target:
         """Return numbers as floats, and labels as their positions in `classes`, or -1."""
         raise NotImplementedError
 
-    def read_for_refit(self, y: Any) -> NDArray[Any]:
+    def read_among_classes(self, y: Any) -> NDArray[Any]:
         """As `read`, but a missing label is -1, and a label that is not among the classes is refused."""
         return self.read(y)
 
@@ -112,10 +112,12 @@ class ClassTarget(Target):
         found, codes = read_labels(y)
         return np.array([*(self._codes.get(label, -1) for label in found._codes), -1])[codes]
 
-    def read_for_refit(self, y: Any) -> NDArray[Any]:
+    def read_among_classes(self, y: Any) -> NDArray[Any]:
         found, codes = read_labels(y, np.nan)
         if strangers := [label for label in found.labels if label not in self.labels]:
-            raise TableError(f"y has {quote_some(strangers)}, but the rules' classes are {quote_some(self.labels)}.")
+            raise TableError(
+                f"The target has {quote_some(strangers)}, but the model's classes are {quote_some(self.labels)}."
+            )
         return np.array([*map(self.labels.index, found.labels), -1])[codes]
 
     def is_known(self, y: NDArray[Any]) -> NDArray[np.bool_]:
