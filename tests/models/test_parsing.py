@@ -216,6 +216,8 @@ def test_an_edit_that_would_lose_a_part_of_the_model_is_refused(edit, message):
 def test_thousands_are_marked_only_where_they_cannot_be_misread():
     text = str(SIGNED)
     assert "(0 at 9,000, full from 25,000 to 60,000, 0 at 90,000)" in text and "(0 at 1990, full at 2010)" in text
+    assert "(0 at 5,000, full at 1,000)" in text
+    assert "from 10115 to 14199" in str(RuleSet.parse("IF zip code is from 10115 to 14199 THEN y +1\nStart: 0"))
     commas = replace(SIGNED, encoder=Encoder((Column("income", "number", decimal=","), *SIGNED.encoder.columns[1:])))
     assert "full from 25000 to 60000" in str(commas) and RuleSet.parse(str(commas)) == commas
     with pytest.raises(ValueError, match="is no condition"):

@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose
 
-from granum import FuzzyRuleClassifier, FuzzyRuleRegressor, RuleSet
+from granum import FuzzyRuleClassifier, FuzzyRuleRegressor, RuleSet, load, save
 from granum.models.conditions import Missing, OneOf, Ramp
 from granum.models.rules import Rule
 from granum.models.text import show_share
@@ -77,6 +77,14 @@ def test_more_classes_print_each_share_beside_its_base_rate():
 )
 def test_a_share_is_none_or_all_only_if_it_is(share, text):
     assert show_share(share) == text
+
+
+def test_the_overall_mean_is_withheld_if_it_would_give_away_a_few_rows():
+    rules, x = RuleSet.parse("IF x is at least 2 THEN y +1\nStart: 0"), np.arange(20.0)
+    for lowest, is_shown in (0, False), (-9, True):
+        counted = rules.count(lowest + x[:, None], x)
+        save(counted, "m.granum")
+        assert ("all rows" in str(counted)) == (((), 0) in load("m.granum").counts) == is_shown
 
 
 def test_a_condition_that_most_rows_meet_is_named_by_the_others():

@@ -11,6 +11,7 @@ import numpy as np
 from granum.cli.console import print_json
 from granum.messages import InputError, printable
 from granum.models.rules import RuleSet
+from granum.models.small_cells import count_all_rows
 from granum.models.text import outcome_name
 from granum.neurofuzzy.system import FuzzySystem
 from granum.storage.model_file import load
@@ -93,7 +94,7 @@ def summarise_rules(rules: RuleSet) -> dict[str, Any]:
         "n_conditions": rules.n_conditions,
         "base": {outcome_name(rules, outcome): base for outcome, base in enumerate(rules.base)},
         "base_rates": {
-            name: count.mean for at, name in enumerate(rules.target.outcomes) if (count := rules.count_of_all(at))
+            name: count.mean for at, name in enumerate(rules.target.outcomes) if (count := count_all_rows(rules, at))
         },
         "rules": [
             record | {"conditions": [condition.to_record() for condition in rule.conditions]}

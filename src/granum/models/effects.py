@@ -19,7 +19,7 @@ if TYPE_CHECKING:
 MAX_LABEL = 44  # Letters on a line of values in the printed table.
 
 
-class Part(NamedTuple):
+class Contribution(NamedTuple):
     """One rule's conditions on a column. On average over the rows, they add `weight` times their degree."""
 
     outcome: int
@@ -34,7 +34,7 @@ class Effect:
 
     column: Column
     cells: Values
-    parts: list[Part]
+    parts: list[Contribution]
 
     @property
     def conditions(self) -> list[Condition]:
@@ -76,7 +76,7 @@ def find_effects(rules: RuleSet, X: Any) -> list[Effect]:
         for name in dict.fromkeys(condition.column for condition in rule.conditions):
             rest = np.mean(prod(degree for condition, degree in degrees if condition.column != name))
             conditions = [condition for condition in rule.conditions if condition.column == name]
-            effects[name].parts.append(Part(rule.outcome, conditions, rule.points * float(rest), mean))
+            effects[name].parts.append(Contribution(rule.outcome, conditions, rule.points * float(rest), mean))
     return sorted(effects.values(), key=lambda effect: -sum(map(np.var, effect.at(effect.cells).values())))
 
 
@@ -125,7 +125,7 @@ def _label_values(rules: RuleSet, effect: Effect, points: Values) -> list[tuple[
     values, gains = effect.landmarks, points.tolist()
     labels = [_show_value(effect, value) or "missing" for value in values]
     if effect.column.kind == "number":
-        labels = [marked(rules, label, values[:-1]) for label in labels]
+        labels = [marked(rules, effect.column.name, label, values[:-1]) for label in labels]
     if not effect.column.categories:
         return list(zip(labels, gains, strict=True))
     alike: dict[float, list[str]] = {}

@@ -125,7 +125,7 @@ class RuleExplanation(Explanation):
     def _tell_cell(self, name: str, row: int) -> str:
         text = self._show_cell(name, row)
         if self.rules.encoder[name].kind == "number":
-            text = marked(self.rules, text, [self.cells.columns[name][row]])
+            text = marked(self.rules, name, text, [self.cells.columns[name][row]])
         return f"{show_name(name)} is {text}"
 
 

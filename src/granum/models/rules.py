@@ -365,10 +365,6 @@ class RuleSet(FittedModel):
     def count_of(self, rule: Rule) -> Count | None:
         return self.counts.get((rule.conditions, rule.outcome))
 
-    def count_of_all(self, outcome: int) -> Count | None:
-        """Return the count of all rows, whose mean is the outcome's base rate."""
-        return self.counts.get(((), outcome))
-
     def covering_under(self, n_rows: int) -> list[int]:
         """Return the numbers of the rules that are not known to cover so many rows."""
         return [at for at, rule in enumerate(self, 1) if (self.count_of(rule) or Count(0, 0)).rows < n_rows]

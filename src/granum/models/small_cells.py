@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from granum.models.conditions import Condition
-from granum.models.rules import RuleSet
+from granum.models.rules import Count, RuleSet
 from granum.preprocessing.categories import count_categories
 from granum.tables.columns import UNSEEN, Column
 from granum.tables.encoder import Cells, Encoded, Encoder
@@ -65,6 +65,17 @@ def forget_rare_categories(rules: RuleSet, cells: Cells, fewest: int = MIN_ROWS)
 
     adjusted = tuple(replace(rule, conditions=tuple(map(adjust, rule.conditions))) for rule in rules)
     return replace(rules, rules=adjusted, encoder=encoder.without_categories(rare))
+
+
+def count_all_rows(rules: RuleSet, outcome: int) -> Count | None:
+    """Return the count of all rows, whose mean is the outcome's base rate, if it is known and may be shown.
+
+    Next to the mean of a rule that leaves out only a few rows, the mean of all rows would give away their numbers.
+    """
+    overall = rules.counts.get(((), outcome))
+    if overall and rules.target.is_numeric:
+        return None if any(0 < overall.rows - count.rows < MIN_ROWS for count in rules.counts.values()) else overall
+    return overall
 
 
 def without_rarities(rules: RuleSet, cells: Cells, targets: Any, fewest: int) -> RuleSet:

@@ -15,8 +15,10 @@ from granum.models.aggregation import SUM, show_signed
 from granum.models.conditions import Condition, Values, show_name
 from granum.models.phrases import allows_marks, mark_thousands
 from granum.models.rules import Count, Rule, RuleSet
+from granum.models.small_cells import count_all_rows
 from granum.tables.cells import ORDER_NAMES
 from granum.tables.columns import Column, show_number
+from granum.tables.identifiers import name_parts
 from granum.tables.targets import CLUSTER, Target
 
 if TYPE_CHECKING:
@@ -24,9 +26,10 @@ if TYPE_CHECKING:
 
 WIDTH = 80
 GLUE = "\N{NO-BREAK SPACE}"  # Holds words together until the lines are wrapped.
-MIN_MARKED = 10_000  # A smaller number may be a year, so it gets a thousands mark only next to a larger one.
+MAX_YEAR = 2200  # A number up to this may be a year, so it gets a thousands mark only next to a larger one.
+CODE_WORDS = frozenset("code date id postal postcode zip zipcode".split())  # The last word of a column of no amounts.
 MAX_HEADING = 12  # Letters of a class's name above its shares.
-RISK_REACH = 4  # The table from points to probabilities goes so many points to either side of the base rate.
+N_TOTALS, N_BELOW = 9, 3  # In the table from points to probabilities: all totals, and those below the base rate's.
 DEGREES = "Degrees for missing values"
 
 
@@ -135,19 +138,24 @@ def grouped_phrases(rules: RuleSet, rule: Rule) -> Iterator[tuple[str, list[Cond
         else:
             text, parts = first.describe(column), [first]
         if column.kind == "number":
-            text = marked(rules, text, [point for part in parts for point in part.break_points])
+            text = marked(rules, column.name, text, [point for part in parts for point in part.break_points])
         yield f"{show_name(first.column)} is {text}", parts
 
 
-def marked(rules: RuleSet, text: str, scale: Iterable[float]) -> str:
-    """Return a text of numbers with thousands marks, if those of its `scale` are large and no mark can be misread."""
-    is_large = any(abs(number) >= MIN_MARKED for number in scale)
-    return mark_thousands(text) if is_large and allows_marks(rules.encoder.columns) else text
+def marked(rules: RuleSet, name: str, text: str, scale: Iterable[float]) -> str:
+    """Return a text of a column's numbers with thousands marks, unless they could be misread.
+
+    That is so for codes, in a table with decimal commas, and if all numbers of the `scale` could be years.
+    """
+    is_amount = any(abs(number) > MAX_YEAR for number in scale) and CODE_WORDS.isdisjoint(name_parts(name)[-1:])
+    return mark_thousands(text) if is_amount and allows_marks(rules.encoder.columns) else text
 
 
 def marked_points(rules: RuleSet, text: str) -> str:
-    """As `marked`, for points, which all have their marks or none."""
-    return marked(rules, text, [*rules.base, *(rule.points for rule in rules)]) if rules.target.is_numeric else text
+    """As `marked`, for the points of a number, which all have their marks or none."""
+    if not rules.target.is_numeric:
+        return text
+    return marked(rules, rules.target.name, text, [*rules.base, *(rule.points for rule in rules)])
 
 
 def point_decimals(rules: RuleSet) -> int:
@@ -263,8 +271,12 @@ def headline(rules: RuleSet) -> str:
     elif (scored := rules.scored_class) is not None:
         name, label = map(show_name, (rules.target.name, rules.target.labels[scored]))
         size += f" Their points give the probability that {name} is {label}"
-        overall = rules.count_of_all(scored)
+        overall = count_all_rows(rules, scored)
         size += f", as it is in {_show_mean(rules, overall)} of all {counted(overall.rows, 'row')}." if overall else "."
+    elif not rules.target.is_numeric:
+        size += " The class with the most points wins."
+    elif rules.has_default_link:
+        size += f" Their points and the start add up to {show_name(rules.target.name)}."
     return size + agreeing
 
 
@@ -292,7 +304,7 @@ def count_table(rules: RuleSet) -> list[list[str]]:
         return [f"{count.rows:,}", _show_mean(rules, count)] if count else ["-", "-"]
 
     table, outcomes = [["rows", _mean_heading(rules)]], scored_outcomes(rules)
-    overall = [rules.count_of_all(outcome) for outcome in outcomes]
+    overall = [count_all_rows(rules, outcome) for outcome in outcomes]
     if len(outcomes) > 1 and all(overall):
         lines = ([*cells(rules.count_of(rule)), cells(overall[rule.outcome])[1]] for rule in rules)
         return [[*table[0], "overall"], *lines]
@@ -314,7 +326,7 @@ def _show_mean(rules: RuleSet, count: Count) -> str:
 
 def support(rules: RuleSet, rule: Rule) -> str:
     """Return a rule's counts in words, such as "773 rows, 55% bad (overall 28%)"."""
-    count, overall = rules.count_of(rule), rules.count_of_all(rule.outcome)
+    count, overall = rules.count_of(rule), count_all_rows(rules, rule.outcome)
     if count is None or not count.rows:
         return "0 rows" if count else "not counted"
     mean = _show_mean(rules, count)
@@ -326,12 +338,12 @@ def risk_table(rules: RuleSet) -> list[list[str]]:
     """Return a line of totals that one signed score can reach and a line of their probabilities, or nothing."""
     if (scored := rules.scored_class) is None:
         return []
-    base, overall = rules.base[scored], rules.count_of_all(scored)
+    base, overall = rules.base[scored], count_all_rows(rules, scored)
     lowest = floor(base + sum(min(rule.points, 0) for rule in rules))
     highest = ceil(base + sum(max(rule.points, 0) for rule in rules))
     middle = round(log((overall.total + 1) / (overall.rows - overall.total + 1))) if overall else 0
-    first = max(min(middle - RISK_REACH, highest - 2 * RISK_REACH), lowest)
-    totals = [total for total in range(first, min(first + 2 * RISK_REACH, highest) + 1) if abs(total) < 10]
+    first = max(min(middle - N_BELOW, highest + 1 - N_TOTALS), lowest)
+    totals = [total for total in range(first, min(first + N_TOTALS, highest + 1)) if abs(total) < 10]
     if not totals:
         return []
     return [
@@ -354,10 +366,13 @@ def notes(rules: RuleSet) -> list[str]:
         is_marked = any("unknown" in aside for lines in annotated_phrases(rules) for _, aside in lines)
         ending = "gets the degree marked unknown, or else 1" if is_marked else "passes a condition"
         told.append(f"An empty cell or a new category {ending}.")
-    if rules.rules and rules.count_of_all(0):
+    if rules.rules and count_all_rows(rules, 0):
         extent = "fully" if rules.decision.picks_a_rule else "at least half"
         share = "their mean" if rules.target.is_numeric else "the share of them in the rule's class"
-        told.append(f"Beside a rule are the rows whose own values meet each condition {extent}, and {share}.")
+        told.append(
+            f"Beside a rule are the rows whose own values meet each condition {extent}, and {share}."
+            + ' "Overall" is that share among all rows.' * (len(scored_outcomes(rules)) > 1)
+        )
     return told
 
 

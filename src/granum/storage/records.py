@@ -14,6 +14,7 @@ from granum.models.conditions import CONDITIONS, Condition
 from granum.models.links import DEFAULT_LINKS, LINKS
 from granum.models.network import Network, Numbers
 from granum.models.rules import Count, Rule, RuleSet
+from granum.models.small_cells import count_all_rows
 from granum.models.thresholds import Thresholds
 from granum.neurofuzzy.stages import Stage
 from granum.neurofuzzy.system import FuzzySystem
@@ -136,7 +137,7 @@ class RecordWriter:
             "decision": rules.decision,
             "agreement": rules.agreement,
             **({} if rules.has_default_link else {"link": rules.link.name}),
-            "all rows": [_write_count(rules.count_of_all(outcome)) for outcome in range(len(rules.base))],
+            "all rows": [_write_count(count_all_rows(rules, outcome)) for outcome in range(len(rules.base))],
             "rules": [
                 {
                     "if": [condition.to_record() for condition in rule.conditions],
