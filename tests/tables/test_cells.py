@@ -137,7 +137,7 @@ def test_a_later_cell_is_read_as_the_model_says_or_refused(kind, new, expected):
         return
     for name in ("m.granum", "rules.txt"):
         assert [row["prediction"] for row in json.loads(run("predict", name, "new.csv", "--json").stdout)] == expected
-    if "\t" not in new:  # Without a model, that column cannot be read.
+    if "\t" not in new and "born" not in new:  # Without a model, that column cannot be read.
         for model in models:
             assert model.predict(granum.read_table("new.csv")).tolist() == expected
             assert model.predict(granum.read_table("new.csv").select("value").reverse()).tolist() == expected[::-1]

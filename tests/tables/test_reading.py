@@ -105,7 +105,7 @@ AGES = "age,group\n" + "".join(f"{age},{'ab'[age % 2]}\n" for age in range(20, 5
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (AGES.replace("24,", "<5,"), r"t.csv, column 'age', row 5 \(line 6\): '<5' is not a number"),
+        (AGES.replace("24,", "2x4,"), r"t.csv, column 'age', row 5 \(line 6\): '2x4' is not a number"),
         (AGES.replace("39,", "about 39,"), r"column 'age', row 20 .*'about 39'"),
         (AGES.replace("group\n", "group\nyears,code\n"), r"column 'age', row 1 .*'years'"),
         ("name,n,m\na,1,2\nb,2,5\nc,4,1\nTotal,7,8\n", r"row 4 .*totals"),

@@ -64,7 +64,7 @@ class Phrase:
     def value(self, text: str) -> float:
         """Return what a V matched as an encoded cell of the column."""
         kind = "number" if re.fullmatch(NUMBER, text, re.IGNORECASE) else "date"
-        if not isfinite(value := float(text if kind == "number" else dates.parse([text], False)[0])):
+        if not isfinite(value := float(text if kind == "number" else dates.parse([text])[0])):
             raise InputError(f"{quote(text)} is not a usable value of {quote(self.name)}.")
         if kind != self.column.kind:
             if self.declared or self.has_values or self.column.categories:

@@ -4,12 +4,14 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DAY = timedelta(days=1)
+DEFAULT_FIRST_YEAR = 1930  # As spreadsheets read a year of two digits.
 MONTHS = "january february march april may june july august september october november december".split()
 MONTH_NUMBERS = {name[:length]: number for number, name in enumerate(MONTHS, 1) for length in (3, 4, 9)}
 TIME = (
@@ -30,7 +32,20 @@ FORMS = [
 ]
 
 
-def _fields(word: str) -> dict[str, str]:
+SHORT = re.compile(r"(?P<year>\d\d)(?P<mark>[-/.])(?P<month>\d\d)(?P=mark)(?P<day>\d\d)" + TIME, re.IGNORECASE)
+
+
+class DateStyle(NamedTuple):
+    """How to read 01/02/2024 and 24-01-15, and the first of the hundred years that two digits stand for."""
+
+    day_first: bool | None = None
+    year_first: bool = False
+    first_year: int = DEFAULT_FIRST_YEAR
+
+
+def _fields(word: str, year_first: bool = False) -> dict[str, str]:
+    if year_first and (match := SHORT.fullmatch(word)):
+        return match.groupdict("")
     for form in FORMS:
         if match := form.fullmatch(word):
             return match.groupdict("")
@@ -61,18 +76,41 @@ def evident_day_first(words: Iterable[str]) -> bool | None:
     return None if orders[True] == orders[False] else orders[True] > orders[False]
 
 
-def parse(words: Sequence[str], day_first: bool) -> NDArray[np.float64]:
+def find_short_years(words: Iterable[str], year_first: bool) -> set[int]:
+    """Return the years that are written with two digits."""
+    years = (_fields(word, year_first).get("year", "") for word in words)
+    return {int(year) for year in years if len(year) == 2}
+
+
+def place_years(short: set[int]) -> tuple[int, int]:
+    """Return the first and last year of the shortest run that has these two-digit years and is not in the future."""
+    years, now = sorted(short), datetime.now(UTC).year
+    pause, last = max(
+        ((after - year - 1) % 100, year) for year, after in zip(years, years[1:] + years[:1], strict=True)
+    )
+    last = now - (now - last) % 100
+    return last - 99 + pause, last
+
+
+def choose_first_year(first: int, last: int) -> int:
+    """Return the start of a century around these years, with some room for earlier and later ones."""
+    room = min(10, (99 - last + first) // 2)
+    return min(first - room, max(datetime.now(UTC).year, last + room) - 99)
+
+
+def parse(words: Sequence[str], style: DateStyle = DateStyle()) -> NDArray[np.float64]:  # noqa: B008
     """Return each word as days since 1970 in UTC, with NaN for what is not a date."""
-    return np.array([_days(fields, day_first) if fields else np.nan for fields in map(_fields, words)])
+    found = (_fields(word, style.year_first) for word in words)
+    return np.array([_days(fields, style) if fields else np.nan for fields in found])
 
 
-def _days(fields: dict[str, str], day_first: bool) -> float:
+def _days(fields: dict[str, str], style: DateStyle) -> float:
     day, month = fields.get("day", "1"), fields.get("month", "")
     if "first" in fields:
-        day, month = (fields["first"], fields["next"]) if day_first else (fields["next"], fields["first"])
+        day, month = (fields["first"], fields["next"]) if style.day_first else (fields["next"], fields["first"])
     year, hour = int(fields["year"]), int(fields["hour"] or 0)
     if len(fields["year"]) == 2:
-        year += 2000 if year < 30 else 1900  # As spreadsheets read it.
+        year = style.first_year + (year - style.first_year) % 100
     if fields["half"]:
         hour = hour % 12 + 12 * (fields["half"].upper() == "PM")
     sign = fields["offset"][:1]

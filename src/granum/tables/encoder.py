@@ -8,14 +8,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.messages import ColumnLeftOut, TableError, notice, quote, quote_some
+from granum.messages import ColumnLeftOut, TableError, counted, notice, quote, quote_some
 from granum.runtime import row_blocks
-from granum.tables import words
-from granum.tables.columns import KINDS, Column, type_column
+from granum.tables import sentinels, words
+from granum.tables.columns import KINDS, Column, ColumnType, show_number
 from granum.tables.identifiers import SAVED_INDEX, why_numbers_identify, why_words_identify
+from granum.tables.inference import Typed, type_column
 from granum.tables.limits import check_width
 from granum.tables.range_limits import find_extremes, find_range_limits
-from granum.tables.table import Table, as_table
+from granum.tables.table import Table, as_table, as_word
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,7 +89,7 @@ class Encoder:
         if isinstance(X, Cells):
             if X.encoder is None or X.encoder is self:
                 return X
-            recoded = {name: self[name].recode(X.columns[name], X.encoder[name].categories) for name in names}
+            recoded = {name: self[name].recode(X.columns[name], X.encoder[name]) for name in names}
             return Cells(X.n_rows, recoded, self)
         table, names = as_table(X).with_missing(self.missing), list(names)
         positions = self._match(table, names, reader)
@@ -106,7 +107,7 @@ class Encoder:
             return self
         table, columns = as_table(X).with_missing(self.missing), list(self.columns)
         for name, position in zip(names, self._match(table, names, "the model"), strict=True):
-            text, known = table.text(position), self[name].categories
+            text, known = table.with_missing(self[name].missing).text(position), self[name].categories
             if new := [word for word, code in zip(text.words, words.find(text.words, known), strict=True) if code < 0]:
                 added = sorted(set(words.unify(new, [1] * len(new)).values()))
                 columns[self.positions[name]] = replace(self[name], categories=(*known, *added))
@@ -136,7 +137,8 @@ class Encoder:
 
     @cached_property
     def _all_numbers(self) -> bool:
-        return not self.missing and all(column.kind == "number" and column.unit != "%" for column in self.columns)
+        plain = (column.kind == "number" and column.unit != "%" and not column.missing for column in self.columns)
+        return not self.missing and all(plain)
 
     def _match(self, table: Table, names: list[str], reader: str) -> list[int]:
         width = len(self.columns)
@@ -174,28 +176,58 @@ class Encoded:
         return np.array([column.kind == "category" for column in self.encoder.columns])
 
 
-def encode(table: Table, column_types: Mapping[Any, str] | None = None) -> Encoded:
+def encode(table: Table, column_types: Mapping[Any, ColumnType] | None = None) -> Encoded:
     """Type and encode a training table. Columns that are left out keep their place, and hold NaN."""
     check_width(len(table.names), table.source or "The table")
     kinds = stated_kinds(table, column_types)
     floats = isinstance(table.data, np.ndarray) and table.data.dtype == np.float64
     if floats and not kinds and not np.isinf(extremes := find_extremes(table.data)).any():
-        plain = tuple(Column(name, "number") for name in table.names)
-        return Encoded(Encoder(plain, table.named, (), find_range_limits(extremes), table.headers), table.data)
-
-    columns, matrix = [], np.empty((len(table), len(table.names)), order="F")
-    for position, name in enumerate(table.names):
-        column, values = type_column(table, position, kinds.get(position))
-        if position not in kinds and (reason := why_left_out(table, position, column, values)):
-            notice(f"{table.locate(position)} is left out: {reason}.", ColumnLeftOut)
-            column, values = Column(name, "ignore"), np.full(len(table), np.nan)
-        columns.append(column)
-        matrix[:, position] = values
-    if all(column.kind == "ignore" for column in columns):
-        raise TableError(f"{table.source or 'The table'} has no column left to learn from.")
+        columns, matrix = [Column(name, "number") for name in table.names], table.data
+    else:
+        columns, matrix = [], np.empty((len(table), len(table.names)), order="F")
+        for position in range(len(table.names)):
+            column, matrix[:, position] = _type_or_leave_out(table, position, kinds.get(position))
+            columns.append(column)
+        if all(column.kind == "ignore" for column in columns):
+            raise TableError(f"{table.source or 'The table'} has no column left to learn from.")
+        extremes = find_extremes(matrix)
+    for at in sentinels.screen(matrix, extremes).tolist():
+        if at not in kinds and (found := _set_sentinels_aside(table, at, columns[at], matrix[:, at]))[0] != columns[at]:
+            matrix = matrix.copy() if matrix is table.data else matrix
+            columns[at], matrix[:, at] = found
+            extremes[:, at] = np.nanmin(found[1]), np.nanmax(found[1])
     headers = {name: table.headers[name] for name in table.names if name in table.headers}
-    range_limits = find_range_limits(find_extremes(matrix))
-    return Encoded(Encoder(tuple(columns), table.named, table.conventions.missing, range_limits, headers), matrix)
+    encoder = Encoder(tuple(columns), table.named, table.conventions.missing, find_range_limits(extremes), headers)
+    return Encoded(encoder, matrix)
+
+
+def encode_column(table: Table, position: int, kind: ColumnType | None) -> Typed:
+    """Return one column, and its cells, as `encode` gives them."""
+    column, values = _type_or_leave_out(table, position, kind)
+    suspect = kind is None and len(sentinels.screen(values[:, None], find_extremes(values[:, None])))
+    return _set_sentinels_aside(table, position, column, values) if suspect else (column, values)
+
+
+def _type_or_leave_out(table: Table, position: int, kind: ColumnType | None) -> Typed:
+    column, values = type_column(table, position, kind)
+    if kind is None and (reason := why_left_out(table, position, column, values)):
+        notice(f"{table.locate(position)} is left out: {reason}.", ColumnLeftOut)
+        return Column(column.name, "ignore"), np.full(len(table), np.nan)
+    return column, values
+
+
+def _set_sentinels_aside(table: Table, position: int, column: Column, values: NDArray[np.float64]) -> Typed:
+    """Return a column of numbers with any sentinels among its missing-value codes, and its cells without them."""
+    if column.kind != "number" or not (found := sentinels.find_sentinels(values)):
+        return column, values
+    rows, codes = np.isin(values, found), tuple(map(show_number, found))
+    values = np.where(rows, np.nan, values)
+    notice(
+        f"{table.locate(position)}: {' and '.join(codes)}, in {counted(int(rows.sum()), 'row')}, lies far outside the "
+        f"other values ({np.nanmin(values):g} to {np.nanmax(values):g}), so it is taken as a code for a missing value. "
+        "If it is an amount, give the column the type number (--type, or column_types=)."
+    )
+    return replace(column, missing=column.missing + codes), values
 
 
 def _has_infinity(matrix: NDArray[np.float64]) -> bool:
@@ -217,12 +249,16 @@ def find_columns(table: Table, names: list[str]) -> list[int]:
     return positions
 
 
-def stated_kinds(table: Table, column_types: Mapping[str | int, str] | None) -> dict[int, str]:
-    """Return, by position, the types that a user gave by column name or position."""
-    kinds = {}
+def stated_kinds(table: Table, column_types: Mapping[Any, ColumnType] | None) -> dict[int, ColumnType]:
+    """Return, by position, the types or ordered levels that a user gave by column name or position."""
+    kinds: dict[int, ColumnType] = {}
     for key, kind in (column_types or {}).items():
-        if kind not in KINDS:
-            raise TableError(f"{quote(kind)} is not a column type. Choose from {quote_some(KINDS)}.")
+        if isinstance(kind, list | tuple | range | np.ndarray):
+            kind = tuple(map(as_word, kind))
+            if len(set(kind) - {""}) < max(len(kind), 2):
+                raise TableError(f"The levels of {quote(key)} must be two or more different names, from the lowest on.")
+        elif not isinstance(kind, str) or kind not in KINDS:
+            raise TableError(f"{quote(kind)} is not a column type. Choose from {quote_some(KINDS)}, or list levels.")
         if not isinstance(key, str) and not 0 <= key < len(table.names):
             raise TableError(f"There is no column at position {key}: the table has {len(table.names)}.")
         kinds[find_columns(table, [key])[0] if isinstance(key, str) else key] = kind

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import re
+import sys
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,14 +16,20 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from granum.messages import TableError
-from granum.tables import limits
+from granum.messages import TableError, notice, quote
+from granum.tables import arff, labelled, limits, records
 from granum.tables.parquet import PARQUET, is_parquet, read_parquet
+from granum.tables.source import STDIN, Source
+from granum.tables.table import Table
 from granum.tables.workbooks import read_workbook
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 BATCH_BYTES = 2**23
 SNIFFED = 1000  # Characters of a line.
+# In a table of mostly digits, chardet takes a pound sign for a letter of any other code page that it may choose.
+ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-be utf-16-le utf-32 cp1252 cp1254 cp932 gb18030".split()
+DETECTED_BATCHES = 4  # Of a file that is read in batches, so many show its encoding.
+ENCODING_HINT = "name its encoding, such as cp1250 or cp1251: --encoding, or encoding= in read_table."
 
 
 class Sheet(NamedTuple):
@@ -33,19 +40,32 @@ class Sheet(NamedTuple):
     separator: str = ""
 
 
-def read_file(path: Path, sheet: str | None, expected: list[str], in_batches: bool) -> Iterator[Sheet | pl.DataFrame]:
-    """Yield the whole file or, for delimited text and Parquet, batches of a bounded size."""
+def read_file(source: Source, expected: list[str], batch_bytes: int) -> Iterator[Sheet | Table | pl.DataFrame]:
+    """Yield the whole file or, for delimited text and Parquet, batches of a bounded size unless `batch_bytes` is 0."""
+    path = source.path
     zipped = path.suffix.lower() == ".gz"
     suffix = Path(path.stem if zipped else path.name).suffix.lower()
-    if is_parquet(path) or suffix in PARQUET:
-        yield from read_parquet(_read_bytes(path, zipped) if zipped else path, in_batches)
+    if path != STDIN and (is_parquet(path) or suffix in PARQUET):
+        yield from read_parquet(_read_bytes(path, zipped) if zipped else path, bool(batch_bytes))
     elif suffix in WORKBOOKS:
-        rows, first_line = read_workbook(_read_bytes(path, zipped), sheet, expected, path.name)
+        rows, first_line = read_workbook(_read_bytes(path, zipped), source.sheet, expected, path.name)
         yield Sheet(_as_rows(rows), first_line + np.arange(len(rows)))
-    elif suffix == ".arff":
-        yield _read_arff("".join(_read_text(path, zipped, False)))
+    elif suffix in labelled.READERS:
+        yield labelled.read_labelled(_read_bytes(path, zipped), suffix, path, source.encoding)
     else:
-        yield from _read_delimited(_read_text(path, zipped, in_batches), expected)
+        blocks = _read_text(source, zipped, batch_bytes)
+        blocks = chain([first := next(blocks, "")], blocks)
+        if suffix == ".arff" or arff.START.match(first):
+            yield arff.read_arff("".join(blocks), source.name)
+        elif suffix in records.ENDINGS or records.START.match(first):
+            yield records.read_records("".join(blocks))
+        else:
+            yield from _read_delimited(blocks, expected, source.skipped)
+
+
+def is_delimited(path: Path) -> bool:
+    """Tell whether the path is a file with an ending of delimited text, which is not gzipped."""
+    return path.suffix.lower() in (".csv", ".tsv", ".tab", ".txt", ".data") and path.is_file()
 
 
 @contextmanager
@@ -58,6 +78,8 @@ def _opened(path: Path, zipped: bool) -> Iterator[Any]:
 
 
 def _read_bytes(path: Path, zipped: bool) -> bytes:
+    if path == STDIN:
+        return sys.stdin.buffer.read()
     with _opened(path, zipped) as file:
         if not zipped:
             return file.read()
@@ -70,39 +92,49 @@ def _read_bytes(path: Path, zipped: bool) -> bytes:
 
 def read_text(path: Path) -> str:
     try:
-        return "".join(_read_text(path.expanduser(), False, False))
+        return "".join(_read_text(Source(path.expanduser()), False, 0))
     except TableError as error:
         raise TableError(f"{path.name} is not readable text.") from error
 
 
-def _read_text(path: Path, zipped: bool, in_batches: bool) -> Iterator[str]:
-    """Yield the decoded text in runs of whole lines."""
-    import chardet
-
-    streaming = in_batches and path.is_file()  # A pipe can be read only once.
+def _read_text(source: Source, zipped: bool, batch_bytes: int) -> Iterator[str]:
+    """Yield the decoded text in runs of whole lines, of about `batch_bytes` each or, if that is 0, as one."""
+    path, encoding = source.path, source.encoding
+    streaming = batch_bytes and path != STDIN and path.is_file()  # A pipe can be read only once.
     with _opened(path, zipped) if streaming else io.BytesIO(_read_bytes(path, zipped)) as file:
-        blocks = iter(lambda: file.read(BATCH_BYTES if in_batches else -1) + file.readline(BATCH_BYTES), b"")
-        first = next(blocks, b"")
-        telling = first if not first.isascii() else next((block for block in blocks if not block.isascii()), first)
-        encoding = chardet.detect(telling, max_bytes=len(telling) + 1, prefer_superset=True)["encoding"]
         if encoding is None:
-            raise TableError("it is not text. A workbook needs the ending .xlsx, Parquet .parquet, and gzip .gz.")
-        file.seek(0)
-        text, longest = io.TextIOWrapper(file, encoding), limits.MAX_LINE_LENGTH
+            encoding = _detect(file.read(max(DETECTED_BATCHES * batch_bytes, 2**20) if streaming else -1), source.name)
+            file.seek(0)
         try:
-            while block := text.read(BATCH_BYTES if in_batches else -1) + (rest := text.readline(longest)):
+            text, longest = io.TextIOWrapper(file, encoding), limits.MAX_LINE_LENGTH
+        except LookupError as error:
+            raise TableError(f"{quote(encoding)} is not an encoding. Try such as utf-8, cp1252 or cp1251.") from error
+        try:
+            while block := text.read(batch_bytes or -1) + (rest := text.readline(longest)):
                 if len(rest) == longest:
                     raise TableError(f"it has a line of over {longest:,} characters, which is the limit.")
-                yield block.replace("\0", "")
+                yield block.replace("\0", "").removeprefix("\ufeff")
         except UnicodeError as error:
-            raise TableError(f"its text is damaged ({error}).") from error
+            raise TableError(f"its text is not all {encoding} ({error}). If it is whole, {ENCODING_HINT}") from error
 
 
-def _read_delimited(blocks: Iterator[str], expected: list[str]) -> Iterator[Sheet]:
+def _detect(content: bytes, name: str) -> str:
+    import chardet
+
+    encoding = chardet.detect(content, max_bytes=len(content) + 1, include_encodings=ENCODINGS)["encoding"]
+    if encoding is None:
+        raise TableError("it is not text. A workbook needs the ending .xlsx, Parquet .parquet, and gzip .gz.")
+    if not encoding.lower().startswith(("utf", "ascii")):
+        notice(f"{name} is read as {encoding}. If its letters look wrong, {ENCODING_HINT}")
+    return "utf-8" if encoding == "ascii" else encoding
+
+
+def _read_delimited(blocks: Iterator[str], expected: list[str], skipped: range | list[int]) -> Iterator[Sheet]:
     import clevercsv
 
     first = next(blocks, "")
-    top = [line for line in first[:200_000].split("\n") if line.strip() and not line.startswith("#")][:40]
+    numbered = enumerate(first[:200_000].split("\n"), 1)
+    top = [line for at, line in numbered if line.strip() and not line.startswith("#") and at not in skipped][:40]
     if not top:
         raise TableError("it is empty.")
     dialect = clevercsv.Sniffer().sniff("\n".join(map(_shorten, top)), delimiters=[",", ";", "\t", "|", " "])
@@ -146,23 +178,6 @@ def _split_rows(text: str, separator: str, first_line: int) -> tuple[pl.Series, 
     rows = pl.concat(batches)
     swallowed = rows[-1].to_list() != ["\0"]  # The end mark.
     return rows[:-1], np.array(lines[:-2], np.intp), lines[-2] if swallowed else None
-
-
-def _read_arff(text: str) -> pl.DataFrame:
-    import arff
-
-    if len(re.findall(r"(?im)^@attribute", text)) * text.count("\n{") > limits.MAX_CELLS:
-        raise TableError(f"its sparse rows stand for more than {limits.MAX_CELLS:,} cells, which is the limit.")
-    try:
-        # liac-arff has no date type; as strings, dates are typed like those of any file.
-        content = arff.loads(re.sub(r"(?im)^(@attribute\s+(?:'.*?'|\".*?\"|\S+)\s+)date\b.*$", r"\1string", text))
-    except (arff.ArffException, ValueError) as error:
-        raise TableError(f"it is not a readable ARFF file ({error})") from error
-    schema = {
-        name: pl.Categorical if isinstance(kind, list) else pl.String if kind == "STRING" else pl.Float64
-        for name, kind in content["attributes"]
-    }
-    return pl.DataFrame(content["data"], schema=schema, orient="row")
 
 
 def _as_rows(rows: list[list[str]]) -> pl.Series:

@@ -20,26 +20,30 @@ SELECTING = (
 
 
 class FileFrame(pl.DataFrame):
-    """A polars frame that keeps, by name, the source of each column of numbers or dates."""
+    """A polars frame that keeps, by name, the source of each column that it typed, and any variable labels."""
 
     _file_columns: Mapping[str, FileColumn] = {}
+    _variable_labels: Mapping[str, str] = {}
 
     @classmethod
-    def of(cls, frame: pl.DataFrame, file_columns: Mapping[str, FileColumn]) -> "FileFrame":
-        """Return the frame with these sources, less those of columns that it lacks."""
+    def of(cls, frame: pl.DataFrame, file_columns: Mapping[str, FileColumn], labels: Mapping[str, str]) -> "FileFrame":
+        """Return the frame with these sources and labels, less the sources of columns that it lacks."""
         found = cls(frame)
         found._file_columns = {name: file_columns[name] for name in frame.columns if name in file_columns}
+        found._variable_labels = labels
         return found
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return FileFrame.of, (pl.DataFrame(self), self._file_columns)
+        return FileFrame.of, (pl.DataFrame(self), self._file_columns, self._variable_labels)
 
 
 def _remembering(method: Callable[..., Any]) -> Callable[..., Any]:
     @wraps(method)
     def call(frame: FileFrame, *arguments: Any, **options: Any) -> Any:
         result = method(frame, *arguments, **options)
-        return FileFrame.of(result, frame._file_columns) if isinstance(result, pl.DataFrame) else result
+        if not isinstance(result, pl.DataFrame):
+            return result
+        return FileFrame.of(result, frame._file_columns, frame._variable_labels)
 
     return call
 

@@ -7,13 +7,21 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from granum.messages import TableError, counted, notice
-from granum.tables import dates, numbers, words
+from granum.messages import TableError, counted, notice, quote
+from granum.tables import dates, numbers, times, words
 from granum.tables.files import Sheet
 
 TOP = 200  # Rows looked at.
 MAX_TITLE_LINES = 30
 DASHES = re.compile(r"[(\[]?[-=\N{EN DASH}]*[)\]]?")  # Under a header: an underline, or "no unit".
+NOTE = re.compile(
+    r"(?i)(data )?(sources?|notes?|footnotes?|legend|key|abbreviations?|quelle|fuente|n\.?b\.?)( \d)? ?:"
+    r"|[*†‡©#]+ ?\w+ \w"
+    r"|\(\d+ rows?\b|(generated|exported|printed|downloaded|created|last updated)( on| by| at| from|:)"
+)
+# The second and third row of Orange's files.
+ORANGE_TYPES = frozenset("d c s t discrete continuous string text time".split())
+ORANGE_ROLES = frozenset("class c meta m ignore i weight w".split()) | {""}
 
 
 class SheetLayout(NamedTuple):
@@ -24,6 +32,7 @@ class SheetLayout(NamedTuple):
     width: int  # and may have.
     kept: list[int]
     written: Sequence[str] = ()  # The header's cells, before they were tidied.
+    categorical: Sequence[str] = ()  # The columns that the header declares so.
 
     def cut(self, sheet: Sheet, n_before: int) -> pl.DataFrame:
         """Return the cells of a sheet without blank rows as a frame, and refuse a row of the wrong length."""
@@ -45,9 +54,42 @@ class SheetLayout(NamedTuple):
         return body[:, self.kept]
 
 
-def without_blanks(sheet: Sheet) -> Sheet:
-    filled = sheet.rows.list.join("").str.contains(r"\S")
-    return sheet._replace(rows=sheet.rows.filter(filled), lines=sheet.lines[filled.to_numpy()])
+def without_blanks(sheet: Sheet, skipped: range | list[int]) -> Sheet:
+    """Return the sheet without its blank rows, and those that the user skips."""
+    kept = sheet.rows.list.join("").str.contains(r"\S").to_numpy()
+    if skipped:
+        kept = kept & (sheet.lines > skipped[-1] if isinstance(skipped, range) else ~np.isin(sheet.lines, skipped))
+    return sheet._replace(rows=sheet.rows.filter(kept), lines=sheet.lines[kept])
+
+
+def without_footnotes(sheet: Sheet, source: str, width: int | None) -> Sheet:
+    """Return the last sheet of a file without the notes under its table, which is `width` columns wide if known."""
+    tail = [[words.tidy(cell) for cell in row] for row in sheet.rows.tail(TOP).to_list()]
+    lines, first = sheet.lines[-TOP:], len(tail)
+    width = width or int(np.median([len(row) for row in tail] or [0]))
+    while first > max(len(tail) - MAX_TITLE_LINES, 0) and may_be_note(tail[first - 1], width):
+        first -= 1
+    spaced = np.diff(lines) > 1
+    for at in range(max(first, 2), len(tail)):
+        filled = [cell for cell in tail[at] if cell]
+        column = [row[place] for row in tail[:at] if (place := tail[at].index(filled[0])) < len(row)]
+        wordy = filled[0].count(" ") >= 3 + 2 * np.median([cell.count(" ") for cell in column] or [0])
+        apart = spaced[at - 1] and spaced[: at - 1].mean() < 0.1
+        if filled[0] not in column and (NOTE.match(filled[0]) or (width > 1 and (wordy or apart))):
+            count = len(tail) - at
+            notice(f"{source}: skipped {counted(count, 'line')} of notes from line {lines[at]}: {quote(filled[0])}.")
+            return sheet._replace(rows=sheet.rows[:-count], lines=sheet.lines[:-count])
+    return sheet
+
+
+def may_be_note(row: list[str], width: int) -> bool:
+    """Tell whether a row has only a remark, and not the cells of a table of this width."""
+    filled = [cell for cell in row if cell]
+    if filled and NOTE.match(filled[0]):
+        return len(row) != width or len(filled) < width or not any(map(_is_value, filled))
+    if not filled or _is_value(filled[0]):
+        return False
+    return len(filled) == 1 or (len(row) < width and not any(map(_is_value, filled)) and filled[0].count(" ") >= 2)
 
 
 def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str]) -> tuple[SheetLayout, pl.DataFrame]:
@@ -62,9 +104,17 @@ def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str])
     names = top[start] if has_header else None
     written = [cell.strip() for cell in rows[start]] if has_header else []
     start += has_header
-    if has_header and start < len(top) and all(map(DASHES.fullmatch, top[start])):
-        notice(f"{source}: skipped line {lines[start]}, which only has dashes.")
-        start += 1
+    categorical: list[str] = []
+    if names:
+        n_extra, categorical = _read_under_header(names, top[start:])
+        if n_extra:
+            notice(f"{source}: skipped {counted(n_extra, 'line')} under the header, from line {lines[start]}.")
+        elif header is None and _is_second_header(top[start:]):
+            raise TableError(
+                f"line {lines[start]} looks like a second row of the header. Skip one of the two (--skip-rows, or "
+                "skip_rows= in read_table), or say --header if it is data."
+            )
+        start += n_extra
     rows, lines = rows[start:], lines[start:]
     if not len(rows):
         raise TableError("it has a header but no rows.")
@@ -80,7 +130,49 @@ def lay_out(sheet: Sheet, source: str, header: bool | None, expected: list[str])
     # Margins have neither name nor cells. Without a header, only those at the edges can be told from empty columns.
     used = [bool(names and names[index]) or bool((column != "").any()) for index, column in enumerate(body)]
     kept = [index for index in range(width) if used[index] or (not names and any(used[index:]))]
-    return SheetLayout(names and [names[index] for index in kept], needed, width, kept, written), body[:, kept]
+    names = names and [names[index] for index in kept]
+    return SheetLayout(names, needed, width, kept, written, categorical), body[:, kept]
+
+
+def _read_under_header(names: list[str], below: list[list[str]]) -> tuple[int, list[str]]:
+    """Return the number of rows that a tool has put under the header, and the columns that they declare categorical."""
+    first, second = [*below, [], []][:2]
+    if first and all(map(DASHES.fullmatch, first)):
+        return 1, []
+    for at, row in enumerate((first, second), 1):  # Qualtrics adds the questions, and then their identifiers.
+        if row and row[0].startswith('{"ImportId"'):
+            return at, []
+    if first and {"Response", "Open-Ended Response"} & set(first) and not first[0]:  # SurveyMonkey.
+        return 1, []
+    # Orange gives each column's type or lists its categories, and then any roles, in a row that may be blank.
+    typed = [cell in ORANGE_TYPES for cell in first]
+    repeated = len(below) > 2 and all(
+        cell in column for cell, column in zip(first, _columns(below[2:], len(first)), strict=True)
+    )
+    if (
+        len(first) > 1
+        and any(typed)
+        and not repeated
+        and all(ok or " " in cell for ok, cell in zip(typed, first, strict=True))
+    ):
+        has_roles = bool(second) and set(second) <= ORANGE_ROLES
+        if has_roles or all(typed):
+            discrete = [
+                name for name, cell in zip(names, first, strict=False) if cell in ("d", "discrete") or " " in cell
+            ]
+            return 1 + has_roles, discrete
+    return 0, []
+
+
+def _is_second_header(rows: list[list[str]]) -> bool:
+    """Tell whether the first of these rows has words of its own in every column of few values, of three or more."""
+    if len(rows) < 20:
+        return False
+    columns = [[row[at] for row in rows[1:] if at < len(row)] for at in range(len(rows[0]))]
+    few = [(cell, column) for cell, column in zip(rows[0], columns, strict=True) if 4 * len(set(column)) <= len(column)]
+    return len(few) >= 3 and all(
+        cell.lower() not in words.ABSENT and not _is_value(cell) and cell not in column for cell, column in few
+    )
 
 
 def _find_start(top: list[list[str]], header: bool | None, expected: list[str]) -> tuple[int, bool]:
@@ -145,4 +237,4 @@ def _mostly_values(cells: list[str]) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    return numbers.is_number(cell) or dates.is_date(cell)
+    return numbers.is_number(cell) or dates.is_date(cell) or times.is_time(cell)

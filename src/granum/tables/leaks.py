@@ -1,12 +1,14 @@
-"""Point out a column that gives the target away."""
+"""Point out a column that gives the target away, and a target that stands on other rows than the measurements."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.messages import notice, quote
+from granum.messages import InputTypeError, notice, quote, quote_some
 from granum.tables.encoder import Encoded
+from granum.tables.table import Table
+from granum.tables.words import ABSENT
 
 MIN_ROWS, FIRST_LOOK, MAX_ROWS = 30, 400, 5000
 TOLERATED = {False: 0.03, True: 0.004}  # For classes and for numbers, as a share of the changes due by chance.
@@ -29,6 +31,29 @@ def point_out_leaks(encoded: Encoded, target: NDArray[Any], numeric: bool) -> No
                 f"Column {quote(column.name)} gives the target away almost by itself. "
                 "Leave it out if it will not be known when a prediction is needed."
             )
+
+
+def point_out_unmeasured(table: Table, labelled: NDArray[np.intp]) -> None:
+    """Say so if columns are filled only in the rows without a target, as in an export with a row for each visit."""
+    step = len(table) // MAX_ROWS + 1
+    groups = [table.take(rows[::step]) for rows in (labelled, np.delete(np.arange(len(table)), labelled))]
+    if not all(map(len, groups)):
+        return
+    shares = np.array([[_share_filled(rows, at) for at in range(len(table.names))] for rows in groups])
+    elsewhere = (shares[0] <= 0.02) & (shares[1] >= 0.2)
+    if elsewhere.any() and 2 * elsewhere.sum() >= (shares.min(axis=0) < 1).sum():
+        names = quote_some(table.names[at] for at in np.flatnonzero(elsewhere))
+        notice(
+            f"The labelled rows have no measurements in {names}, which are filled only in rows without a target. "
+            "Put each case's measurements and its outcome on one row."
+        )
+
+
+def _share_filled(table: Table, position: int) -> float:
+    try:
+        return float(np.mean(table.text(position).without(ABSENT).codes >= 0))
+    except InputTypeError:  # A column of lists, which the user leaves out.
+        return 1.0
 
 
 def _disorder(values: NDArray[np.float64], codes: NDArray[np.intp], categorical: bool, numeric: bool) -> float:

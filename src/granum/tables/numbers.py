@@ -25,6 +25,9 @@ PATTERNS = {".": _pattern(".", ","), ",": _pattern(",", ".")}
 TO_PLAIN = {".": str.maketrans("", "", ", '"), ",": str.maketrans(",", ".", ". '")}
 EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
+CURRENCIES = frozenset("$€£¥₹")
+SCALING = re.compile(r"(?i)[$€£¥₹]?(%|k|m|mm|mn|mio|b|bn)")  # With one of these, a number is another number.
+LIMIT = re.compile(r"^(?:[<>]=?|[≤≥]) ?(?=[-+$€£¥₹]?[.,]?\d)")
 BARE = re.compile(r"[-+]?[\d.,]+")
 DRESSED = re.compile(
     r"(?P<open>\()?(?P<sign>[-+]?)(?P<currency>[$€£¥₹]?) ?"
@@ -45,11 +48,18 @@ def split_units(words: Sequence[str]) -> tuple[list[str], list[str]]:
     return digits, units
 
 
+def without_limits(words: Sequence[str]) -> list[str]:
+    """Return the words with a laboratory's "<5" or ">90" as the limit itself."""
+    return [LIMIT.sub("", word) if word[0] in "<>≤≥" else word for word in words]
+
+
 def usual_unit(units: Sequence[str], counts: NDArray[np.intp]) -> str:
-    """Return the unit that nearly every cell has, or ""."""
+    """Return the unit that nearly every cell has, or the one currency that any has, or ""."""
     tally: Counter[str] = Counter()
     for unit, count in zip(units, counts.tolist(), strict=True):
         tally[unit] += count
+    if len(written := tally.keys() - {""}) == 1 and written <= CURRENCIES:
+        return written.pop()
     unit, count = max(tally.items(), key=lambda pair: pair[1], default=("", 0))
     return unit if count >= 0.8 * counts.sum() else ""
 
@@ -94,5 +104,5 @@ def widen(values: NDArray[Any]) -> NDArray[np.float64]:
 
 
 def is_number(word: str) -> bool:
-    digits = split_units([word])[0][0]
+    digits = split_units([LIMIT.sub("", word)])[0][0]
     return any(pattern.fullmatch(digits) for pattern in PATTERNS.values())

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.messages import ColumnLeftOut, notice
-from granum.tables.columns import type_column
 from granum.tables.encoder import stated_kinds, why_left_out
+from granum.tables.inference import type_column
 from granum.tables.table import Table
 
 

@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.messages import InputTypeError, TableError, quote, quote_some
-from granum.tables import dates, numbers
+from granum.tables import dates, numbers, times
+from granum.tables.levels import MIN_LEVELS
 from granum.tables.words import BLANKS, find, tidy
 
 HOLDINGS = {"b": "category", "i": "number", "u": "number", "f": "number", "M": "date"}
@@ -27,7 +28,9 @@ class Conventions:
 
     decimal: str | None = None
     day_first: bool | None = None
-    missing: tuple[str, ...] = ()  # Further missing-value codes.
+    missing: tuple[str, ...] = ()  # Further missing-value codes. As a user gives them, "pain=99" is one column's.
+    year_first: bool | None = None
+    column_missing: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 class Text(NamedTuple):
@@ -54,17 +57,17 @@ class Text(NamedTuple):
 
 
 class FileColumn(NamedTuple):
-    """A column of numbers or dates that `read_table` made of a file's text."""
+    """A column that `read_table` gave another type than text."""
 
     cells: "Table"  # The one column, as it was written.
-    values: NDArray[np.float64]
+    typed: "Table"  # The same as it is in the frame, whose memory it shares.
     style: dict[str, Any]  # The fields of its `Column`, but for the name.
 
     def find_rows(self, values: NDArray[np.float64]) -> NDArray[np.intp] | None:
         """Return a row of the file for each value, or -1; or None if most values are no longer the file's."""
-        if np.array_equal(values, self.values, equal_nan=True):
+        if np.array_equal(values, read := self.typed.values(0), equal_nan=True):
             return np.arange(len(values))
-        distinct, first = np.unique(self.values, return_index=True)
+        distinct, first = np.unique(read, return_index=True)
         places = np.searchsorted(distinct, values).clip(max=len(distinct) - 1)
         found = distinct[places] == values
         return np.where(found, first[places], -1) if 2 * found.sum() > np.count_nonzero(values == values) else None
@@ -82,7 +85,9 @@ class Table:
     separator: str = ""
     rows: NDArray[np.intp] | None = None  # Each row's position in the whole table, if this is a part of it.
     lines: NDArray[np.intp] | None = None  # The line of the file for each row.
-    declared: frozenset[str] = frozenset()  # Columns of an array that a frame had declared categorical.
+    # Columns that are declared categorical by other means than their type, with their levels if they have an order.
+    declared: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    labels: Mapping[str, str] = field(default_factory=dict)  # By name, what a statistical file says a column is.
     # By column, a cell of each way of writing that has been met. The batches of a file share them.
     examples: dict[str, dict[Any, str]] = field(default_factory=dict)
     file_columns: Mapping[str, FileColumn] = field(default_factory=dict)  # By name, if `read_table` made the frame.
@@ -103,11 +108,11 @@ class Table:
     def as_written(self, position: int) -> "tuple[Table, NDArray[np.intp]] | None":
         """Return the file's text behind a column of `read_table`, and the rows that still hold what it said."""
         source = self.file_columns.get(self.names[position])
-        if source is None or self.holds(position) not in ("number", "date"):
+        if source is None or self.holds(position) not in ("number", "date", "time", "ordered"):
             return None
         if (rows := source.find_rows(self.values(position))) is None:
             return None
-        cells = source.cells.take(rows[rows >= 0]).with_missing(self.conventions.missing)
+        cells = source.cells.take(rows[rows >= 0]).with_missing(self.missing_codes(position))
         return replace(cells, examples={}), np.flatnonzero(rows >= 0)
 
     def with_missing(self, codes: tuple[str, ...]) -> "Table":
@@ -115,6 +120,20 @@ class Table:
         if not codes:
             return self
         return replace(self, conventions=replace(self.conventions, missing=codes + self.conventions.missing))
+
+    def with_conventions(self, conventions: Conventions) -> "Table":
+        """Return the table with a user's conventions, in which a code such as "pain=99" goes to its column."""
+        shared, by_column = [], dict(conventions.column_missing)
+        for code in conventions.missing:
+            cuts = [at for at, letter in enumerate(code) if letter == "="]
+            found = [(at, cut) for cut in cuts for at in find([tidy(code[:cut])], self.names) if at >= 0]
+            for at, cut in found[:1]:
+                by_column[self.names[at]] = (*by_column.get(self.names[at], ()), tidy(code[cut + 1 :]))
+            shared += [] if found else [code]
+        return replace(self, conventions=replace(conventions, missing=tuple(shared), column_missing=by_column))
+
+    def missing_codes(self, position: int) -> tuple[str, ...]:
+        return self.conventions.missing + self.conventions.column_missing.get(self.names[position], ())
 
     def locate(self, position: int | None = None, row: int | None = None) -> str:
         """Return a place for a message, such as "a.csv, column 'age', row 3 (line 4)". Rows count from one."""
@@ -127,9 +146,9 @@ class Table:
         return ", ".join(parts)
 
     def holds(self, position: int) -> str:
-        """Return how a column is stored: as "number", "date", "category" or "text"."""
+        """Return how a column is stored: as "number", "date", "time", "category", "ordered" or "text"."""
         if self.names[position] in self.declared:
-            return "category"
+            return "ordered" if self.levels(position) else "category"
         if (array := self._array(position)) is not None:
             return HOLDINGS.get(array.dtype.kind, "text")
         dtype = self._series(position).dtype
@@ -137,10 +156,25 @@ class Table:
             return "number"
         if dtype in (nw.Date, nw.Datetime):
             return "date"
-        return "category" if dtype in (nw.Categorical, nw.Enum, nw.Boolean) else "text"
+        if dtype in (nw.Categorical, nw.Enum, nw.Boolean):
+            return "ordered" if len(self.levels(position)) >= MIN_LEVELS else "category"
+        return "time" if dtype == nw.Time else "text"
+
+    def levels(self, position: int) -> tuple[str, ...]:
+        """Return the levels of a column that is stored as ordered categories, from the lowest on, or else ()."""
+        if self.names[position] in self.declared or self._array(position) is not None:
+            return self.declared.get(self.names[position], ())
+        series = self._series(position)
+        if series.dtype not in (nw.Categorical, nw.Enum) or not nw.is_ordered_categorical(series):
+            return ()
+        levels = series.dtype.categories if series.dtype == nw.Enum else series.cat.get_categories().to_list()
+        return tuple(word for word in dict.fromkeys(map(as_word, levels)) if word.lower() not in BLANKS)
 
     def values(self, position: int) -> NDArray[np.float64]:
-        """Return a column that is stored as numbers or dates. Dates are in days and durations in seconds."""
+        """Return a column that is not stored as text: dates in days, times in seconds, and levels by position."""
+        if (stored := self.holds(position)) in ("time", "ordered"):
+            text = self.text(position)
+            return text.spread(times.parse(text.words) if stored == "time" else find(text.words, self.levels(position)))
         if (column := self._array(position)) is not None:
             return dates.from_numpy(column) if column.dtype.kind == "M" else numbers.widen(column)
         series = self._series(position)
@@ -150,6 +184,17 @@ class Table:
             series = series.dt.total_microseconds() / 1e6
         plain = series.dtype.is_integer() or series.dtype.is_float()
         return numbers.widen((series if plain else series.cast(nw.Float64)).to_numpy())
+
+    def is_duration(self, position: int) -> bool:
+        return self._array(position) is None and self._series(position).dtype == nw.Duration
+
+    def search(self, position: int, pattern: str) -> bool:
+        """Tell whether any cell of a polars column of text has this regular expression."""
+        series = None if self._array(position) is not None else self._series(position)
+        return series is not None and series.dtype == nw.String and bool(series.str.contains(pattern).any())
+
+    def head(self, n_rows: int) -> "Table":
+        return self if len(self) <= n_rows else self.take(np.arange(n_rows))
 
     def plain_numbers(self, position: int) -> NDArray[np.float64] | None:
         """Return, quickly, the numbers of a text column that can be read in one way only, or else None."""
@@ -178,16 +223,10 @@ class Table:
             problem = f"each cell of the argument must be a string, a number or a date ({error})"
             raise InputTypeError(f"{self.locate(position)}: {problem}. Leave the column out.") from error
         text = Text(list(positions), np.array([*merged, -1], np.intp)[codes])
-        return text.without(BLANKS | {mark.lower() for mark in self.conventions.missing})
+        return text.without(BLANKS | {mark.lower() for mark in self.missing_codes(position)})
 
     @cached_property
-    def sample_words(self) -> list[str]:
-        """Return words from the top of every text column, as evidence of the table's conventions."""
-        top = self.take(np.arange(min(len(self), SAMPLE)))
-        return [word for at in range(len(self.names)) if self.holds(at) == "text" for word in top.text(at).words]
-
-    @cached_property
-    def _labels(self) -> list[Any]:
+    def _keys(self) -> list[Any]:
         return list(self.data.columns)
 
     @cached_property
@@ -199,14 +238,14 @@ class Table:
         if isinstance(self.data, np.ndarray):
             return self.data[:, position]
         if position not in self._arrays and self.data.implementation.is_pandas():
-            series = self.data.to_native()[self._labels[position]]
+            series = self.data.to_native()[self._keys[position]]
             short_text = series.dtype.name == "str" and len(self) <= SAMPLE
             plain = series.dtype.kind in "iuf" if isinstance(series.dtype, np.dtype) else short_text
             self._arrays[position] = np.asarray(series.array) if plain else None
         return self._arrays.get(position)
 
     def _series(self, position: int) -> Any:
-        return self.data.get_column(self._labels[position])
+        return self.data.get_column(self._keys[position])
 
     def _factorise(self, position: int) -> tuple[Sequence[Any], NDArray[np.intp]]:
         array = self._array(position)
@@ -245,7 +284,8 @@ def as_table(X: Any) -> Table:
         given = zip(names, frame.columns, strict=True)
         headers = {name: header for name, header in given if isinstance(header, str) and name != header}
         named = any(isinstance(name, str) for name in frame.columns)
-        return Table(names, frame, named, file_columns=getattr(X, "_file_columns", {}), headers=headers)
+        sources, labels = getattr(X, "_file_columns", {}), getattr(X, "_variable_labels", {})
+        return Table(names, frame, named, labels=labels, file_columns=sources, headers=headers)
 
     from sklearn.utils import check_array
 
@@ -269,7 +309,7 @@ def unmask(values: Any) -> Any:
 
 def stack_tables(tables: list[Table]) -> Table:
     """Return a copy of the rows of small tables in the first's columns, matched by name where they have names."""
-    first, parts, declared = tables[0], [], set(tables[0].declared)
+    first, parts, declared = tables[0], [], dict(tables[0].declared)
     for table in tables:
         order = find(first.names, table.names) if first.named and table.named else list(range(len(table.names)))
         if len(order) != len(first.names) or -1 in order:
@@ -281,13 +321,14 @@ def stack_tables(tables: list[Table]) -> Table:
         part = np.empty((len(table), len(order)), object)
         for place, position in enumerate(order):
             stored = table.holds(position)
-            declared |= {first.names[place]} if stored == "category" else set()
+            if stored in ("category", "ordered"):
+                declared.setdefault(first.names[place], table.levels(position) if stored == "ordered" else ())
             text = table.text(position)
             part[:, place] = (
                 table.values(position) if stored == "number" else text.spread(np.array(text.words, object), None)
             )
         parts.append(part)
-    return replace(first, data=np.concatenate(parts), rows=None, lines=None, declared=frozenset(declared))
+    return replace(first, data=np.concatenate(parts), rows=None, lines=None, declared=declared)
 
 
 def distinct_names(names: Sequence[str]) -> list[str]:

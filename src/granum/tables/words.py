@@ -31,15 +31,13 @@ def fold(text: str) -> str:
     return whole[1] if whole else TRUTHS.get(key, key.removesuffix(".") or key)
 
 
-def unify(words: Sequence[str], counts: Iterable[int]) -> dict[str, str]:
-    """Map each tidy word to the commonest spelling of it."""
+def unify(words: Sequence[str], counts: Iterable[int], codes: bool = False) -> dict[str, str]:
+    """Map each tidy word to the commonest spelling of it. Among `codes`, 1.0 and 1.00 stay apart."""
     spellings: dict[str, Counter[str]] = defaultdict(Counter)
     for word, count in zip(words, counts, strict=True):
-        spellings[fold(word)][word] += count
-    if any(
-        len(group) > 1 and len(key) < 3 and key.isalpha() and key not in SHORT_WORDS for key, group in spellings.items()
-    ):
-        return {word: word for word in words}
+        key = fold(word)
+        short_code = len(key) < 3 and key.isalpha() and key not in SHORT_WORDS
+        spellings[word if short_code or (codes and word[0].isdigit()) else key][word] += count
     usual = {key: max(group, key=lambda word: (group[word], word)) for key, group in spellings.items()}
     return {word: usual[key] for key, group in spellings.items() for word in group}
 

@@ -4,9 +4,11 @@ import io
 import re
 import zlib
 from contextlib import suppress
+from typing import Any
 from zipfile import BadZipFile, ZipFile
 
 from granum.messages import TableError, notice, quote, quote_some
+from granum.tables import numbers
 from granum.tables.limits import MAX_CELLS, MAX_WORKBOOK_BYTES
 from granum.tables.table import as_word
 
@@ -24,7 +26,8 @@ def read_workbook(content: bytes, name: str | None, expected: list[str], source:
             raise TableError(f"it has no sheet {quote(name)}, only {quote_some(workbook.sheet_names)}.")
         visible = (SheetTypeEnum.WorkSheet, SheetVisibleEnum.Visible)
         shown = [sheet.name for sheet in workbook.sheets_metadata if (sheet.typ, sheet.visible) == visible]
-        opened = (workbook.get_sheet_by_name(title, load_merged_cells=False) for title in ([name] if name else shown))
+        merges = b"opendocument.spreadsheet" not in content[:200]  # Calamine does not give those of an ods file.
+        opened = (workbook.get_sheet_by_name(title, load_merged_cells=merges) for title in ([name] if name else shown))
         sheets = [sheet for sheet in opened if sheet.height]
     except CalamineError as error:
         raise TableError(f"it is not a readable workbook ({error}).") from error
@@ -39,7 +42,21 @@ def read_workbook(content: bytes, name: str | None, expected: list[str], source:
             f"{source}: read sheet {quote(sheet.name)} of {len(sheets)}. Choose another with --sheet, "
             "or sheet= in read_table."
         )
-    return [[as_word(cell) for cell in row] for row in sheet.to_python()], 1 + (sheet.start or (0, 0))[0]
+    rows, corner = [[as_word(cell) for cell in row] for row in sheet.to_python()], sheet.start or (0, 0)
+    _fill_merged(rows, sheet.merged_cell_ranges if merges else [], corner)
+    return rows, 1 + corner[0]
+
+
+def _fill_merged(rows: list[list[str]], ranges: list[Any], corner: tuple[int, int]) -> None:
+    """Give each merged cell its value. A title, a note or a heading over several columns stays in the first."""
+    first_data = next((at for at, row in enumerate(rows[:30]) if sum(map(numbers.is_number, row))), 1)
+    for (top, left), (bottom, right) in sorted(ranges):
+        top, bottom, left, right = top - corner[0], bottom - corner[0], left - corner[1], right - corner[1]
+        if 0 <= top < len(rows) and 0 <= left < len(rows[top]):
+            alone = sum(map(bool, rows[top])) == 1
+            for row in rows[top : top + 1 if alone and right > left else bottom + 1]:
+                span = slice(left, left + 1 if alone or top < first_data else right + 1)
+                row[span] = [rows[top][left]] * len(row[span])
 
 
 def _check_size(content: bytes) -> None:
