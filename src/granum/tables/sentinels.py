@@ -9,6 +9,7 @@ _NINES = ["9" * length + end for length in range(1, 9) for end in ("6", "7", "8"
 CODES = np.sort([-9.0, -32768.0, 32767.0, *(sign * float(word) for word in _RUNS + _NINES for sign in (1, -1))])
 CODE_GAP, SPIKE_GAP = 3, 10  # From the other values, in their ranges: for one of the CODES, and for any other number.
 MIN_SPIKE, MIN_SPIKE_SHARE, MIN_DISTINCT = 5, 0.01, 20  # The rows of such another number, and the values beside it.
+MIN_CAP = 99_990  # From here on, a code that several rows have needs a gap of only one range.
 SCREENED_ROWS = 500
 
 
@@ -52,7 +53,10 @@ def find_sentinels(values: NDArray[np.float64]) -> list[float]:
     reach = CODE_GAP * (high - low)
     unsigned = low >= 0 and len(plain) > MIN_DISTINCT  # Then -99 is no amount, however wide the range.
     below = [end for end in ends[:first] if low - end > reach or (unsigned and end <= -99)]
-    return below + [end for end in ends[last + 1 :] if end - high > reach]
+    capped = (distinct >= MIN_CAP) & (counts >= MIN_SPIKE)
+    return below + [
+        ends[at] for at in range(last + 1, len(ends)) if ends[at] - high > (high - low if capped[at] else reach)
+    ]
 
 
 def _is_code(values: NDArray[np.float64]) -> NDArray[np.bool_]:
