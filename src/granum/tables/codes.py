@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from granum.messages import quote
-from granum.tables.identifiers import named_as_identifier, name_parts
+from granum.tables.identifiers import name_parts, named_as_identifier
 from granum.tables.table import Text
 
 PADDED = r"^0\d+(?:\.\d*)?$"  # Python and polars both read these two.

@@ -49,9 +49,14 @@ class Column:
     missing: tuple[str, ...] = ()  # The missing-value codes of this column alone.
     label: str = field(default="", compare=False)  # What a statistical file says that it is.
 
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The categories or the levels, if it has either."""
+        return self.categories or self.levels
+
     @cached_property
     def codes(self) -> dict[str, int]:
-        return {category: code for code, category in enumerate(self.categories or self.levels)}
+        return {category: code for code, category in enumerate(self.names)}
 
     @property
     def style(self) -> dict[str, Any]:
@@ -95,7 +100,7 @@ class Column:
         return clean_numbers(table, position, reading.values) if self.kind == "number" else reading.values
 
     def _encode_words(self, table: Table, position: int, text: Text) -> NDArray[np.float64]:
-        codes = words.find(text.words, self.categories or self.levels)
+        codes = words.find(text.words, self.names)
         new = [word for word, code in zip(text.words, codes, strict=True) if code < 0]
         if new := [word for word in new if not (self.levels and word.lower() in words.ABSENT)]:
             problem = "not among the levels" if self.levels else "not seen in training, or too rarely to keep"
@@ -104,7 +109,7 @@ class Column:
 
     def recode(self, values: NDArray[np.float64], other: "Column") -> NDArray[np.float64]:
         """Convert the `other` column's codes to this column's. The categories or levels that it lacks are unknown."""
-        names, given = self.categories or self.levels, other.categories or other.levels
+        names, given = self.names, other.names
         if self.kind not in ("category", "ordered") or given == names[: len(given)]:
             return values
         unknown = np.nan if self.levels else UNSEEN
@@ -120,7 +125,7 @@ class Column:
         if self.levels:
             values = np.rint(values).clip(0, len(self.levels) - 1)
         if self.kind in ("category", "ordered"):
-            return np.array([*(self.categories or self.levels), None], object)[np.fmax(values, -1).astype(np.intp)]
+            return np.array([*self.names, None], object)[np.fmax(values, -1).astype(np.intp)]
         if self.kind == "time":
             return np.array([None if np.isnan(value) else times.show(value) for value in values], object)
         return np.rint(values * 86400e3).astype("datetime64[ms]") if self.kind == "date" else values

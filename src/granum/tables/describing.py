@@ -1,9 +1,8 @@
 """What would be learned from a table: each column's type and contents, and every decision that was taken."""
 
 import warnings
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from textwrap import fill
@@ -13,10 +12,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from granum.messages import InputTypeError, TableError, TableNotice, counted, notice, printable, quote
+from granum.messages import InputTypeError, TableError, TableNotice, counted, keeping_notices, notice, printable, quote
 from granum.tables.columns import Column, ColumnType
 from granum.tables.encoder import Encoded, Encoder, encode_column, find_columns, stated_kinds
-from granum.tables.inference import type_column
+from granum.tables.groups import find_group_column
+from granum.tables.inference import Typed, type_column
 from granum.tables.leaks import point_out_leaks, point_out_unmeasured
 from granum.tables.source import Source
 from granum.tables.table import Table, as_table
@@ -82,22 +82,15 @@ def describe(
     >>> describe(table).columns.select("type", "unit", "values", "missing").rows()
     [('ordered', '', '20-29, 30-39, 40+', 0.25), ('number', 'mg', '1 to 8', 0.0)]
     """
-    with _collecting() as notices:
+    with warnings.catch_warnings(action="ignore", category=TableNotice), keeping_notices() as caught:
         table = _open(data, options, [target] if target else [])
         kinds = stated_kinds(table, column_types)
         (position,) = find_columns(table, [tidy(target)]) if target else (None,)
         typed = [_type_alone(table, at, kinds.get(at), at == position) for at in range(len(table.names))]
         _point_out_traps(table, typed, position)
     rows = [_summarise(column, values, table.labels.get(column.name, "")) for column, values in typed]
-    return Description(len(table), pl.DataFrame(rows, SCHEMA, orient="row"), list(dict.fromkeys(notices)))
-
-
-@contextmanager
-def _collecting() -> Iterator[list[str]]:
-    notices: list[str] = []
-    with warnings.catch_warnings(record=True, action="always", category=TableNotice) as caught:
-        yield notices
-    notices += [str(warning.message) for warning in caught or () if issubclass(warning.category, TableNotice)]
+    notices = dict.fromkeys(str(found) for found in caught if isinstance(found, TableNotice))
+    return Description(len(table), pl.DataFrame(rows, SCHEMA, orient="row"), list(notices))
 
 
 def _open(data: Any, options: dict[str, Any], expected: list[str]) -> Table:
@@ -110,25 +103,37 @@ def _open(data: Any, options: dict[str, Any], expected: list[str]) -> Table:
     return as_table(data)
 
 
-def _type_alone(table: Table, position: int, kind: ColumnType | None, is_target: bool) -> tuple[Column, NDArray[Any]]:
+def _type_alone(table: Table, position: int, kind: ColumnType | None, is_target: bool) -> Typed:
     """Type one column as a fit would. What a fit would refuse is a notice here, so that the rest is still shown."""
     try:
         return type_column(table, position, kind) if is_target else encode_column(table, position, kind)
     except (TableError, InputTypeError) as error:
         notice(str(error))
-        return Column(table.names[position], "unreadable"), np.zeros(len(table))
+        return Column(table.names[position], "unreadable"), np.full(len(table), np.nan)
 
 
-def _point_out_traps(table: Table, typed: list[tuple[Column, NDArray[Any]]], target: int | None) -> None:
-    kept = [pair for at, pair in enumerate(typed) if at != target and pair[0].kind not in ("ignore", "unreadable")]
-    if target is None or not kept or typed[target][0].kind in ("ignore", "unreadable"):
+def _point_out_traps(table: Table, typed: list[Typed], target: int | None) -> None:
+    features = [pair for at, pair in enumerate(typed) if at != target]
+    if not features:
         return
-    data = Encoded(Encoder(tuple(column for column, _ in kept)), np.column_stack([values for _, values in kept]))
+    columns = tuple(replace(column, kind=column.kind.replace("unreadable", "ignore")) for column, _ in features)
+    data = Encoded(Encoder(columns), np.column_stack([values for _, values in features]))
+    rest = table if target is None else table.drop(target)
+    if (
+        table.named
+        and (found := find_group_column(rest, data, None if target is None else typed[target][1])) is not None
+    ):
+        notice(
+            f"{rest.locate(found)}: its {len(rest.text(found).words):,} values look like patients, customers or devices "
+            "with several rows each. A fit holds their rows out together; --group and --no-group settle that."
+        )
+    if target is None or typed[target][0].kind in ("ignore", "unreadable"):
+        return
     column, values = typed[target]
     labelled = np.flatnonzero(~np.isnan(values))
     if len(labelled) < len(table):
         notice(f"{table.locate(target)}: the target is missing in {counted(len(table) - len(labelled), 'row')}.")
-        point_out_unmeasured(table.drop(target), labelled)
+        point_out_unmeasured(rest, labelled)
     distinct, codes = np.unique(values[labelled], return_inverse=True)
     numeric = column.kind not in ("category", "ordered") and len(distinct) > MAX_NUMERIC_CLASSES
     point_out_leaks(data.take(labelled), codes, numeric)

@@ -241,7 +241,7 @@ def _as_series(column: Column, values: NDArray[np.float64], stored: pl.Series, d
     if column.kind in ("category", "ordered"):
         if stored.dtype == pl.Boolean and not declared and not column.levels:
             return stored
-        text = pl.Series(column.categories or column.levels, dtype=pl.String).gather(series.cast(pl.UInt32))
+        text = pl.Series(column.names, dtype=pl.String).gather(series.cast(pl.UInt32))
         declared = declared or stored.dtype in (pl.Categorical, pl.Enum)
         return text.cast(pl.Enum(column.levels) if column.levels else pl.Categorical if declared else pl.String)
     whole = bool((series % 1 == 0).all())
