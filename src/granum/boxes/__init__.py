@@ -13,7 +13,7 @@ feature_range : (lowest, highest), optional
 class_weight : dict or "balanced", optional
     Multiplies the probabilities, and so shifts the decision. The boxes stay the same.
 column_types : dict, optional
-    `"number"`, `"date"`, `"category"` or `"ignore"` by column name or position, where the guess would be wrong.
+    By column name or position: `"number"`, `"date"`, `"time"`, `"category"`, `"ignore"`, or ordered levels.
 random_state : int, RandomState or None
     Seeds the held-out rows, and any shuffling. The default makes fits repeatable.
 n_jobs : int, optional

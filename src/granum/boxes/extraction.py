@@ -78,7 +78,7 @@ class _Sides:
         self.fades = np.array([float(f"{fade:.3g}") for fade in fades])
         # Outwards, to a thousandth or so of the distance over which membership fades, and to whole days if that is few.
         decimals = 3 - np.floor(np.log10(np.minimum(fades, space.span[at])))
-        dated = np.array([boxes.encoder[name].kind == "date" for name in self.numeric], bool)
+        dated = np.array([boxes.encoder[name].kind in ("date", "time") for name in self.numeric], bool)
         decimals[dated & (decimals < 3)] = 0
         ends = space.to_units(scaled)[:, :, at]
         up, down = 10.0 ** np.maximum(decimals, 0), 10.0 ** np.maximum(-decimals, 0)

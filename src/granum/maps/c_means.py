@@ -40,7 +40,7 @@ class FuzzyCMeans(CentreModel):
     scale : bool
         Whether to bring each column of numbers to a deviation of 1 first.
     column_types : mapping, optional
-        "number", "date", "category" or "ignore", by column name or position.
+        By column name or position: "number", "date", "time", "category", "ignore", or ordered levels.
     random_state : int, RandomState or None
     n_jobs : int, optional
         The most threads. The result does not depend on it.

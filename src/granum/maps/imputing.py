@@ -49,7 +49,7 @@ def regress(encoder: Encoder, X: Any, column: str | int, guess: Guess) -> NDArra
         raise TableError(f"The model has no column {quote(column)}. Its columns are {quote_some(encoder.used, 30)}.")
     table, position = as_table(X), encoder.positions[name]
     if not table.named and len(table.names) == len(encoder.columns) - 1:
-        X = np.insert(np.array(X, object if encoder[name].categories else None), position, 0, axis=1)
+        X = np.insert(np.array(X, object if encoder[name].names else None), position, 0, axis=1)
     matrix = _read_known(encoder, as_table(X), X, [other for other in encoder.used if other != name])[1]
     return encoder[name].decode(guess(matrix)[:, position])
 

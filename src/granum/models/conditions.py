@@ -21,6 +21,7 @@ from granum.tables.columns import UNSEEN, Column, show_number
 Values = NDArray[np.float64]
 # Text that would read as part of the sentence around it.
 CONFUSING = re.compile(r"""(?i)(^|\s)((or|nor|neither|and|is|not|if|then)(\s|$)|['"#])|[,;:](\s|$)|^missing$|^$""")
+CONFUSING_LEVEL = re.compile(r"(?i)[(),]|(^| )(to|at|from|about)( |$)|.{40}")
 # What a console writes for a letter that its encoding lacks.
 ESCAPE = re.compile(r"\\(?:x[89a-f][0-9a-f]|u[0-9a-f]{4}|U000[0-9a-f]{5})")
 LEVEL_NAMES = {
@@ -47,7 +48,7 @@ class Condition:
     column: str
 
     kind: ClassVar[str]  # In model files.
-    column_kinds: ClassVar[tuple[str, ...]] = ("number", "date")
+    column_kinds: ClassVar[tuple[str, ...]] = ("number", "date", "time", "ordered")
     legend: ClassVar[str] = ""  # A sentence that is printed below the rules, and known again by its first two words.
     tests_missing: ClassVar[bool] = False  # Whether it asks only if the value is missing.
     lists_all_categories: ClassVar[bool] = False  # If so, its column can neither gain nor lose a category.
@@ -153,7 +154,7 @@ class Missing(Condition):
     negated: bool = False
 
     kind = "missing"
-    column_kinds = ("number", "date", "category")
+    column_kinds = (*Condition.column_kinds, "category")
     tests_missing = True
 
     def degree(self, values: Values, column: Column) -> Values:
@@ -163,11 +164,16 @@ class Missing(Condition):
         return "known", at, float(not self.negated), float(self.negated)
 
     def describe(self, column: Column) -> str:
-        return "not " * self.negated + "missing"
+        codes = [code for code in column.missing if re.fullmatch(NUMBER, code)]  # They may well mean something.
+        return "not " * self.negated + "missing" + f" (or {', '.join(codes)})" * bool(codes)
 
     @classmethod
     def parse(cls, phrase: Phrase) -> Sequence[Condition]:
-        return [cls(phrase.name, bool(found[1]))] if (found := phrase.match("(not )?missing")) else []
+        return (
+            [cls(phrase.name, bool(found[1]))]
+            if (found := phrase.match(r"(not )?missing(?: \(or [-+\d.e, ]+\))?"))
+            else []
+        )
 
     def small_print(self, fades: Mapping[str, float]) -> dict[str, float]:
         return {}
@@ -216,8 +222,8 @@ class Ramp(Condition):
         return "known", at, self.unknown, ("divide", ("subtract", inside, self.zero), self.full - self.zero)
 
     def describe(self, column: Column) -> str:
-        zero, full = column.show(self.zero), column.show(self.full)
-        sides = ("early", "late") if column.kind == "date" else ("low", "high")
+        zero, full = show_value(column, self.zero), show_value(column, self.full)
+        sides = ("early", "late") if column.kind in ("date", "time") else ("low", "high")
         # The learner sets `unknown` to the mean degree of the training rows.
         word = f"not {sides[not self.rises]}" if self.unknown > MAX_MEAN_DEGREE else sides[self.rises]
         return f"{full} (not {zero})" if self.two_valued else f"{word} (0 at {zero}, full at {full})"
@@ -226,7 +232,7 @@ class Ramp(Condition):
         ends = [self.zero, self.full, *reversed(following.break_points)]
         if not isinstance(following, Ramp) or following.column != self.column or ends != sorted(ends):
             return ""
-        return "between (0 at {}, full from {} to {}, 0 at {})".format(*map(column.show, ends))
+        return "between (0 at {}, full from {} to {}, 0 at {})".format(*(show_value(column, end) for end in ends))
 
     @classmethod
     def parse(cls, phrase: Phrase) -> Sequence[Condition]:
@@ -281,13 +287,13 @@ class Bell(Condition):
         return "known", at, self.unknown, ("add", self.floor, ("multiply", 1 - self.floor, bell))
 
     def describe(self, column: Column) -> str:
-        width = show_number(self.width) + " days" * (column.kind == "date")
+        width = show_number(self.width) + {"date": " days", "time": " seconds"}.get(column.kind, "")
         weight = f", weight {show_number(round(1 - self.floor, 12))}" * (self.floor > 0)
-        return f"about {column.show(self.centre)} (width {width}{weight})"
+        return f"about {show_value(column, self.centre)} (width {width}{weight})"
 
     @classmethod
     def parse(cls, phrase: Phrase) -> Sequence[Condition]:
-        if not (found := phrase.match(r"about V \(width N(?: days)?(?:, weight N)?\)")):
+        if not (found := phrase.match(r"about V \(width N(?: days| seconds)?(?:, weight N)?\)")):
             return []
         return [cls(phrase.name, phrase.value(found[1]), float(found[2]), round(1 - float(found[3] or 1), 12))]
 
@@ -339,7 +345,9 @@ class Between(Condition):
         return "known", at, self.unknown, ("subtract", 1.0, ("divide", gap, self.fade))
 
     def describe(self, column: Column) -> str:
-        ends = dict.fromkeys(map(column.show, self.break_points))
+        ends = [show_value(column, end) for end in self.break_points]
+        if not (self.words and ends[0][0] in "'\""):  # The parser knows a quote only after a space.
+            ends = list(dict.fromkeys(ends))
         opening = "at most " if self.lower == -inf else "at least " if self.upper == inf else "from " * (len(ends) - 1)
         bounds = opening + " to ".join(ends)
         return f"{self.words} ({bounds})" if self.words else bounds
@@ -493,6 +501,14 @@ class OneOf(Condition):
 def show_condition(condition: Condition, column: Column) -> str:
     """Return a condition in words, such as "smoker is current"."""
     return f"{show_name(column.name)} is {condition.describe(column)}"
+
+
+def show_value(column: Column, value: float) -> str:
+    """Return an encoded cell as a condition prints it. A level is quoted if it could be taken for part of the phrase."""
+    if not column.levels:
+        return column.show(value)
+    level, rest = column.split_level(value)
+    return (repr(level) if CONFUSING_LEVEL.search(level) else show_name(level)) + rest
 
 
 def level_names(count: int) -> list[str]:

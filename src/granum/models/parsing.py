@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import isfinite
 from typing import Any
 
@@ -19,6 +19,7 @@ from granum.models.rules import Rule, RuleSet
 from granum.models.text import DEGREES, read_class, show_class
 from granum.tables import words
 from granum.tables.columns import Column
+from granum.tables.dates import DEFAULT_FIRST_YEAR
 from granum.tables.encoder import Encoder
 from granum.tables.targets import Target
 
@@ -31,6 +32,7 @@ ROWS, SHARE = r"(?:\d[\d,]*|-)", r"(?:[\d.]+%|-)"
 COUNTS = re.compile(rf"(?:\s{ROWS}\s\s+{SHARE}(?:\s+{SHARE})?|\s\s{ROWS}\s\s+-?\d[-+.,e\d]*)$")
 HEADING = re.compile(r"\s*(?:all )?rows\s\s+(?!\s|unknown:|fade:)")
 SUPPORT = re.compile(r"(?i) (?:not counted|\d[\d,]* rows?(?:, (?:\d+% right|mean \S+))?)$")  # As 0.1.0 printed counts.
+DATE = re.compile(r"a date(?: with the (day|month) first)?(, short years first)?(?:, short years from (\d{1,4}))?")
 PROSE = (
     *("A rule adds", "An empty cell", "A rule fits", "The answer is", "Past a bound", "Probabilities are"),
     *("Beside a rule", "Total points", "Probability "),
@@ -54,7 +56,7 @@ def parse_rules(text: str) -> RuleSet:
         with _at_line(line):
             rules.append(parser.read_rule(statement, number, target))
     parser.check_degrees()
-    encoder = Encoder(tuple(parser.columns.values()), parser.named, parser.missing)
+    encoder = Encoder(parser.finish_columns(), parser.named, parser.missing)
     link = parser.link or DEFAULT_LINKS[target.kind]
     found = RuleSet(tuple(rules), parser.find_base(target), target, encoder, decision=parser.decision, link=link)
     scored = parser.find_scored_class(target)
@@ -85,6 +87,7 @@ class _Parser:
     name: str = "y"
     named: bool = True
     missing: tuple[str, ...] = ()
+    column_missing: dict[str, tuple[str, ...]] = field(default_factory=dict)
     stated: Aggregation | None = None  # The decision, once a line states or implies it.
     link: Link | None = None
     default: float | None = None  # Of a number.
@@ -156,10 +159,19 @@ class _Parser:
                 self.link = LINKS[rest.lower()]
             case "also missing" | "also gaps":  # The second is how 0.1.0 printed it.
                 self.missing = tuple(map(self.unmask, rest.split(", ")))
+            case start if start.startswith("also missing in "):
+                name = self.unmask(opening.split(" ", 3)[3])
+                self.column_missing[name] = tuple(map(self.unmask, rest.split(", ")))
             case "columns" | "columns by position":
                 self._declare(rest, opening.lower() == "columns")
             case _:
                 self._read_prose(statement)
+
+    def finish_columns(self) -> tuple[Column, ...]:
+        for written, codes in self.column_missing.items():
+            if (name := self._find_column(written)) in self.columns:  # Its rules may have been deleted.
+                self.columns[name] = replace(self.columns[name], missing=codes)
+        return tuple(self.columns.values())
 
     def find_target(self) -> Target:
         labels = self.classes or [read_class(self.unmask(shown)) for shown in self.bases]
@@ -267,14 +279,20 @@ class _Parser:
             name, categories = self.unmask(name), kind.removeprefix("one of ").split(", ")
             if kind.startswith("one of "):
                 self.columns[name] = Column(name, "category", tuple(dict.fromkeys(map(self.unmask, categories))))
-            elif kind == "a category":
-                self.columns[name] = Column(name, "category")
-            elif found := re.fullmatch(r"a date(?: with the (day|month) first)?", kind):
-                self.columns[name] = Column(name, "date", day_first=found[1] == "day" if found[1] else None)
+            elif kind.startswith("ordered as "):
+                levels = dict.fromkeys(map(self.unmask, kind.removeprefix("ordered as ").split(", ")))
+                self.columns[name] = Column(name, "ordered", levels=tuple(levels))
+            elif kind in ("a category", "a time"):
+                self.columns[name] = Column(name, kind[2:])
+            elif found := DATE.fullmatch(kind):
+                style = found[1] == "day" if found[1] else None, bool(found[2]), int(found[3] or DEFAULT_FIRST_YEAR)
+                self.columns[name] = Column(name, "date", (), "", None, *style)
             elif found := re.fullmatch(r"(?:a number(?: in (\S+))?( with decimal commas)?)?", kind):
                 self.columns[name] = Column(name, "number", (), self.unmask(found[1] or ""), found[2] and ",")
             else:
-                raise InputError(f"column {quote(name)} is a number, a date, or one of some categories.")
+                raise InputError(
+                    f"column {quote(name)} is a number, a date, a time, ordered as some levels, or one of some categories."
+                )
         self.declared = set(self.columns)
 
     def _read_literal(self, text: str) -> Any:

@@ -5,13 +5,14 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from math import isfinite
 
-from granum.messages import InputError, quote
-from granum.tables import dates
+from granum.messages import InputError, quote, quote_some
+from granum.tables import dates, times, words
 from granum.tables.columns import Column
 
 MAX_PHRASE_LENGTH = 400  # A longer one can only list categories.
 NUMBER = r"[-+]?(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
-VALUE = rf"(\d{{4}}-\d\d-\d\d(?: \d\d:[\d:.]+)?|{NUMBER})"
+VALUE = rf"(\d{{4}}-\d\d-\d\d(?: \d\d:[\d:.]+)?|-?\d+:\d\d(?::[\d.]+)?|{NUMBER})"
+LEVEL = r"([^(),]+?)"
 LONG_NUMBER = re.compile(r"(?<![\w.,])[1-9]\d{3,}")  # The digits before the point.
 MARKED_NUMBER = re.compile(r"(?<![\w.,])[1-9]\d{0,2}(?:,\d{3})+(?!,?\d)")
 
@@ -51,20 +52,27 @@ class Phrase:
         return self.column.name
 
     def match(self, form: str) -> re.Match[str] | None:
-        """Match the whole text to a regular expression, in which V is a number or a date and N is a number.
+        """Match the whole text to a regular expression, in which V is a value of the column and N is a number.
 
         Case does not matter, nor do spaces around brackets and commas.
         """
         form = form.replace(r" \(", r" ?\( ?").replace(r"\)", r" ?\)").replace(", ", ", ?")
-        pattern = form.replace("V", VALUE).replace("N", f"({NUMBER})")
+        pattern = form.replace("V", LEVEL if self.column.levels else VALUE).replace("N", f"({NUMBER})")
         if len(self.text) > MAX_PHRASE_LENGTH:
             return None
         return re.fullmatch(pattern, unmark_thousands(self.text) if self.allows_marks else self.text, re.IGNORECASE)
 
     def value(self, text: str) -> float:
         """Return what a V matched as an encoded cell of the column."""
-        kind = "number" if re.fullmatch(NUMBER, text, re.IGNORECASE) else "date"
-        if not isfinite(value := float(text if kind == "number" else dates.parse([text])[0])):
+        if self.column.levels:
+            return self._level(text)
+        if re.fullmatch(NUMBER, text, re.IGNORECASE):
+            kind, value = "number", float(text)
+        elif times.is_time(text.removeprefix("-")):
+            kind, value = "time", float(times.parse([text.removeprefix("-")])[0]) * (-1 if text[0] == "-" else 1)
+        else:
+            kind, value = "date", float(dates.parse([text])[0])
+        if not isfinite(value):
             raise InputError(f"{quote(text)} is not a usable value of {quote(self.name)}.")
         if kind != self.column.kind:
             if self.declared or self.has_values or self.column.categories:
@@ -72,6 +80,18 @@ class Phrase:
             self.column = Column(self.name, kind)
         self.has_values = True
         return value
+
+    def _level(self, text: str) -> float:
+        """Return the position of a level, or of a place between two, such as "mild +0.4"."""
+        name, _, rest = text.rpartition(" ")
+        readings = [(text, 0.0), *([(name, float(rest))] if re.fullmatch(rf"(?=[-+]){NUMBER}", rest) else [])]
+        for level, offset in readings:
+            if (position := words.find([self.unmask(level)], self.column.levels)[0]) >= 0:
+                return round(position + offset, 12)
+        raise InputError(
+            f"{quote(self.unmask(text))} is no level of {quote(self.name)}: {quote_some(self.column.levels, 30)}. "
+            "For several levels, write such as 'from mild to severe' or 'at least mild'."
+        )
 
     def items(self) -> tuple[list[str], bool]:
         """Return the items of a list such as "neither a, b nor c", still masked, and whether it is negated."""

@@ -18,6 +18,7 @@ from granum.models.rules import Count, Rule, RuleSet
 from granum.models.small_cells import count_all_rows
 from granum.tables.cells import ORDER_NAMES
 from granum.tables.columns import Column, show_number
+from granum.tables.dates import DEFAULT_FIRST_YEAR
 from granum.tables.identifiers import name_parts
 from granum.tables.targets import CLUSTER, Target
 
@@ -400,6 +401,9 @@ def _declarations(rules: RuleSet) -> list[str]:
         told.append(f"Columns{' by position' * (not encoder.named)}: {'; '.join(described)}.")
     if encoder.missing:
         told.append(f"Also missing: {', '.join(map(_literal, encoder.missing))}.")
+    for name in rules.columns:
+        if codes := encoder[name].missing:
+            told.append(f"Also missing in {show_name(name)}: {', '.join(map(_literal, codes))}.")
     if classes := rules.target.literals:
         shown = [show_class(rules.target, at) for at in range(len(classes))]
         is_listed = rules.decision is SUM and rules.scored_class is None  # In the line "Start:".
@@ -412,10 +416,14 @@ def _describe_type(column: Column) -> str:
     """Say how a later cell of this column is read. A plain number with a decimal point needs no words."""
     if column.categories:
         return f" is one of {', '.join(map(show_name, column.categories))}"
-    if column.kind == "category":
-        return " is a category"
+    if column.levels:
+        return f" is ordered as {', '.join(map(show_name, column.levels))}"
+    if column.kind in ("category", "time"):
+        return f" is a {column.kind}"
     if column.kind == "date":
-        return " is a date" + ("" if column.day_first is None else f" with {ORDER_NAMES[column.day_first]}")
+        order = "" if column.day_first is None else f" with {ORDER_NAMES[column.day_first]}"
+        century = f", short years from {column.first_year}" * (column.first_year != DEFAULT_FIRST_YEAR)
+        return f" is a date{order}{', short years first' * column.year_first}{century}"
     style = f" in {column.unit!r}" * bool(column.unit) + " with decimal commas" * (column.decimal == ",")
     return style and f" is a number{style}"
 

@@ -52,7 +52,7 @@ def component_planes(model: Any, columns: Any = None, *, axes: Any = None) -> ND
     axes = style.panels_for(axes, min(len(planes), MAX_PLANES), across, (3, 2.5))
     for ax, (title, column, plane) in zip(axes, planes, strict=False):
         bar = ax.figure.colorbar(_paint(ax, plane.reshape(model.shape_), "viridis"), ax=ax, shrink=0.9)
-        if column.kind == "date":
+        if column.kind in ("date", "time", "ordered"):
             style.show_ticks(bar.ax.yaxis, column)
         ax.set_title(title, fontsize="medium")
         ax.set(xticks=[], yticks=[])

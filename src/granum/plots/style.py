@@ -121,7 +121,9 @@ def column_label(column: Column, width: int = 40) -> str:
 def cell_label(column: Column, value: float) -> str:
     if np.isnan(value) or (column.kind == "category" and value < 0):
         return "unknown"
-    return label(f"{value:.5g}" if column.kind == "number" else column.show(value), 12, 1)
+    return label(
+        f"{value:.5g}" if column.kind == "number" else column.show(round(value, 1) if column.levels else value), 12, 1
+    )
 
 
 def one_row(cells: Cells, row: int) -> Cells:
@@ -130,11 +132,26 @@ def one_row(cells: Cells, row: int) -> Cells:
     return cells.take(np.array([row]))
 
 
+class _ClockLocator(MaxNLocator):
+    """It puts ticks on whole hours, or over a short span on whole minutes or seconds."""
+
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        size = next((size for size in (3600, 60) if abs(vmax - vmin) > 3 * size), 1)
+        return np.asarray(super().tick_values(vmin / size, vmax / size)) * size
+
+
 def show_ticks(axis: Any, column: Column, positions: Values | None = None) -> None:
-    """Label the axis with dates as dates, and categories by name, at their `positions` or their codes."""
+    """Label the axis with dates, times and levels as such, and categories by name, at their `positions` or their codes."""
     if column.kind == "date":
         axis.set_major_locator(MaxNLocator(3, integer=True))
         axis.set_major_formatter(FuncFormatter(lambda days, _: column.show(days)))
+    elif column.kind == "time":
+        axis.set_major_locator(_ClockLocator(4, steps=[1, 2, 3, 6, 10]))
+        axis.set_major_formatter(FuncFormatter(lambda seconds, _: column.show(seconds)))
+    elif column.levels:
+        axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        names = {at: label(level, 14) for at, level in enumerate(column.levels)}
+        axis.set_major_formatter(FuncFormatter(lambda at, _: names.get(at, "")))
     elif column.kind == "category":
         places = np.arange(len(column.categories)) if positions is None else positions
         shown = np.argsort(places)[:: len(places) // (MAX_TICKS + 1) + 1]

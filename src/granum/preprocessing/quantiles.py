@@ -43,4 +43,4 @@ class Scale:
         values, places = self.knots[name]
         lowest, value, highest = np.interp([0.25, place, 0.75], places, values)
         decimals = 2 - int(np.floor(np.log10(highest - lowest or np.ptp(values) or 1) + 0.5))
-        return round(float(value), 0 if self.encoder[name].kind == "date" else decimals)
+        return round(float(value), decimals if self.encoder[name].kind == "number" else 0)

@@ -118,7 +118,7 @@ class FuzzyRuleClassifier(TableClassifier, _FuzzyRules):
         Of two classes, the one that the signed points are for. By default it is the one that plainly
         means a finding, such as 1, "yes" or "malignant"; or else the rarer.
     column_types : dict, optional
-        `"number"`, `"date"`, `"category"` or `"ignore"` by column name or position, where the guess would be wrong.
+        By column name or position: `"number"`, `"date"`, `"time"`, `"category"`, `"ignore"`, or ordered levels.
     random_state : int, RandomState or None
         Seeds the extra rows on a small table and the sample of a large one. The default makes fits repeatable.
     n_jobs : int, optional

@@ -95,6 +95,10 @@ class Finisher:
         if self.data.encoder.columns[column].kind == "date":
             per_day = next((parts for parts in (1, 24, 1440) if step * parts >= 1), 86_400)
             zero, full = (end / per_day for end in round_ramp(zero * per_day, full * per_day, 1, values * per_day))
+        elif self.data.encoder.columns[column].kind == "time" and step >= 1:
+            by_minutes = not (values % 60).any()
+            size = next(size for size in (3600, 900, 300, 60, 1) if size <= max(step, 60 * by_minutes))
+            zero, full = (round(end * size, 3) for end in round_ramp(zero / size, full / size, 1, values / size))
         else:
             zero, full = round_ramp(zero, full, step, values)
         rounded = RampTerm(column, direction, ((zero + full) / 2 - centre) / scale, log(abs(full - zero) / scale))
