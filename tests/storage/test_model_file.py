@@ -91,7 +91,7 @@ def pickled_array(_, members):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda index, _: index.update(version=2), "format 2, which is newer"),
+        (lambda index, _: index.update(version=3), "format 3, which is newer"),
         (lambda index, _: index["model"].update({"class": "load"}), "not one of granum's estimators"),
         (lambda index, _: index["model"]["fitted"].update(rules=3), "damaged"),
         (lambda index, _: index["model"]["fitted"]["rules"]["rules"][0].update(then=7), "damaged"),

@@ -19,7 +19,7 @@ from granum.storage.endings import check_ending
 from granum.storage.records import RecordReader, RecordWriter
 from granum.tables.encoder import Cells
 
-FORMAT = 1
+FORMAT = 2
 INDEX = "model.json"
 MAX_JSON, MAX_BYTES = 2**27, 2**32  # Unpacked.
 DAMAGE = (
@@ -121,7 +121,17 @@ def _read(archive: ZipFile, name: str) -> Any:
         for member in archive.namelist()
         if member.endswith(".npy")
     }
+    if index["version"] == 1:
+        _upgrade_format_1(index["model"])
     return _try_out(RecordReader(arrays).read(index["model"]))
+
+
+def _upgrade_format_1(record: Any) -> None:
+    """Give a record of format 1, and all those inside it, the keys that format 2 added, with their old meaning."""
+    if isinstance(record, dict) and {"kind", "categories", "day_first"} <= record.keys():
+        record.update(year_first=False, first_year=1930, levels=[], missing=[], label="")
+    for part in record.values() if isinstance(record, dict) else record if isinstance(record, list) else ():
+        _upgrade_format_1(part)
 
 
 def _try_out(model: Any) -> Any:

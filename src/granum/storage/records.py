@@ -29,6 +29,7 @@ from granum.tables.targets import Target
 
 Record = dict[str, Any]
 Kind = TypeVar("Kind")
+COLUMN_KEYS = "name kind categories unit decimal day_first year_first first_year levels missing label".split()
 
 
 def _keys(same: str, **renamed: str) -> dict[str, str]:
@@ -231,8 +232,7 @@ def _read_count(data: Record) -> Count:
 
 
 def _write_encoder(encoder: Encoder) -> Record:
-    keys = "name kind categories unit decimal day_first".split()
-    columns = [{key: getattr(column, key) for key in keys} for column in encoder.columns]
+    columns = [{key: getattr(column, key) for key in COLUMN_KEYS} for column in encoder.columns]
     for record in columns:
         if limits := encoder.limits_of(record["name"]):
             record["fences"] = limits
@@ -251,8 +251,12 @@ def _read_encoder(data: Record) -> Encoder:
 def _read_column(data: Record) -> Column:
     if data["kind"] not in KINDS or data["decimal"] not in (None, ".", ","):
         raise ValueError("a column has an unknown kind or decimal mark")
-    name, unit = _texts([data["name"], data["unit"]])
-    return Column(name, data["kind"], _texts(data["categories"]), unit, data["decimal"], data["day_first"])
+    name, unit, label = _texts([data["name"], data["unit"], data["label"]])
+    categories, levels, missing = (_texts(data[key]) for key in ("categories", "levels", "missing"))
+    if bool(levels) != (data["kind"] == "ordered"):
+        raise ValueError("only an ordered column has levels, and it must")
+    style = data["decimal"], data["day_first"], _typed(data["year_first"], bool), _typed(data["first_year"], int)
+    return Column(name, data["kind"], categories, unit, *style, levels, missing, label)
 
 
 def _read_condition(data: Record) -> Condition:

@@ -67,7 +67,9 @@ class Encoder:
     def keeping(self, names: Iterable[str]) -> "Encoder":
         """Return the encoder without the categories and range limits of any other column."""
         kept = set(names)
-        columns = tuple(c if c.name in kept else Column(c.name, c.kind) for c in self.columns)
+        columns = tuple(
+            c if c.name in kept else Column(c.name, c.kind.replace("ordered", "category")) for c in self.columns
+        )
         shown = [column.name in kept for column in columns]
         range_limits = None if self.range_limits is None else np.where(shown, self.range_limits, np.nan)
         return replace(self, columns=columns, range_limits=range_limits)
