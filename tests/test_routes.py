@@ -22,9 +22,13 @@ from granum.tables.table import as_table
 from tests.export import databases
 
 CITIES = ["Zürich", "Łódź", "New York", "Straße", "Москва", "1"]
+PAINS = ["none", "mild", "très fort", "20 to 29, (or so)", "10+ years"]
 # Text that every route must read, and text that a route may refuse.
 ORDINARY = {
     "age": ["", "NA", "?", "-999", "-999.0", " 61 ", "+45", "5.5e1", "48.", "070", "52\xa0", "63\r", "-3", "1e200"],
+    "lab": ["<5", "> 90", "<=.5", "≥60", "<-2", "9999", "9999.0", ">9999"],
+    "pain": ["NONE", " mild ", "10+ years", "worst", "", "n/a", "99", "Très fort"],
+    "arrival": ["6:09", "23:59:59", "00:00:30.25", "36:15", "", "NA"],
     "share": ["38%", "41.5 %", "", "n/a", ".5%", "38", "0"],
     "seen": [
         *["", "2024-02-29", "2024/03/01", "2024-03-10T23:30", "2024-03-10 23:30:15.25", "2024-03-10T23:30:00Z"],
@@ -74,6 +78,9 @@ ODD = {
         "\u00b9",
         "Zürich\x0b",
     ],
+    "lab": ["<", "<<5", "=5", "<>5", "< e5", "5<", "<NA"],
+    "pain": ["mi\u200bld"],
+    "arrival": ["930", "7:61", "7:30:61", ":30", "7:3", "7:30:", "7:30:10.", "4:21 PM", "1h 30m", "-1:00", "1:2:3:4"],
     "gene": ["A\u200ba", "\uff21\uff21"],
 }
 
@@ -85,6 +92,9 @@ def usual_rows(rng, n_rows):
             "age": rng.uniform(20, 80, n_rows).round(1).astype(str),
             "share": [f"{share}%" for share in rng.integers(0, 100, n_rows)],
             "seen": seen.strftime("%d/%m/%Y"),
+            "lab": rng.integers(5, 90, n_rows).astype(str),
+            "pain": rng.choice(PAINS, n_rows),
+            "arrival": [f"{minutes // 60}:{minutes % 60:02}" for minutes in rng.integers(0, 1440, n_rows)],
             "city": rng.choice(CITIES, n_rows),
             "gene": rng.choice(["AA", "Aa", "aa"], n_rows),
         }
@@ -95,7 +105,9 @@ def usual_rows(rng, n_rows):
 def case():
     """Rules in which each cell moves the probability, rows of text, and which of those are ordinary."""
     rng = np.random.default_rng(0)
-    encoder = replace(encode(as_table(usual_rows(rng, 200))).encoder, missing=("-999",))
+    training = usual_rows(rng, 200)
+    training.loc[:9, "lab"] = "9999"
+    encoder = replace(encode(as_table(training), {"pain": PAINS}).encoder, missing=("-999",))
     conditions = [
         (Ramp("age", -10, 90),),
         (Bell("age", 50, 2), Bell("share", 40, 1), Bell("seen", 19_800, 3)),
@@ -103,6 +115,13 @@ def case():
         (Ramp("seen", 19_700, 20_000),),
         (Graded("city", (0.1, 0.2, 0.3, 0.7, 0.8, 0.9)),),
         (Missing("city"),),
+        (Ramp("lab", -5, 95),),
+        (Missing("lab"),),
+        (Ramp("pain", 0, 3), Ramp("pain", 4, 3)),
+        (Bell("pain", 1.25, 2), Between("pain", 2, 2, 4, "medium")),
+        (Missing("pain"),),
+        (Ramp("arrival", 0, 140_430),),
+        (Bell("arrival", 43_200, 20_000),),
         (Graded("gene", (0.1, 0.3, 0.9)),),
     ]
     rules = replace(
@@ -176,9 +195,9 @@ def onnx_export(rules, rows):
     session = onnxruntime.InferenceSession(rules.to_onnx().SerializeToString(), options)
 
     def answer(row):
-        inputs = rules.encoder.read(row, ["age", "share", "seen"]).columns
+        inputs = rules.encoder.read(row, ["age", "share", "seen", "lab", "arrival"]).columns
         labels, probabilities = session.run(
-            None, inputs | {name: row[name].to_numpy(object) for name in ("city", "gene")}
+            None, inputs | {name: row[name].to_numpy(object) for name in ("city", "gene", "pain")}
         )
         return labels[0], probabilities[0, 0]
 

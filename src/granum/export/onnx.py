@@ -80,13 +80,13 @@ class _Graph:
     def _read(self, name: str, source: Input) -> str:
         """Encode an input as granum does."""
         if source.spelling:
-            return self._read_category(name, source.spelling)
+            return self._read_category(name, source.spelling, bool(source.column.levels))
         cells = name
         for code in source.codes:
             cells = self.node("Where", self.node("Equal", cells, self.constant(code)), self.constant(np.nan), cells)
         return self._refusing(cells, self.node("IsInf", name), f"Input {name!r} has an infinite value")
 
-    def _read_category(self, name: str, spelling: Spelling) -> str:
+    def _read_category(self, name: str, spelling: Spelling, ordered: bool) -> str:
         distinct, positions = f"{self.prefix}distinct_{name}", f"{self.prefix}positions_{name}"
         self.nodes.append(helper.make_node("Unique", [name], [distinct, "", positions]))
 
@@ -98,7 +98,8 @@ class _Graph:
             found = self.node("RegexFullMatch", distinct, pattern=pattern)
             codes = self.node("Where", found, self.constant(float(code)), codes)
         codes = self._refusing(codes, is_(UNREADABLE), f"Input {name!r} has a spelling that only granum can read")
-        return self.node("Gather", self.node("Where", is_(MISSING), self.constant(np.nan), codes), positions)
+        missing = self.node("Less", codes, self.constant(0.0)) if ordered else is_(MISSING)
+        return self.node("Gather", self.node("Where", missing, self.constant(np.nan), codes), positions)
 
     def _refusing(self, values: str, refused: str, reason: str) -> str:
         """Return the values, or stop the run if any is refused. An index out of range is ONNX's only way to fail."""
@@ -141,7 +142,7 @@ def write_onnx(rules: RuleSet) -> Any:
     graph, classes = _Graph(recipe), np.array(recipe.classes)
     inputs = [
         helper.make_tensor_value_info(
-            name, TensorProto.STRING if column.kind == "category" else TensorProto.DOUBLE, ["rows"]
+            name, TensorProto.STRING if column.kind in ("category", "ordered") else TensorProto.DOUBLE, ["rows"]
         )
         for name, column in zip(graph.inputs, recipe.inputs, strict=True)
     ]

@@ -12,6 +12,8 @@ MAX_ADDED = 100  # Python's compiler recurses over a chain of signs.
 PATTERNS = {
     "WHOLE": words.WHOLE.pattern,
     "EITHER_WAY": numbers.EITHER_WAY.pattern,
+    "LIMIT": numbers.LIMIT.pattern,
+    "CLOCK": r"(?:(\d{1,5}) days?,? )?(\d{1,5}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?",
     "YEAR_LAST": r"(\d\d?)([-/.])(\d\d?)\2(\d{4})(.*)",
     "ISO": r"(\d{4})[-/](\d\d)[-/](\d\d)"
     r"(?:[T ](\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))? ?(?:Z|UTC|([-+]\d\d):?(\d\d)?)?)?",
@@ -27,16 +29,19 @@ def as_word(cell):
 
 
 def read(cell, name, column):
-    """Return None for a missing value, and otherwise a number, days since 1970, or a category's position or -1."""
+    """Return None for a missing value, and otherwise a number, days since 1970, seconds, or a position or -1."""
     word = as_word(cell)
-    if word.lower() in MISSING or word.lower() in (BLANKS if column["kind"] == "category" else ABSENT):
+    if word.lower() in column["missing"] or word.lower() in (BLANKS if "names" in column else ABSENT):
         return None
-    if column["kind"] == "category":
-        return find([word], column["categories"])[0]
+    if "names" in column:
+        position = find([word], column["names"])[0]
+        return None if position < 0 and column["kind"] == "ordered" else position
     try:
+        if column["kind"] == "time":
+            return read_time(word)
         if column["kind"] == "date":
             return read_date(word.upper(), column["day_first"])
-        number = read_number(word, "." if isinstance(cell, Number) else column["decimal"], column["unit"])
+        number = read_number(LIMIT.sub("", word), "." if isinstance(cell, Number) else column["decimal"], column["unit"])
     except ValueError:
         raise ValueError(f"Column {name!r}: {cell!r} is not a {column['kind']} that this module can read.") from None
     if number in column["codes"]:
@@ -65,6 +70,12 @@ def read_date(word, day_first):
     return (moment.timestamp() - 60 * ahead + float(parts[6] or 0)) / 86400
 
 
+def read_time(word):
+    if not (parts := CLOCK.fullmatch(word)):
+        raise ValueError
+    return sum(float(part or 0) * size for part, size in zip(parts.groups(), (86400, 3600, 60, 1)))
+
+
 def clip(value, low, high):
     return low if low is not None and value < low else high if high is not None and value > high else value
 
@@ -87,7 +98,6 @@ def write_python(rules: RuleSet) -> str:
     constants = {
         "COLUMNS": {source.column.name: _describe(source) for source in recipe.sources if rules.columns},
         "ALL_COLUMNS": list(rules.encoder.positions),
-        "MISSING": [mark.lower() for mark in rules.encoder.missing],
         "BLANKS": sorted(words.BLANKS),
         "ABSENT": sorted(words.ABSENT),
         "TRUTHS": words.TRUTHS,
@@ -111,7 +121,9 @@ def write_python(rules: RuleSet) -> str:
 def _describe(source: Input) -> dict[str, object]:
     column = source.column
     details: dict[str, dict[str, object]] = {
-        "category": {"categories": list(column.categories)},
+        "category": {"names": list(column.names)},
+        "ordered": {"names": list(column.names)},
+        "time": {},
         "number": {
             "decimal": column.decimal or ".",
             "unit": column.unit,
@@ -120,7 +132,7 @@ def _describe(source: Input) -> dict[str, object]:
         },
         "date": {"day_first": column.day_first},
     }
-    return {"kind": column.kind} | details[column.kind]
+    return {"kind": column.kind, "missing": [mark.lower() for mark in source.missing]} | details[column.kind]
 
 
 def _answer(recipe: Recipe) -> list[str]:

@@ -35,7 +35,11 @@ class Input:
 
     @cached_property
     def spelling(self) -> Spelling | None:
-        return spell(self.column, self.missing, self.tests_missing) if self.column.kind == "category" else None
+        return (
+            spell(self.column, self.missing, self.tests_missing)
+            if self.column.kind in ("category", "ordered")
+            else None
+        )
 
 
 @dataclass(frozen=True)
@@ -98,7 +102,7 @@ def warn_of_approximation(rules: RuleSet) -> list[str]:
 
 
 def _describe_input(rules: RuleSet, name: str) -> Input:
-    column, missing = rules.encoder[name], rules.encoder.missing
+    column, missing = rules.encoder[name], rules.encoder.missing + rules.encoder[name].missing
     tests_missing = any(condition.tests_missing and condition.column == name for condition in rules.conditions)
     codes = [code for code in numbers.parse(missing, ".").tolist() if isfinite(code) and column.kind == "number"]
     limits = rules.encoder.limits_of(name)

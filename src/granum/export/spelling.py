@@ -36,7 +36,7 @@ class Spelling:
 def spell(column: Column, missing: tuple[str, ...], tests_missing: bool) -> Spelling:
     """Return the spellings of a column, given the marks of a missing value and whether a rule asks for one."""
     marks = words.BLANKS | {mark.lower() for mark in missing}
-    folded = [words.fold(words.tidy(category)) for category in column.categories]
+    folded = [words.fold(words.tidy(category)) for category in column.names]
     counts = Counter(folded)
     keys = {
         form: code
@@ -51,10 +51,10 @@ def spell(column: Column, missing: tuple[str, ...], tests_missing: bool) -> Spel
         doubtful += ["nan", *(f"{mark}.0" for mark in missing if mark.lstrip("-").isdigit())]
     keys = dict.fromkeys(doubtful, UNREADABLE) | keys | dict.fromkeys(sorted(map(_caseless, marks)), MISSING)
 
-    letters = _letters("".join([*column.categories, *missing]))
+    letters = _letters("".join([*column.names, *missing]))
     exact = {
         form: code
-        for code, category in enumerate(column.categories)
+        for code, category in enumerate(column.names)
         if category.lower() not in marks and keys.get("".join(letters.get(c, c) for c in category).lower()) != code
         for form in (category, unicodedata.normalize("NFD", category))
     }

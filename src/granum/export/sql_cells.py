@@ -35,7 +35,8 @@ class CellReader:
             # SQLite lacks this collation, but there a subquery's value has none at all.
             word = self._read_word(f'(SELECT CAST({self.raw} AS TEXT) COLLATE "C")')
             code = self._read_category(word, self.source.spelling)
-            self._define("cell", f"NULLIF({code}, {MISSING})", code)
+            level = f"CASE WHEN {code} >= 0 THEN {as_double(code)} END"
+            self._define("cell", level if self.source.column.levels else f"NULLIF({code}, {MISSING})", code)
             return self._define("unread", f"CASE WHEN {code} = {UNREADABLE} THEN 1 ELSE 0 END", code)
         absent, value = self._read_value()
         test, needs = f"{value} IS NULL AND NOT {absent}", [absent, value]
@@ -54,9 +55,9 @@ class CellReader:
         return self._define("word", text, remark=f"Reading {self.source.column.name!r}")
 
     def _read_value(self) -> tuple[str, str]:
-        """Define the cell of a number or a date. Return fields for whether it is marked missing, and for its value."""
+        """Define the cell of a number, date or time. Return fields for whether it is marked missing, and for its value."""
         word = self._read_word(f"CAST({self.raw} AS TEXT)")
-        value = self._read_date(word) if self.source.column.kind == "date" else self._read_number(word)
+        value = {"date": self._read_date, "time": self._read_time}.get(self.source.column.kind, self._read_number)(word)
         marks = quote_list(sorted(words.ABSENT | {"-nan"} | {mark.lower() for mark in self.source.missing}))
         absent = self._define("absent", f"LOWER({word}) IN {marks}", word)
         codes = f" OR {value} IN ({', '.join(map(show_number, self.source.codes))})" if self.source.codes else ""
@@ -99,6 +100,11 @@ class CellReader:
         return self._define("code", f"COALESCE({', '.join([*choices, other])})", word, key)
 
     def _read_number(self, word: str) -> str:
+        limits = "".join(
+            f"WHEN SUBSTR({word}, 1, {len(signs[0])}) IN {quote_list(signs)} THEN LTRIM(SUBSTR({word}, {len(signs[0]) + 1})) "
+            for signs in (("<=", ">="), ("<", ">", "≤", "≥"))
+        )
+        word = self._define("amount", f"CASE {limits}ELSE {word} END", word)
         column, text, needs = self.source.column, word, [word]
         if unit := column.unit:
             size, unit = len(unit), quote_text(unit)
@@ -128,6 +134,24 @@ class CellReader:
             plain,
             power,
             stored,
+        )
+
+    def _read_time(self, word: str) -> str:
+        rest = self._define("rest", f"LTRIM({word}, '{DIGITS}')", word)
+        shape = self._replace("shape", rest, [(digit, "9") for digit in DIGITS[:-1]])
+        width = f"LENGTH({word}) - LENGTH({rest})"
+        hours, minutes, seconds = (
+            as_double(f"'0' || SUBSTR({span})") for span in (f"{word}, 1, {width}", f"{rest}, 2, 2", f"{rest}, 5")
+        )
+        return self._define(
+            "value",
+            f"CASE WHEN {width} BETWEEN 1 AND 5 AND SUBSTR({rest}, 2, 1) NOT IN ('6', '7', '8', '9') "
+            f"AND SUBSTR({rest}, 5, 1) NOT IN ('6', '7', '8', '9') "
+            f"AND ({shape} IN (':99', ':99:99') OR {shape} LIKE '%9' AND RTRIM({shape}, '9') = ':99:99.') "
+            f"THEN 3600 * {hours} + 60 * {minutes} + {seconds} END",
+            word,
+            rest,
+            shape,
         )
 
     def _read_date(self, word: str) -> str:

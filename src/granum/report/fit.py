@@ -31,7 +31,7 @@ def write_fit_report(evaluation: Evaluation, path: str | PathLike[str]) -> None:
     model, task, target = evaluation.model, evaluation.task, evaluation.task.target
     kinds: dict[str, list[str]] = {}
     for column in task.whole.encoder.columns:
-        kinds.setdefault(column.kind, []).append(column.name)
+        kinds.setdefault(column.kind, []).append(column.name + f" ({column.label})" * bool(column.label))
     boxes = isinstance(model, FittedModel) and model.rules_ is not None and model.size_.boxes
     write_page(
         "fit.html",
@@ -106,20 +106,22 @@ def _draw_decision_curve(evaluation: Evaluation) -> str | None:
 def _describe_form(rules: RuleSet, cells: Cells, thresholds: Thresholds | None) -> dict[str, Any]:
     """Return all that the page's script gets."""
     recipe, inputs = write_recipe(rules), []
-    for column in recipe.inputs:
+    for source, column in zip(recipe.sources, recipe.inputs, strict=True):
         timed = column.kind == "date" and bool((cells.columns[column.name] % 1 > 0).any())
         inputs.append(
             {
                 "name": column.name,
                 "unit": column.unit,
                 "kind": "datetime-local" if timed else column.kind,
-                "categories": column.categories,
+                "label": column.label,
+                "categories": column.names,
+                "missing": source.missing,
+                "codes": source.codes,
                 "limits": None if column.kind == "category" else rules.encoder.limits_of(column.name),
             }
         )
     return {
         "inputs": inputs,
-        "missing": rules.encoder.missing,
         "steps": [step[:2] for step in recipe.steps],
         "scores": recipe.scores,
         "probabilities": recipe.probabilities,

@@ -28,12 +28,18 @@ function compute(expression, cells, steps) {
 function read(field, input) {
   const text = field.value.trim();
   if (field.validity.badInput) return NaN;
-  if (!text || model.missing.includes(text)) return null;
-  if (input.kind === "category") return Number(text);
+  if (field.tagName === "SELECT") return text ? Number(text) : null;
+  if (!text || input.missing.includes(text)) return null;
+  if (input.kind === "time") {
+    const parts = /^(\d{1,5}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?$/.exec(text);
+    return parts ? 3600 * parts[1] + 60 * parts[2] + Number(parts[3] ?? 0) : NaN;
+  }
   if (input.kind !== "number") return field.valueAsNumber / 86400000;
-  const readable = /^[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?$/i.test(text) && !/^[-+]?[1-9]\d{0,2},\d{3}$/.test(text);
-  const number = Number(text.replace(",", "."));
-  return readable && Number.isFinite(number) ? number : NaN;
+  const digits = text.replace(/^([<>]=?|[≤≥]) ?/, "");
+  const readable = /^[-+]?(\d+[.,]?\d*|[.,]\d+)(e[-+]?\d+)?$/i.test(digits) && !/^[-+]?[1-9]\d{0,2},\d{3}$/.test(digits);
+  const number = Number(digits.replace(",", "."));
+  if (!readable || !Number.isFinite(number)) return NaN;
+  return input.codes.includes(number) ? null : number;
 }
 
 // The position of a class, or -1.
@@ -76,7 +82,7 @@ function update() {
   const choice = chances.length ? decide(chances, scores.indexOf(Math.max(...scores))) : 0;
   answer.dataset.choice = choice;
   answer.dataset.numbers = JSON.stringify(chances.length ? chances : scores);
-  if (unreadable) answer.textContent = `Write a plain number or a whole date for: ${unreadable}.`;
+  if (unreadable) answer.textContent = `Write a plain number, a whole date or a time for: ${unreadable}.`;
   else if (!chances.length) answer.textContent = `${model.outcomes[0]}: ${Number(scores[0].toPrecision(6))}`;
   else if (choice < 0) answer.textContent = "The model abstains.";
   else answer.textContent = `${model.outcomes[choice]} (${percent(chances[choice])})`;
