@@ -59,6 +59,7 @@ from granum.rules.estimators import FuzzyRuleRegressor as FuzzyRuleRegressor
 from granum.storage.model_file import ModelFileError as ModelFileError
 from granum.storage.model_file import load as load
 from granum.storage.model_file import save as save
+from granum.tables.describing import describe as describe
 from granum.tables.reading import read_table as read_table
 
 __version__: str

@@ -16,6 +16,7 @@ from typing import Any
 from granum.messages import InputError
 from granum.runtime import progress_listener
 from granum.storage.endings import check_ending
+from granum.tables.source import STDIN
 
 QUIET_SECONDS = 10  # Between lines of progress in a log.
 TRACEBACK, BUG_STATUS = "GRANUM_TRACEBACK", 70  # The status is that of an internal error in sysexits.h.
@@ -74,7 +75,9 @@ def check_output(output: Path | None, *inputs: Path, option: str = "--output") -
         raise InputError(f"{output} is a folder. Give {option} a file's name.")
     if not output.parent.is_dir():
         raise InputError(f"There is no folder {output.parent} to write {output.name} in.")
-    if output.exists() and any(output.samefile(file) for path in inputs for file in _files_of(path.expanduser())):
+    if output.exists() and any(
+        output.samefile(file) for path in inputs if path != STDIN for file in _files_of(path.expanduser())
+    ):
         raise InputError(f"{output} is also an input. Give {option} another name.")
 
 

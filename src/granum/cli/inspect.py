@@ -15,6 +15,7 @@ from granum.models.small_cells import count_all_rows
 from granum.models.text import outcome_name
 from granum.neurofuzzy.system import FuzzySystem
 from granum.storage.model_file import load
+from granum.tables.describing import describe
 from granum.tables.encoder import Cells
 from granum.tables.files import read_text
 from granum.tables.source import Source
@@ -40,6 +41,15 @@ def open_model(path: Path) -> Any:
         raise InputError(f"{path.name}: {error}") from error
 
 
+def run_describe(source: Source, target: str | None, column_types: dict[str, Any], as_json: bool) -> None:
+    options = source._asdict()
+    found = describe(options.pop("path"), target, column_types=column_types, **options)
+    if as_json:
+        print_json({"rows": found.n_rows, "columns": found.columns.to_dicts(), "notices": found.notices})
+    else:
+        print(found)
+
+
 def run_rules(path: Path, as_json: bool) -> None:
     model = open_model(path)
     if not as_json:
@@ -58,7 +68,7 @@ def run_explain(path: Path, source: Source, row: int, as_json: bool) -> None:
             break
         n_before += len(table)
     else:
-        raise InputError(f"{source.path.name} has no row {row}. Its rows count from 1 to {n_before:,}.")
+        raise InputError(f"{source.name} has no row {row}. Its rows count from 1 to {n_before:,}.")
     cells = cells.take(slice(row - n_before - 1, row - n_before))
     explanation = replace(model.explain(cells), rows=np.array([row])).naming(table.take(np.array([row - n_before - 1])))
     marks = {name: values.tolist()[0] for name, values in model.answer(cells).items() if name in MARKS}

@@ -69,6 +69,21 @@ def demo(
 
 @app.command()
 @as_command
+def describe(
+    source: Source,
+    target: Annotated[str | None, Option("--target", "-t", metavar="COL", help="Also look for leaks of this.")] = None,
+    drop: Drop = None,
+    types: Types = None,
+    json: Json = False,
+) -> None:
+    """Show how a table is read: each column's type and values, and every decision."""
+    from granum.cli.inspect import run_describe
+
+    run_describe(source, target, ModelOptions("", None, drop, types).column_types(), json)
+
+
+@app.command()
+@as_command
 def fit(
     source: Source,
     target: Annotated[str | None, Option("--target", "-t", metavar="COL", help="The column to predict.")] = None,

@@ -59,7 +59,7 @@ def run_map(
 
 def _name_files(source: Source, output: Path | None, keep: Path | None) -> tuple[Path, dict[str, Path]]:
     """The pictures lie beside the table. Files that the user has not named are never replaced."""
-    stem = re.sub(r"[*?]", "", Path(source.path.name.removesuffix(".gz")).stem).strip(".") or "table"
+    stem = re.sub(r"[*?]", "", Path(source.path.name.removesuffix(".gz")).stem).strip(".-") or "table"
     named, usual = output is not None, f"{stem}-map.csv"
     output = (output or Path(usual)).expanduser()
     if in_folder := not output.suffix or output.is_dir():

@@ -1,6 +1,7 @@
 """The options that commands share."""
 
 import inspect
+import re
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
@@ -9,16 +10,20 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from granum.cli.console import reporting
-from granum.messages import InputError
+from granum.messages import InputError, quote
 from granum.tables.source import Source
 
-Data = Annotated[Path, Argument(metavar="DATA", help="A table: CSV or other delimited text, xlsx, Parquet or ARFF.")]
+Data = Annotated[
+    Path,
+    Argument(metavar="DATA", help="A table: CSV, xlsx, Parquet, JSON, SPSS, Stata, SAS or ARFF; - for standard input."),
+]
 Model = Annotated[
     Path, Argument(metavar="MODEL", help="A file saved by 'granum fit --output', or printed rules in a .txt file.")
 ]
 ModelOutput = Annotated[Path | None, Option("--output", "-o", metavar="MODEL", help="Save the model here.")]
 TableOutput = Annotated[
-    Path | None, Option("--output", "-o", metavar="FILE", help="Write here: CSV, or by its ending TSV or Parquet.")
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="Write here: CSV, or by its ending TSV, Parquet or JSON."),
 ]
 Report = Annotated[Path | None, Option(metavar="HTML", help="Also write a report: one page that works offline.")]
 Target = Annotated[str, Option("--target", "-t", metavar="COL", help="The column to predict.")]
@@ -37,7 +42,12 @@ Save = Annotated[Path | None, Option("--save", metavar="MODEL", help="Also save 
 Drop = Annotated[list[str] | None, Option("--drop", metavar="COL", help="Leave a column out. Repeatable.")]
 Types = Annotated[
     list[str] | None,
-    Option("--type", metavar="COL=TYPE", help="Read a column as a number, date or category. Repeatable."),
+    Option(
+        "--type",
+        "--levels",
+        metavar="COL=TYPE",
+        help="Read a column as a number, date, time or category, or as ordered levels: pain=none,mild,severe. Repeatable.",
+    ),
 ]
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A parameter of the model. Repeatable.")
@@ -50,9 +60,29 @@ Decimal = Annotated[str | None, Option(metavar="MARK", help="The decimal mark: .
 DayFirst = Annotated[bool | None, Option("--day-first/--month-first", help="How to read 01/02/2024.")]
 MissingMarks = Annotated[
     list[str] | None,
-    Option("--missing", metavar="TEXT", help="A cell that means 'no value'. Repeatable."),
+    Option("--missing", metavar="TEXT", help="A cell that means 'no value', or COL=TEXT for one column. Repeatable."),
 ]
-READING = {"header": Header, "sheet": Sheet, "decimal": Decimal, "day_first": DayFirst, "missing": MissingMarks}
+YearFirst = Annotated[bool | None, Option("--year-first", help="Read 24-01-15 as a day of 2024.")]
+Encoding = Annotated[str | None, Option(metavar="NAME", help="The text's encoding, such as cp1250.")]
+SkipRows = Annotated[str | None, Option(metavar="N", help="Skip so many lines at the top, or lines such as 2-3.")]
+READING = {
+    "header": Header,
+    "skip_rows": SkipRows,
+    "sheet": Sheet,
+    "encoding": Encoding,
+    "decimal": Decimal,
+    "day_first": DayFirst,
+    "year_first": YearFirst,
+    "missing": MissingMarks,
+}
+
+
+def _parse_skipped(text: str | None) -> int | range | None:
+    if text is None:
+        return None
+    if not (found := re.fullmatch(r"(\d{1,6})(?:-(\d{1,6}))?", text)):
+        raise InputError(f"--skip-rows takes a number of lines, or lines such as 2-3, unlike {quote(text)}.")
+    return range(int(found[1]), int(found[2]) + 1) if found[2] else int(found[1])
 
 
 def choose_group(group: str | None, no_group: bool) -> str | bool | None:
@@ -66,9 +96,10 @@ def as_command(function: Callable[..., None]) -> Callable[..., None]:
 
     @wraps(function)
     def run(**given: Any) -> None:
-        if "source" in given:
-            given["source"] = Source(given["source"], **{name: given.pop(name) for name in READING})
         with reporting():
+            if "source" in given:
+                given["skip_rows"] = _parse_skipped(given["skip_rows"])
+                given["source"] = Source(given["source"], **{name: given.pop(name) for name in READING})
             function(**given)
 
     parameters = dict(inspect.signature(function).parameters)

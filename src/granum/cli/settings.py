@@ -1,5 +1,6 @@
 """From the options that shape a model to the estimator."""
 
+import csv
 import json
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -23,8 +24,8 @@ class ModelOptions(NamedTuple):
         pairs = (_split("--set", text, str.partition) for text in self.settings or [])
         return {key: _parse_value(value) for key, value in pairs}
 
-    def column_types(self) -> dict[str, str]:
-        stated = dict(_split("--type", text, str.rpartition) for text in self.types or [])
+    def column_types(self) -> dict[str, Any]:
+        stated = dict(map(_parse_type, self.types or []))
         return stated | dict.fromkeys(map(tidy, self.drop or []), "ignore")
 
 
@@ -49,6 +50,15 @@ def _split(option: str, text: str, partition: Callable[[str, str], tuple[str, st
     if not sign:
         raise InputError(f"{option} takes a name, '=' and a value, unlike {quote(text)}.")
     return tidy(key), value.strip()
+
+
+def _parse_type(text: str) -> tuple[str, str | list[str]]:
+    """Return the column and its type or, if there are commas, its levels. Those may hold "=", as in "<=5"."""
+    name, kind = _split("--type", text, str.rpartition)
+    if "," not in text.partition("=")[2]:
+        return name, kind
+    name, levels = _split("--levels", text, str.partition)
+    return name, next(csv.reader([tidy(levels)], skipinitialspace=True))
 
 
 def _parse_value(text: str) -> Any:

@@ -50,7 +50,7 @@ class PartitionReader:
 
     def table(self, frame: Any) -> Table:
         features = frame if self.name is None else frame.drop(columns=self.name)
-        return replace(as_table(features), conventions=self.conventions)
+        return as_table(features).with_conventions(self.conventions)
 
     def labels(self, frame: Any) -> Labels:
         if self.name is None:
@@ -59,7 +59,8 @@ class PartitionReader:
         if self.numeric:
             return Labels(Target(self.name), column.astype("Float64").to_numpy(np.float64, na_value=np.nan))
         codes, distinct = column.factorize()
-        target, values = read_labels(distinct.rename(self.name), np.nan, *self.markers, *self.conventions.missing)
+        missing = Table([words.tidy(str(self.name))], None).with_conventions(self.conventions).missing_codes(0)
+        target, values = read_labels(distinct.rename(self.name), np.nan, *self.markers, *missing)
         return Labels(target, np.append(values, -1)[codes])
 
     def draw(self, frame: Any, position: int) -> tuple[Any, Values]:

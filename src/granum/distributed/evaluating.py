@@ -62,7 +62,7 @@ def predict_on_cluster(model: Any, address: str, source: Source, output: Path) -
 @contextmanager
 def _connected(address: str, source: Source) -> Iterator[tuple[Cluster, Any]]:
     if not is_parquet(source.path.expanduser()):
-        raise InputError(f"--scheduler reads a Parquet file, folder or glob, unlike {source.path.name}.")
+        raise InputError(f"--scheduler reads a Parquet file, folder or glob, unlike {source.name}.")
     frame = open_frame(source.path)
     with Client(address, timeout=10) as client:
         yield Cluster(client), frame
@@ -73,7 +73,7 @@ def _guess_task(cluster: Cluster, frame: Any, source: Source, options: TaskOptio
     reader = PartitionReader(name := find_target(frame, options.target), False, (), source.conventions, 0)
     sample = draw_sample(list(frame[[name]].to_delayed()), reader, cluster).set_axis([name], axis=1)
     table = as_table(sample.assign(**{f"{name} apart": 0.5}))
-    table = replace(table, conventions=source.conventions, source=source.path.name)
+    table = replace(table.with_conventions(source.conventions), source=source.name)
     return set_task(table, TaskOptions(options.target, options.kind))
 
 

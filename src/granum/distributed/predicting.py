@@ -1,6 +1,5 @@
 """A model's answers for each partition of a Dask frame."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -24,7 +23,7 @@ def predict_partitions(model: Any, frame: Any, conventions: Conventions | None =
 def _answer(frame: Any, model: Any, empty: dict[str, Any], conventions: Conventions) -> Any:
     if not len(frame):
         return _join(frame, empty)
-    return _join(frame, model.answer(replace(as_table(frame), conventions=conventions)))
+    return _join(frame, model.answer(as_table(frame).with_conventions(conventions)))
 
 
 def _join(frame: Any, answers: dict[str, Any]) -> Any:

@@ -22,7 +22,7 @@ from granum.tables import words
 from granum.tables.encoder import find_columns
 from granum.tables.parquet import is_parquet
 from granum.tables.sampling import draw_keys, smallest, spot_row_numbers
-from granum.tables.source import Source
+from granum.tables.source import STDIN, Source
 from granum.tables.table import Table
 from granum.tables.targets import MAX_CLASSES, Labels
 
@@ -53,7 +53,7 @@ def fit_in_batches(model_for: Callable[[Task], Any], source: Source, options: Ta
     held out, and learned last.
     """
     path, target = source.path.expanduser(), words.tidy(options.target)
-    if (path.is_file() or not is_parquet(path)) and path.stat().st_size <= SMALL_BYTES:  # A pipe has no size.
+    if path == STDIN or ((path.is_file() or not is_parquet(path)) and path.stat().st_size <= SMALL_BYTES):
         return None
     sample, head, n_rows = _draw_sample(source.batches(options.names), target)
     if n_rows * len(sample.names) <= MAX_CELLS:
@@ -91,8 +91,8 @@ def update_model(model: Any, source: Source, target: str | None = None) -> Updat
             sizes.append(len(rows))
         summary = summary.adding(_learn(model, batch, labels))
     if not sizes:
-        raise TableError(f"{source.path.name} has no row with a {target!r}, so there is nothing to learn.")
-    check.verify(list(compress(summary.target.labels, summary.counts)), source.path.name)
+        raise TableError(f"{source.name} has no row with a {target!r}, so there is nothing to learn.")
+    check.verify(list(compress(summary.target.labels, summary.counts)), source.name)
     model.rules_ = model.extract_rules()
     return Update(model, summary, float(np.average(accuracies, weights=sizes)))
 

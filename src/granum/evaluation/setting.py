@@ -1,5 +1,6 @@
 """Set the task of a table: find its target, as classes or as numbers, and read the columns that have a role."""
 
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,10 +12,12 @@ from granum.evaluation.task import Task, TaskOptions, find_class
 from granum.messages import InputError, TableError, check_lengths, counted, keeping_notices, notice, quote
 from granum.models.interface import HasSchema
 from granum.tables import numbers, words
-from granum.tables.columns import Column, show_number, type_column
+from granum.tables.codes import why_codes
+from granum.tables.columns import Column, show_number
 from granum.tables.encoder import Encoded, encode, find_columns, stated_kinds
 from granum.tables.groups import find_group_column, group_by, guess_groups, read_groups
-from granum.tables.leaks import point_out_leaks
+from granum.tables.inference import type_column
+from granum.tables.leaks import point_out_leaks, point_out_unmeasured
 from granum.tables.table import Table, as_table
 from granum.tables.targets import MAX_CLASSES, Labels, Target, read_labels
 
@@ -34,7 +37,8 @@ def read_classes(table: Table, position: int, known: Target) -> Labels:
         )
         return Labels(joint := known.including(found), joint.read(Labels(found, labels.values)))
     text = table.text(position)
-    if all(map(numbers.is_number, known.labels)):  # They were read as numbers, so "1.50" is "1.5" and "NA" is missing.
+    if list(map(show_number, numbers.parse(known.labels, "."))) == known.labels:
+        # They were read as numbers, so "1.50" is "1.5" and "NA" is missing.
         text = text.without(words.ABSENT)
         values = numbers.parse(text.words, numbers.evident_decimal(text.words) or ".")
         shown = [
@@ -66,6 +70,7 @@ def set_task(table: Table, options: TaskOptions, few_labels: bool = False) -> Ta
     labelled = np.flatnonzero(~np.isnan(values))
     target, y = _as_target(table.locate(position), column, values[labelled], kind, len(table))
     features = table.drop(position)
+    point_out_unmeasured(features, labelled)
     if few_labels and not target.is_numeric:
         y, known = np.full(len(table), -1), y
         y[labelled] = known
@@ -78,7 +83,7 @@ def set_task(table: Table, options: TaskOptions, few_labels: bool = False) -> Ta
 
 def build_task(table: Table, labels: Labels, options: TaskOptions) -> Task:
     """Return the task of learning the labels from this table, which does not hold them."""
-    kinds: dict[Any, str] = stated_kinds(table, options.column_types)
+    kinds: dict[Any, Any] = stated_kinds(table, options.column_types)
     if isinstance(options.weight, str):
         kinds = {_find_role(table, options.weight, "weight")[1]: "ignore"} | kinds
     with keeping_notices() as notices:
@@ -199,10 +204,10 @@ def _kind_of_task(wanted: str | None) -> str | None:
 def _read_target(table: Table, position: int, kind: str | None) -> tuple[Column, NDArray[np.float64]]:
     if kind != "category":
         return type_column(table, position, kind)
-    try:  # Classes that are all numbers keep their order, and "NA" among them is missing.
-        return type_column(table, position, "number")
-    except TableError:
-        return type_column(table, position, kind)
+    with suppress(TableError):  # Classes that are all numbers keep their order, and "NA" among them is missing.
+        if not why_codes(table.names[position], table.text(position).without(words.ABSENT), as_classes=True):
+            return type_column(table, position, "number")
+    return type_column(table, position, kind)
 
 
 def _as_target(
@@ -219,7 +224,7 @@ def _as_target(
     repeated = len(distinct) <= max(len(values) / 2, 2)
     few = len(distinct) <= (100 if column.name.lower() in CLASS_NAMES else FEW_VALUES)
     if kind == "number" or (
-        kind is None and column.kind == "number" and len(distinct) > 2 and not (whole and few and repeated)
+        kind is None and column.kind in ("number", "time") and len(distinct) > 2 and not (whole and few and repeated)
     ):
         return Target(column.name), values
     if len(distinct) > MAX_CLASSES or (len(distinct) > max(n_rows / 2, 20)):

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from granum.messages import TableError
 from granum.models.small_cells import MIN_ROWS
-from granum.tables.columns import type_column
+from granum.tables.inference import type_column
 from granum.tables.table import Table
 
 MAX_VALUES, N_BANDS = 30, 4
@@ -30,11 +30,11 @@ class Subgroups(NamedTuple):
         except TableError:
             column, values = type_column(table, position, "category")
         distinct = np.unique(values[~np.isnan(values)])
-        if column.kind == "category" or len(distinct) <= 3 * N_BANDS:
+        if column.names or len(distinct) <= 3 * N_BANDS:
             names, codes = list(map(column.show, distinct)), np.searchsorted(distinct, values)
         else:
             cuts = np.unique(np.nanquantile(values, np.arange(1, N_BANDS) / N_BANDS, method="lower"))
-            cuts = cuts if column.kind == "date" else np.unique([float(f"{cut:.4g}") for cut in cuts])
+            cuts = cuts if column.kind != "number" else np.unique([float(f"{cut:.4g}") for cut in cuts])
             ends = list(map(column.show, cuts))
             names = [f"up to {ends[0]}", *(f"over {a}, up to {b}" for a, b in pairwise(ends))]
             names, codes = [*names, f"over {ends[-1]}"], np.searchsorted(cuts, values)

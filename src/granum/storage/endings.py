@@ -15,11 +15,12 @@ FORMATS = {
     "csv": ("a CSV table", ".csv .txt .dat .data .gz"),
     "tsv": ("a tab-separated table", ".tsv .gz"),
     "json": ("JSON", ".json .txt .gz"),
+    "jsonl": ("JSON Lines", ".jsonl .ndjson .gz"),
     "parquet": ("Parquet", ".parquet .pq .gz"),
     "parquet folder": ("a folder of Parquet files", ".parquet .pq"),
 }
 OTHER_ENDINGS = """
-    .xlsx .xlsm .xls .xlsb .ods .numbers .arff .tab .psv .jsonl .ndjson .xml .yaml .yml .toml .ini .feather .arrow .ipc
+    .xlsx .xlsm .xls .xlsb .ods .numbers .arff .tab .psv .xml .yaml .yml .toml .ini .feather .arrow .ipc
     .orc .avro .sav .zsav .por .dta .sas7bdat .xpt .rds .rda .rdata .mat .h5 .hdf5 .nc .npy .npz .db .sqlite .sqlite3
     .duckdb .mdb .accdb .dbf .pkl .pickle .joblib .skops .pt .pth .safetensors .keras .pmml .fis .fcl .fll .png .jpg
     .jpeg .gif .bmp .tif .tiff .webp .svg .eps .ps .pdf .dcm .doc .docx .odt .rtf .ppt .pptx .odp .md .rst .tex .ipynb

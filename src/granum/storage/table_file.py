@@ -30,8 +30,15 @@ def choose_format(output: Path | None, as_json: bool) -> str:
     suffix = Path(output.name.lower().removesuffix(".gz")).suffix if output else ""
     if suffix in (*WORKBOOKS, ".arff"):
         raise InputError(f"granum does not write {suffix} files. Use .csv, which spreadsheets open, .tsv or .parquet.")
-    by_ending = {".tsv": "tsv", ".parquet": "parquet", ".pq": "parquet", ".json": "json"}
-    form = "json" if as_json else by_ending.get(suffix, "csv")
+    by_ending = {
+        ".tsv": "tsv",
+        ".parquet": "parquet",
+        ".pq": "parquet",
+        ".json": "json",
+        ".jsonl": "jsonl",
+        ".ndjson": "jsonl",
+    }
+    form = "json" if as_json and by_ending.get(suffix) != "jsonl" else by_ending.get(suffix, "csv")
     check_ending(output, form)
     return form
 
@@ -69,6 +76,9 @@ def write_table(frames: Iterable[pl.DataFrame], output: Path | None, form: str) 
             file = stack.enter_context(gzip.GzipFile("", "wb", 6, file))
         if form == "parquet":
             _write_parquet(frames, file)
+        elif form == "jsonl":
+            for frame in frames:
+                file.write(frame.write_ndjson().encode())
         elif form == "json":
             for position, frame in enumerate(frames):
                 file.write((b"," if position else b"[") + frame.write_json().encode()[1:-1])

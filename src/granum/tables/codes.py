@@ -18,10 +18,10 @@ MAX_CODES = 12  # In a column whose name does not say that it holds codes.
 PADDED_SHARE = 0.05
 
 
-def why_codes(name: str, text: Text) -> str | None:
+def why_codes(name: str, text: Text, as_classes: bool = False) -> str | None:
     """Return what shows that a column which looks like numbers holds codes, or None."""
     name_words = {word.rstrip("0123456789") for word in name_parts(name)}
-    by_name = bool(name_words & CODE_WORDS) or named_as_identifier(name)
+    by_name = as_classes or bool(name_words & CODE_WORDS) or named_as_identifier(name)
     counts = dict(zip(text.words, text.counts.tolist(), strict=True))
     if masked := next(filter(MASKED.fullmatch, counts), None):
         return f"{quote(masked)} is masked"

@@ -35,10 +35,10 @@ def point_out_leaks(encoded: Encoded, target: NDArray[Any], numeric: bool) -> No
 
 def point_out_unmeasured(table: Table, labelled: NDArray[np.intp]) -> None:
     """Say so if columns are filled only in the rows without a target, as in an export with a row for each visit."""
+    if len(labelled) in (0, len(table)):
+        return
     step = len(table) // MAX_ROWS + 1
     groups = [table.take(rows[::step]) for rows in (labelled, np.delete(np.arange(len(table)), labelled))]
-    if not all(map(len, groups)):
-        return
     shares = np.array([[_share_filled(rows, at) for at in range(len(table.names))] for rows in groups])
     elsewhere = (shares[0] <= 0.02) & (shares[1] >= 0.2)
     if elsewhere.any() and 2 * elsewhere.sum() >= (shares.min(axis=0) < 1).sum():
