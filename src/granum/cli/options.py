@@ -46,7 +46,7 @@ Types = Annotated[
         "--type",
         "--levels",
         metavar="COL=TYPE",
-        help="Read a column as a number, date, time or category, or as ordered levels: pain=none,mild,severe. Repeatable.",
+        help="Read a column as a number, date, time or category, or order it: pain=none,mild,severe. Repeatable.",
     ),
 ]
 Settings = Annotated[

@@ -29,7 +29,7 @@ def as_word(cell):
 
 
 def read(cell, name, column):
-    """Return None for a missing value, and otherwise a number, days since 1970, seconds, or a position or -1."""
+    """Return None for a missing value, or else a number, days since 1970, seconds, or a position or -1."""
     word = as_word(cell)
     if word.lower() in column["missing"] or word.lower() in (BLANKS if "names" in column else ABSENT):
         return None
@@ -41,7 +41,8 @@ def read(cell, name, column):
             return read_time(word)
         if column["kind"] == "date":
             return read_date(word.upper(), column["day_first"])
-        number = read_number(LIMIT.sub("", word), "." if isinstance(cell, Number) else column["decimal"], column["unit"])
+        decimal = "." if isinstance(cell, Number) else column["decimal"]
+        number = read_number(LIMIT.sub("", word), decimal, column["unit"])
     except ValueError:
         raise ValueError(f"Column {name!r}: {cell!r} is not a {column['kind']} that this module can read.") from None
     if number in column["codes"]:

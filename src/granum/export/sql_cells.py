@@ -55,7 +55,7 @@ class CellReader:
         return self._define("word", text, remark=f"Reading {self.source.column.name!r}")
 
     def _read_value(self) -> tuple[str, str]:
-        """Define the cell of a number, date or time. Return fields for whether it is marked missing, and for its value."""
+        """Define the cell of a number, date or time. Return fields for whether it is missing, and for its value."""
         word = self._read_word(f"CAST({self.raw} AS TEXT)")
         value = {"date": self._read_date, "time": self._read_time}.get(self.source.column.kind, self._read_number)(word)
         marks = quote_list(sorted(words.ABSENT | {"-nan"} | {mark.lower() for mark in self.source.missing}))
@@ -101,8 +101,8 @@ class CellReader:
 
     def _read_number(self, word: str) -> str:
         limits = "".join(
-            f"WHEN SUBSTR({word}, 1, {len(signs[0])}) IN {quote_list(signs)} THEN LTRIM(SUBSTR({word}, {len(signs[0]) + 1})) "
-            for signs in (("<=", ">="), ("<", ">", "≤", "≥"))
+            f"WHEN SUBSTR({word}, 1, {size}) IN {quote_list(signs)} THEN LTRIM(SUBSTR({word}, {size + 1})) "
+            for size, signs in ((2, ("<=", ">=")), (1, "<>≤≥"))
         )
         word = self._define("amount", f"CASE {limits}ELSE {word} END", word)
         column, text, needs = self.source.column, word, [word]

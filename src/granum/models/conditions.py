@@ -504,7 +504,7 @@ def show_condition(condition: Condition, column: Column) -> str:
 
 
 def show_value(column: Column, value: float) -> str:
-    """Return an encoded cell as a condition prints it. A level is quoted if it could be taken for part of the phrase."""
+    """Return an encoded cell as a condition prints it. A level is quoted if it could confuse the parser."""
     if not column.levels:
         return column.show(value)
     level, rest = column.split_level(value)

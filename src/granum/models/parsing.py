@@ -291,7 +291,7 @@ class _Parser:
                 self.columns[name] = Column(name, "number", (), self.unmask(found[1] or ""), found[2] and ",")
             else:
                 raise InputError(
-                    f"column {quote(name)} is a number, a date, a time, ordered as some levels, or one of some categories."
+                    f"column {quote(name)} is a number, a date, a time, ordered as levels, or one of categories."
                 )
         self.declared = set(self.columns)
 

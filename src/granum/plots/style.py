@@ -141,7 +141,7 @@ class _ClockLocator(MaxNLocator):
 
 
 def show_ticks(axis: Any, column: Column, positions: Values | None = None) -> None:
-    """Label the axis with dates, times and levels as such, and categories by name, at their `positions` or their codes."""
+    """Label dates, times and levels as such, and categories by name, at their `positions` or their codes."""
     if column.kind == "date":
         axis.set_major_locator(MaxNLocator(3, integer=True))
         axis.set_major_formatter(FuncFormatter(lambda days, _: column.show(days)))

@@ -124,8 +124,8 @@ def _point_out_traps(table: Table, typed: list[Typed], target: int | None) -> No
         and (found := find_group_column(rest, data, None if target is None else typed[target][1])) is not None
     ):
         notice(
-            f"{rest.locate(found)}: its {len(rest.text(found).words):,} values look like patients, customers or devices "
-            "with several rows each. A fit holds their rows out together; --group and --no-group settle that."
+            f"{rest.locate(found)}: its {len(rest.text(found).words):,} values look like patients, customers or "
+            "devices with several rows each. A fit holds their rows out together; --group and --no-group settle that."
         )
     if target is None or typed[target][0].kind in ("ignore", "unreadable"):
         return
