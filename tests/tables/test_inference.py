@@ -63,6 +63,7 @@ def test_each_pair_of_spellings_is_judged_alone():
         [*(f"{n}k" for n in range(10, 60)), "950"],
         [*(f"{n}k" for n in range(10, 30)), *range(900, 915)],
         ["98k", "950", "1.2M"],
+        ["10%", "20%", "0.95"] * 5,
         [*(f"{n} kg" for n in range(50, 90)), "71000"],
         [*(f"{n} kg" for n in range(50, 70)), *(f"{n} lb" for n in range(150, 170))],
     ],
@@ -74,7 +75,18 @@ def test_a_unit_on_some_cells_only_is_refused(values):
 
 def test_a_unit_that_changes_nothing_may_be_left_off():
     assert cells(["$1,200.50", "950", "30"]) == [1200.5, 950, 30]
-    assert cells(["5%", "6%", "7%", "8%", "0"])[-1] == 0
+    assert cells(["5 mg", "10 mg", "0"] * 3)[:3] == [5, 10, 0]
+
+
+@pytest.mark.parametrize("values", [["1", "2a", "2b"], ["5A", "6B", "7P"], ["1st", "2nd", "3rd"]])
+def test_letters_that_are_no_units_make_categories(values):
+    assert cells(values * 2) == values * 2
+
+
+def test_a_first_row_that_only_looks_special():
+    assert read("name,<5,08:00\na,1,2\nb,4,5\n").columns == ["name", "<5", "08:00"]
+    assert read("g1,g2\nc,d\nc,c\nd,d\n").height == 3
+    assert read('"Draft\na,b\n1,2\n', skip_rows=1).rows() == [(1, 2)]
 
 
 def test_a_limit_counts_as_its_number():

@@ -40,7 +40,7 @@ def read_numbers(
     digits, units = numbers.split_units(unlimited)
     decimal, training = table.conventions.decimal, unit is None
     if unit is None:
-        unit = numbers.usual_unit(units, text.counts)
+        unit = numbers.usual_unit(units, text.counts * [word != "0" for word in text.words])  # Zero needs none.
         decimal = decimal or _infer_decimal(table, position, text, digits)
     else:
         decimal = decimal or _confirm_decimal(table, position, digits, learned_decimal)

@@ -133,6 +133,8 @@ def _read_delimited(blocks: Iterator[str], expected: list[str], skipped: range |
     import clevercsv
 
     first = next(blocks, "")
+    if isinstance(skipped, range) and len(above := first.split("\n", len(skipped))) > len(skipped):
+        first = "\n" * len(skipped) + above[-1]  # A stray quote in those lines must not swallow the table.
     numbered = enumerate(first[:200_000].split("\n"), 1)
     top = [line for at, line in numbered if line.strip() and not line.startswith("#") and at not in skipped][:40]
     if not top:

@@ -126,8 +126,8 @@ def _type_mixture(table: Table, position: int, filled: Text, reading: Reading, g
     rarest = filled.counts[filled.codes[reading.odd]].min()
     regular = len(filled.words) <= FEW_LEVELS and rarest >= max(2, 0.02 * n_filled)
     units = set(numbers.split_units(numbers.without_limits(filled.words))[1])
-    amounts = guessed == "number" and 1 < len(units) <= 4 and all(map(numbers.is_number, filled.words))
-    by_choice = regular or named_as_identifier(name) or (2 * len(reading.odd) >= n_filled and not amounts)
+    amounts = guessed == "number" and numbers.are_units(units) and all(map(numbers.is_number, filled.words))
+    by_choice = named_as_identifier(name) or (not amounts and (regular or 2 * len(reading.odd) >= n_filled))
     if not stated and (regular or rarest > 1 or not amounts) and find_order(filled.words):
         return _type_words(table, position)
     problem = describe_odd(table, position, filled, reading.odd, guessed + " like the others" * amounts)

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from granum.messages import TableError, counted, notice, quote
-from granum.tables import dates, numbers, times, words
+from granum.tables import dates, numbers, words
 from granum.tables.files import Sheet
 
 TOP = 200  # Rows looked at.
@@ -146,22 +146,14 @@ def _read_under_header(names: list[str], below: list[list[str]]) -> tuple[int, l
         return 1, []
     # Orange gives each column's type or lists its categories, and then any roles, in a row that may be blank.
     typed = [cell in ORANGE_TYPES for cell in first]
-    repeated = len(below) > 2 and all(
-        cell in column for cell, column in zip(first, _columns(below[2:], len(first)), strict=True)
-    )
-    if (
-        len(first) > 1
-        and any(typed)
-        and not repeated
-        and all(ok or " " in cell for ok, cell in zip(typed, first, strict=True))
-    ):
-        has_roles = bool(second) and set(second) <= ORANGE_ROLES
-        if has_roles or all(typed):
-            discrete = [
-                name for name, cell in zip(names, first, strict=False) if cell in ("d", "discrete") or " " in cell
-            ]
-            return 1 + has_roles, discrete
-    return 0, []
+    has_roles = bool(second) and set(second) <= ORANGE_ROLES
+    if has_roles and "class" in second:
+        is_orange = all(known or " " in cell for known, cell in zip(typed, first, strict=True))
+    else:  # They might be grades, unless they never come again.
+        again = any(cell in column for cell, column in zip(first, _columns(below[1:], len(first)), strict=True))
+        is_orange = len(first) > 1 and all(typed) and not again
+    discrete = [name for name, cell in zip(names, first, strict=False) if cell in ("d", "discrete") or " " in cell]
+    return (1 + has_roles, discrete) if is_orange else (0, [])
 
 
 def _is_second_header(rows: list[list[str]]) -> bool:
@@ -237,4 +229,5 @@ def _mostly_values(cells: list[str]) -> bool:
 
 
 def _is_value(cell: str) -> bool:
-    return numbers.is_number(cell) or dates.is_date(cell) or times.is_time(cell)
+    """Tell whether a cell is a number or a date. Times and limits such as "<5" may well head columns."""
+    return (numbers.is_number(cell) and not numbers.LIMIT.match(cell)) or dates.is_date(cell)

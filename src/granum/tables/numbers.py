@@ -27,6 +27,7 @@ EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 SIGNS = str.maketrans("\N{MINUS SIGN}\N{EN DASH}\N{RIGHT SINGLE QUOTATION MARK}", "--'")
 CURRENCIES = frozenset("$€£¥₹")
 SCALING = re.compile(r"(?i)[$€£¥₹]?(%|k|m|mm|mn|mio|b|bn)")  # With one of these, a number is another number.
+NO_UNIT = re.compile(r"^(st|nd|rd|th)$|^[A-Z]+\d")
 LIMIT = re.compile(r"^(?:[<>]=?|[≤≥]) ?(?=[-+$€£¥₹]?[.,]?\d)")
 BARE = re.compile(r"[-+]?[\d.,]+")
 DRESSED = re.compile(
@@ -51,6 +52,14 @@ def split_units(words: Sequence[str]) -> tuple[list[str], list[str]]:
 def without_limits(words: Sequence[str]) -> list[str]:
     """Return the words with a laboratory's "<5" or ">90" as the limit itself."""
     return [LIMIT.sub("", word) if word[0] in "<>≤≥" else word for word in words]
+
+
+def are_units(found: set[str]) -> bool:
+    """Tell whether what stands beside a column's numbers is a few units, and not the letters of 2a, 2b or 3rd."""
+    bare = {unit.strip("".join(CURRENCIES)) for unit in found} - {""}
+    letters = {*"%kKMmglLsh", *"B" * ("M" in bare)}
+    real = (unit in letters or (len(unit) > 1 and not NO_UNIT.search(unit)) for unit in bare)
+    return 1 < len(found) <= 4 and all(real)
 
 
 def usual_unit(units: Sequence[str], counts: NDArray[np.intp]) -> str:

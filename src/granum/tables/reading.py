@@ -100,7 +100,9 @@ def read_table(
             column, series = settled[position]
         else:
             column, values = type_column(table, position, kinds.get(position))
-            series = _as_series(column, values, stored, kinds.get(position) == "category")
+            series = _as_series(
+                column, values, stored, kinds.get(position) == "category" or column.name in table.declared
+            )
         columns.append(series.alias(column.name))
         if (column.kind != "category" and (stored.dtype == pl.String or table.separator)) or column.missing:
             cells = replace(table, names=[column.name], data=nw.from_native(stored.to_frame()))
