@@ -94,6 +94,14 @@ def test_predict_writes_no_formula(model):
     assert lines[1].startswith("'=1+1,50,-2.5,") and lines[2].startswith("'@SUM(A1),50,30,never,-,")
 
 
+def test_effects_are_those_of_the_library(table, model):
+    frame = model.rules_.effects(table)
+    assert json.loads(run("effects", "m.granum", "t.csv", "--json").stdout)["effects"] == frame.to_dicts()
+    printed = run("effects", "m.granum", "t.csv").stdout
+    assert all(f"{name}: points for ill" in printed for name in model.rules_.columns)
+    assert all(f"{points:+z.2f}" in printed for points in frame["points"])
+
+
 def test_explain_counts_rows_from_one(table, model):
     result = json.loads(run("explain", "m.granum", "t.csv", "--row", "3", "--json").stdout)
     assert result["probabilities"]["ill"] == model.predict_proba(table)[2, 0]

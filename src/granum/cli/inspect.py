@@ -10,6 +10,7 @@ import numpy as np
 
 from granum.cli.console import print_json
 from granum.messages import InputError, printable
+from granum.models.effects import show_effects
 from granum.models.rules import RuleSet
 from granum.models.small_cells import count_all_rows
 from granum.models.text import outcome_name
@@ -84,6 +85,15 @@ def run_explain(path: Path, source: Source, row: int, as_json: bool) -> None:
         | marks
         | {"values": explanation.values(0), "reasons": frame.drop("row", "prediction", "unknown").to_dicts()}
     )
+
+
+def run_effects(path: Path, source: Source, as_json: bool) -> None:
+    rules = open_model(path).require_rules()
+    table = source.open([*rules.encoder.positions, rules.target.name])
+    if as_json:
+        print_json({"target": rules.target.name, "effects": rules.effects(table).to_dicts()})
+    else:
+        print(show_effects(rules, table))
 
 
 def _tell_marks(marks: dict[str, Any]) -> Iterator[str]:

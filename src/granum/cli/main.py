@@ -191,6 +191,15 @@ def explain(
 
 @app.command()
 @as_command
+def effects(model: Model, source: Source, json: Json = False) -> None:
+    """Show each column's net effect on the rules' score, for the rows of a table."""
+    from granum.cli.inspect import run_effects
+
+    run_effects(model, source, json)
+
+
+@app.command()
+@as_command
 def rules(model: Model, json: Json = False) -> None:
     """Print a saved model's rules."""
     from granum.cli.inspect import run_rules
