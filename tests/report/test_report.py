@@ -77,6 +77,14 @@ def test_a_number_from_dates(browser):
     assert ".123" not in page
 
 
+def test_the_page_has_the_words_of_the_print():
+    model, page = report(*patients(200))
+    printed, page = (" ".join(text.split()) for text in (str(model.rules_), page))
+    for words in "as it is in .*? rows", r"Start: ill \S+", "Total points", "A rule adds all its points":
+        assert re.search(words, printed)[0] in page
+    assert re.search(r"\d+% ill \(overall \d+%\)", page) and "Degrees for missing values: " in page
+
+
 @pytest.mark.parametrize("name", ["rules", "online-gfmm"])
 def test_nothing_of_a_few_rows_is_on_the_page(name):
     X, y = patients()

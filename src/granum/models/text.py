@@ -377,15 +377,17 @@ def notes(rules: RuleSet) -> list[str]:
     return told
 
 
+def list_degrees(rules: RuleSet, rule: Rule) -> str:
+    """Return the degrees that a rule gives to missing values, such as "age 0.4, pet 0.1". A box's rule has none."""
+    parts = () if rules.decision.picks_a_rule else rule.conditions
+    degrees = ((part.column, part.to_record().get("unknown")) for part in parts)
+    return ", ".join(f"{show_name(name)}{GLUE}{show_number(degree)}" for name, degree in degrees if degree is not None)
+
+
 def missing_degrees(rules: RuleSet) -> list[str]:
     """Return the line that gives, rule by rule, the degree of a missing value or a new category; or no line."""
-    entries = []
-    for number, rule in enumerate(() if rules.decision.picks_a_rule else rules, 1):
-        degrees = ((part.column, part.to_record().get("unknown")) for part in rule.conditions)
-        if listed := [
-            f"{show_name(name)}{GLUE}{show_number(degree)}" for name, degree in degrees if degree is not None
-        ]:
-            entries.append(f"rule{GLUE}{number}:{GLUE}{', '.join(listed)}")
+    listed = enumerate((list_degrees(rules, rule) for rule in rules), 1)
+    entries = [f"rule{GLUE}{number}:{GLUE}{degrees}" for number, degrees in listed if degrees]
     return [f"{DEGREES}: {'; '.join(entries)}."] if entries else []
 
 

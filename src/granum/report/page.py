@@ -12,7 +12,7 @@ import granum
 from granum.evaluation.stability import count_returns
 from granum.models.rules import RuleSet
 from granum.models.small_cells import MIN_ROWS, disguise_rare_categories
-from granum.models.text import annotated_phrases, consequence, headline, notes, support
+from granum.models.text import annotated_phrases, consequence, headline, list_degrees, notes, risk_table, start, support
 from granum.plots import style
 from granum.plots.rules import PANEL, draw_conditions
 from granum.storage.atomic import replacing
@@ -67,6 +67,7 @@ def lay_out_rules(rules: RuleSet, cells: Cells, codes: Any, fold_rules: Sequence
                 "phrases": phrases,
                 "then": consequence(rules, rule),
                 "support": support(rules, rule),
+                "degrees": list_degrees(rules, rule),
                 "pictures": pictures,
                 "together": returns[number - 1],
                 "apart": {name: sum(name in columns for columns in used) for name in names},
@@ -75,6 +76,8 @@ def lay_out_rules(rules: RuleSet, cells: Cells, codes: Any, fold_rules: Sequence
     shown = rules.without(*rare)
     return {
         "headline": headline(rules),
+        "start": start(rules),
+        "risks": risk_table(rules),
         "rules": listed,
         "notes": notes(shown),
         "n_rare": len(rare),
