@@ -165,6 +165,14 @@ def test_prose_never_changes_the_model(decision):
         assert RuleSet.parse("\n".join(line for line in statements if line not in deleted)) == rules
 
 
+@pytest.mark.parametrize(
+    ("classes", "base"), [(["ill"], (0,)), (["ill", "well"], (0, 0)), (["ill", "well"], (2, 0)), (None, (5,))]
+)
+def test_a_model_without_rules_comes_back(classes, base):
+    rules = RuleSet((), base, Target("y", classes and np.array(classes, object)), Encoder(()))
+    assert RuleSet.parse(str(rules)) == rules
+
+
 def test_a_mean_shows_in_its_rules():
     text = "tip: 2 rules. With no rule firing: 0.\nIF a is at least 1 THEN tip is 4\nIF a is at least 2 THEN tip is 6"
     assert RuleSet.parse(text).predict([[3]]) == pytest.approx(5)

@@ -175,7 +175,7 @@ def test_explanation_adds_up_and_names_what_was_unknown():
     assert "Row 2: ill (80%)." in str(explanation)
     assert "pet is hamster (a new category), which counts as cat or dog to degree 0.6" in str(explanation)
     assert "age is 45, which is high (0 at 40, full at 60) to degree 0.25" in str(explanation)
-    assert "These add nothing here: age is 70; pet is fish." in str(explanation)
+    assert "Other values: age is 70; pet is fish." in str(explanation)
     assert explanation.values(2) == {"age": 60, "pet": "hamster"}
 
 

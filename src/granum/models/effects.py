@@ -62,7 +62,7 @@ def find_effects(rules: RuleSet, X: Any) -> list[Effect]:
     """Return the effect of each column that the rules read, starting with the one that varies most among the rows."""
     if rules.decision is not SUM:
         raise InputError(
-            f"A column has a net effect only where points add up. These rules need {rules.decision.description}."
+            "A column has a net effect only where points add up, and not in rules that compete or are averaged."
         )
     if len(rules.target.labels) == 2 and rules.scored_class is None:
         rules = rules.signed_at(1)

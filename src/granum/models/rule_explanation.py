@@ -87,7 +87,7 @@ class RuleExplanation(Explanation):
         fired = [rule for rule, share in zip(rules, self._firings[:, row], strict=True) if share]
         told = {condition.column for rule in fired for condition in rule.conditions}
         if others := [self._tell_cell(name, row) for name in rules.columns if name not in told]:
-            yield from ["", *fill(f"These add nothing here: {'; '.join(others)}.", hang=2)]
+            yield from ["", *fill(f"Other values: {'; '.join(others)}.", hang=2)]
 
     def _tell_sum(self, row: int, outcome: int) -> Iterator[str]:
         """Yield the lines of one outcome's sum: its start, the rules from the largest on, and its total."""
@@ -118,6 +118,9 @@ class RuleExplanation(Explanation):
             values, column = self.cells.columns[name][row : row + 1], self.rules.encoder[name]
             degree = reduce(self.rules.decision.t_norm, (part.degree(values, column) for part in conditions))[0]
             told, said = self._tell_cell(name, row), phrase.removeprefix(f"{show_name(name)} is ")
+            if conditions[0].lists_all_categories:
+                yield from fill(f"{told}, which has the degree {_show_degree(degree)}", "  ", 2)
+                continue
             if phrase != told and not phrase.startswith(f"{told} (not "):
                 told += f", which {'counts as' if self._is_unknown(name, row) else 'is'} {glue_brackets(said)}"
             yield from fill(told + f" to degree {_show_degree(degree)}" * bool(degree < 1), "  ", 2)

@@ -408,7 +408,7 @@ def _declarations(rules: RuleSet) -> list[str]:
             told.append(f"Also missing in {show_name(name)}: {', '.join(map(_literal, codes))}.")
     if classes := rules.target.literals:
         shown = [show_class(rules.target, at) for at in range(len(classes))]
-        is_listed = rules.decision is SUM and rules.scored_class is None  # In the line "Start:".
+        is_listed = rules.decision is SUM and len(scored_outcomes(rules)) > 1  # All of them, in the line "Start:".
         if not is_listed or list(map(repr, classes)) != [repr(read_class(text)) for text in shown]:
             told.append(f"Classes: {', '.join(map(_literal, classes))}.")
     return told
