@@ -1,6 +1,7 @@
 """What all box classifiers share. A learner adds its parameters, its kind of box and its way of growing them."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
@@ -11,6 +12,7 @@ from granum.base import TableClassifier, weigh_classes
 from granum.boxes import pruning
 from granum.boxes.engine import Engine
 from granum.boxes.extraction import extract_rules
+from granum.boxes.folds import draw_trials
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import BoxModel, Codes, check_intervals_allowed
 from granum.boxes.scaling import transform, transform_matrices
@@ -149,8 +151,17 @@ class BoxClassifier(TableClassifier, BoxModel):
 
     def calibrate(self, samples: Samples, totals: Values) -> None:
         """Fit the probabilities on rows that have been learned. `totals` are the training weights of the labels."""
-        some = samples.take(some_labelled(samples.labels))
-        self.calibration_ = Calibration(self.class_memberships(some, left_out=True), some.labels, totals)
+        if samples.groups is None:
+            some = samples.take(some_labelled(samples.labels))
+            self.calibration_ = Calibration(self.class_memberships(some, left_out=True), some.labels, totals)
+            return
+        # A row that is left out of its box still has its group's other rows beside it, so boxes must be grown anew.
+        trial, judged = copy(self), []
+        trial.theta = vars(self).get("theta_", self.theta)
+        for known, test in draw_trials(samples, self._generator()):
+            trial.train(self.boxes_[:0], known)
+            judged.append((trial.class_memberships(test), test.labels))
+        self.calibration_ = Calibration.of_groups(judged, totals)
 
     def train(self, start: BoxSet, samples: Samples) -> None:
         """Choose θ, and grow the model's boxes from `start` on these samples."""
@@ -180,7 +191,7 @@ class BoxClassifier(TableClassifier, BoxModel):
             space = choose_space(data, codes + 1, ends, self.feature_range, self.general, self.holds_categories)
             matrices = [data.encoder.select(matrix, space.columns) for matrix in (data.matrix, *further)]
             samples = transform_matrices(space, matrices)
-        samples = samples._replace(labels=codes + 1, weights=np.array(weights))
+        samples = samples._replace(labels=codes + 1, weights=np.array(weights)).grouped(data.groups)
         start = self.empty_boxes(space, target, samples)
         return (given.put_in(start) if given else start), samples
 

@@ -10,7 +10,6 @@ import numpy as np
 
 from granum.boxes.base import BoxClassifier, GeneralClassifier
 from granum.boxes.engine import Engine
-from granum.boxes.folds import stratified_folds
 from granum.boxes.kernels.contraction import GFMM_RULE
 from granum.boxes.kernels.incremental import absorb_nested
 from granum.boxes.kernels.store import Samples
@@ -21,6 +20,7 @@ from granum.messages import InputError, check_number
 from granum.models.boxes import BoxSet
 from granum.models.conditions import Values
 from granum.runtime import count_threads, map_threads
+from granum.tables.duplicates import stratified_folds
 
 THREADED_ROWS = 2000
 
@@ -132,7 +132,8 @@ class MultiResolutionGFMM(GeneralClassifier):
         n_rows = len(samples.labels)
         if not np.iterable(partitions):
             check_number(partitions, "partitions", Integral, min_val=1)
-            partitions = stratified_folds(self._generator().permutation(n_rows), samples.labels, partitions)
+            classes = samples.labels.astype(np.int16)  # NumPy sorts these in linear time.
+            partitions = stratified_folds(self._generator().permutation(n_rows), classes, partitions)
         parts = [np.sort(np.asarray(part, np.int64)) for part in partitions if len(part)]
         if not parts or not all(part[0] >= 0 and part[-1] < n_rows for part in parts):
             raise InputError(f"partitions must list rows from 0 to {n_rows - 1}.")

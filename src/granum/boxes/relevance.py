@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from granum.boxes.kernels.store import Samples
+from granum.boxes.kernels.store import Ints, Samples
 from granum.models.conditions import Values
 
 WEIGHINGS = ("soft", "even", "strict")
@@ -19,7 +19,7 @@ def choose_slopes(samples: Samples) -> dict[str, Values]:
     """
     samples = samples.take(slice(MAX_ROWS))
     columns = np.ascontiguousarray(samples.corners.mean(axis=1).T)
-    spreads, evidence = np.array([_describe(column, samples.labels) for column in columns]).T
+    spreads, evidence = np.array([_describe(column, samples.labels, samples.groups) for column in columns]).T
     weights = {
         "soft": np.sqrt(evidence + 1),
         "even": np.ones(len(columns)),
@@ -34,7 +34,7 @@ def choose_slopes(samples: Samples) -> dict[str, Values]:
     return {name: values if values.any() else slopes["soft"] for name, values in slopes.items()}
 
 
-def _describe(column: Values, labels: np.ndarray) -> tuple[float, float]:
+def _describe(column: Values, labels: Ints, groups: Ints | None) -> tuple[float, float]:
     """Return a spread that outliers do not inflate; and the log likelihood ratio of the classes by quantile, less
     chance.
     """
@@ -50,4 +50,20 @@ def _describe(column: Values, labels: np.ndarray) -> tuple[float, float]:
     table = table[table.any(axis=1)][:, table.any(axis=0)]
     expected = np.outer(table.sum(axis=1), table.sum(axis=0)) / len(column)
     ratio = (table * np.log(np.where(table > 0, table / expected, 1))).sum()
+    if groups is not None:
+        ratio /= _design_effect(bins, labels, groups)
     return float(clipped.std()), max(ratio - (table.shape[0] - 1) * (table.shape[1] - 1) / 2, 0)
+
+
+def _design_effect(bins: Ints, labels: Ints, groups: Ints) -> float:
+    """Return Moulton's factor, by which a group's alike rows inflate the evidence that bins and labels are related."""
+    _, groups, sizes = np.unique(groups, return_inverse=True, return_counts=True)
+    n_pairs = float(sizes @ (sizes - 1))
+
+    def kappa(values: Ints) -> float:
+        counts = np.unique(groups * (values.max() + 1) + values, return_counts=True)[1]
+        shares = np.bincount(values) / len(values)
+        by_chance = float(shares @ shares)
+        return max(float(counts @ (counts - 1)) / n_pairs - by_chance, 0) / (1 - by_chance or 1)
+
+    return 1 + n_pairs / len(groups) * kappa(bins) * kappa(labels) if n_pairs else 1.0

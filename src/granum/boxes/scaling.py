@@ -57,7 +57,7 @@ def narrow_space(space: Space, kept: NDArray[np.intp]) -> Space:
 def as_samples(boxes: BoxSet) -> Samples:
     """Return boxes as interval rows, each with the weight of those that it holds."""
     parts: Any = boxes.corners, np.zeros((len(boxes), 0), np.int64), boxes.codes, boxes.counts, boxes.cores
-    return Samples._make(map(np.array, parts))
+    return Samples(*map(np.array, parts))
 
 
 def transform(space: Space, X: Any, upper: Any = None, reader: str = "the model") -> Samples:

@@ -7,10 +7,15 @@ import numpy as np
 
 from granum.base import weigh_classes
 from granum.boxes.base import some_labelled
+from granum.boxes.engine import Engine
+from granum.boxes.folds import draw_trial_rows
 from granum.boxes.kernels.store import Samples
+from granum.boxes.model import Codes
+from granum.boxes.scaling import transform
 from granum.clusters.boxing import draw_boxes
 from granum.clusters.few_labels import FewLabelsClassifier
-from granum.clusters.nodes import make_nodes
+from granum.clusters.graph import Graph
+from granum.clusters.nodes import Nodes, make_nodes
 from granum.clusters.relevance import spread_over
 from granum.messages import OutOfReach, counted, notice
 from granum.models.calibration import Calibration
@@ -82,7 +87,7 @@ class BoxSpreading(FewLabelsClassifier):
             chances, reached = spreading.chances(HELD_OUT)[0], spreading.reached
             labels = (spreading.labels + 1) * reached
             self.boxes_, samples = draw_boxes(nodes, spreading.graph, labels, weights, target, self._marker)
-            self.calibration_ = self._calibrate_boxes(samples, chances)
+            self.calibration_ = self._calibrate_boxes(nodes, weights, samples, chances)
         rows, known = nodes.of_rows, codes >= 0
         self.transduction_ = np.asarray(target.classes)[np.where(known, codes, spreading.labels[rows])]
         self.label_distributions_ = chances[rows]
@@ -95,9 +100,21 @@ class BoxSpreading(FewLabelsClassifier):
             notice(message, OutOfReach)
         return self
 
-    def _calibrate_boxes(self, samples: Samples, chances: Values) -> Calibration:
+    def _calibrate_boxes(self, nodes: Nodes, weights: Values, samples: Samples, chances: Values) -> Calibration:
         """Return a calibration on labels drawn by their chances, so that the boxes are no surer than the spreading."""
-        rows = some_labelled(samples.labels)
-        drawn = (chances[rows].cumsum(axis=1)[:, :-1] < np.random.default_rng(0).random((len(rows), 1))).sum(axis=1)
+        rng, judged = np.random.default_rng(0), []
+
+        def draw_labels(rows: Codes) -> Codes:
+            return (chances[rows].cumsum(axis=1)[:, :-1] < rng.random((len(rows), 1))).sum(axis=1) + 1
+
         totals: Any = np.bincount(samples.labels, samples.weights, chances.shape[1] + 1)
-        return Calibration(self.class_memberships(samples.take(rows), left_out=True), drawn + 1, totals)
+        if samples.groups is None:
+            rows = some_labelled(samples.labels)
+            return Calibration(self.class_memberships(samples.take(rows), left_out=True), draw_labels(rows), totals)
+        for known, test in draw_trial_rows(samples, rng):
+            some = nodes.take(known)
+            graph = Graph(some.weighed(weights), count_threads(self.n_jobs))
+            boxes = draw_boxes(some, graph, samples.labels[known], weights, self.schema_.target)[0]
+            memberships = Engine(boxes).class_bests(transform(boxes.space, nodes.data.take(test)), self.n_jobs)[0]
+            judged.append((memberships, draw_labels(test)))
+        return Calibration.of_groups(judged, totals)

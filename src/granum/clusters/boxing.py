@@ -26,7 +26,7 @@ def place_nodes(nodes: Nodes, codes: Ints) -> tuple[Space, Samples]:
     """Return a space for the nodes, and them as samples in it. `codes`, as in a `BoxSet`, order the categories."""
     space = choose_space(nodes.data, codes, [], None, True, False)
     samples = transform_matrices(space, [nodes.data.encoder.select(nodes.data.matrix, space.columns)])
-    return space, samples._replace(labels=codes, weights=nodes.sizes)
+    return space, samples._replace(labels=codes, weights=nodes.sizes).grouped(nodes.data.groups)
 
 
 def draw_boxes(

@@ -100,4 +100,5 @@ def make_nodes(data: Encoded) -> Nodes:
     order = Finder(points, 1).tree.order
     places = np.empty_like(order)
     places[order] = np.arange(len(order))
-    return Nodes(Encoded(data.encoder, cells[order]), points[order], features, first[order], places[of_rows])
+    filled = Encoded(data.encoder, cells[order], None if data.groups is None else data.groups[first[order]])
+    return Nodes(filled, points[order], features, first[order], places[of_rows])

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from granum.boxes.folds import draw_trials
+from granum.boxes.folds import draw_trial_rows
 from granum.boxes.relevance import choose_slopes
 from granum.clusters.boxing import place_nodes
 from granum.clusters.graph import Graph
@@ -21,7 +21,8 @@ def spread_over(nodes: Nodes, codes: Ints, n_classes: int, n_threads: int) -> tu
     """Return the spreading of the rows' `codes`, which are classes or -1, and each column's weight in its graph."""
     given, even = nodes.labels_from(codes), np.ones(nodes.n_columns)
     choices = [even] if (weights := _find_weights(nodes, given, n_threads)) is None else [weights, even]
-    tried = [(Spreading(Graph(nodes.weighed(choice), n_threads), given, n_classes), choice) for choice in choices]
+    graphs = [(Graph(nodes.weighed(choice), n_threads), choice) for choice in choices]
+    tried = [(Spreading(graph, given, n_classes, groups=nodes.data.groups), choice) for graph, choice in graphs]
     # The labelled rows alone cannot tell when a column is needed to keep two thin classes apart.
     return tried[len(tried) > 1 and tried[1][0].roughness < tried[0][0].roughness]
 
@@ -31,8 +32,9 @@ def _find_weights(nodes: Nodes, labels: Ints, n_threads: int) -> Values | None:
     rng = np.random.default_rng(0)
     known = rng.permutation(np.flatnonzero(labels >= 0))[:MAX_LABELS]
     some, labels = nodes.take(known), labels[known]
-    # In place of weights, the samples carry their positions through the trials.
-    samples = place_nodes(some, labels + 1)[1]._replace(weights=np.arange(len(known), dtype=np.float64))
+    samples = place_nodes(some, labels + 1)[1]
+    if not (trials := draw_trial_rows(samples, rng)):
+        return None
 
     def agreement(weights: Values, learned: Ints, tested: Ints) -> Values:
         points = some.weighed(weights)
@@ -40,14 +42,20 @@ def _find_weights(nodes: Nodes, labels: Ints, n_threads: int) -> Values | None:
         return (labels[learned][voters] == labels[tested, None]).mean(axis=1)
 
     gains: dict[str, list[Values]] = {"soft": [], "strict": []}
-    for trial in draw_trials(samples, rng):
-        rows, slopes = [part.weights.astype(np.int64) for part in trial], choose_slopes(trial[0])
-        plain = agreement(np.ones(nodes.n_columns), *rows)
+    for rows in trials:
+        slopes, plain = choose_slopes(samples.take(rows[0])), agreement(np.ones(nodes.n_columns), *rows)
         for name, won in gains.items():
             won.append(agreement(_relative(slopes, name), *rows) - plain)
-    merits = {name: np.concatenate(won) for name, won in gains.items() if won}
-    clear = {name: won.mean() for name, won in merits.items() if won.mean() > CLEAR * won.std() / np.sqrt(len(won))}
+    merits = {name: np.concatenate(won) for name, won in gains.items()}
+    groups = None if samples.groups is None else samples.groups[np.concatenate([test for _, test in trials])]
+    clear = {name: won.mean() for name, won in merits.items() if won.mean() > CLEAR * _standard_error(won, groups)}
     return _relative(choose_slopes(samples), max(clear, key=clear.__getitem__)) if clear else None
+
+
+def _standard_error(values: Values, groups: Ints | None) -> float:
+    """Return the standard error of the mean, where only the groups are independent."""
+    deviations = values - values.mean()
+    return float(np.linalg.norm(deviations if groups is None else np.bincount(groups, deviations))) / len(values)
 
 
 def _relative(slopes: dict[str, Values], name: str) -> Values:

@@ -10,13 +10,13 @@ from scipy.sparse.csgraph import connected_components, dijkstra
 from scipy.special import softmax
 from scipy.stats import rankdata
 
-from granum.boxes.folds import stratified_folds
 from granum.clusters.coarsening import group_means
 from granum.clusters.graph import Graph
 from granum.clusters.kernels.tree import Ints
 from granum.models.calibration import Calibration, favour
 from granum.models.conditions import Values
 from granum.runtime import map_threads, progress_listener
+from granum.tables.duplicates import stratified_folds
 
 SHRINKAGE = 0.1
 LARGE = 5000  # Nodes, from which learning the metric a second time gains nothing.
@@ -34,6 +34,7 @@ class Spreading:
     given: Ints
     n_classes: int
     sample: bool = True
+    groups: Ints | None = None  # Of the nodes. A group's labels are hidden together.
 
     @cached_property
     def scores(self) -> Values:
@@ -90,8 +91,8 @@ class Spreading:
         known = np.flatnonzero(self.given >= 0)
         known = known[np.bincount(self.given[known])[self.given[known]] > 1]
         n_folds = max(N_FOLDS, len(known) // most)
-        folds = stratified_folds(np.random.default_rng(0).permutation(known), self.given, n_folds)[:N_FOLDS]
-        folds = [rows for at, rows in enumerate(folds) if at * len(known) < most * n_folds]
+        folds = stratified_folds(np.random.default_rng(0).permutation(known), self.given, n_folds, self.groups)
+        folds = [rows for at, rows in enumerate(folds[:N_FOLDS]) if at * len(known) < most * n_folds and folds[1:]]
         _, graph, start = max(self._views, key=lambda view: view[0])
         found = [np.zeros((0, self.n_classes))]
         for hidden in folds:

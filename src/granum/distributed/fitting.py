@@ -138,7 +138,7 @@ def _train(trainer: Trainer, draw: Any, tested: Part, part: Part, seeds: list[in
     n_rows, places = len(part.y), np.searchsorted(part.keys, tested.keys).clip(max=len(part.y) - 1)
     places = np.where(part.keys[places] == tested.keys, places, n_rows + np.arange(len(places)))
     samples = _transform(trainer.start.space, np.vstack([part.matrix, tested.matrix]), np.append(part.y, tested.y))
-    members = [trainer.train(draw(samples.labels[:n_rows], seed), samples, places, True) for seed in seeds]
+    members = [trainer.train(draw(samples.take(slice(n_rows)), seed), samples, places, True) for seed in seeds]
     return [member._replace(draw=member.draw._replace(rows=member.draw.rows[:0].copy())) for member in members]
 
 

@@ -24,7 +24,7 @@ from granum.liver.levels import never_clearing, state_rules
 from granum.liver.withholding import Regions, possible_range
 from granum.messages import InputError, TableError, check_lengths, check_number, quote
 from granum.models.boxes import BoxSet
-from granum.models.calibration import favour
+from granum.models.calibration import favour, normalise
 from granum.models.conditions import Values
 from granum.models.interface import Answers, Schema, probability_columns
 from granum.models.points import count_rules, fit_temperature
@@ -32,6 +32,7 @@ from granum.models.rules import RuleSet
 from granum.models.strength_explanation import StrengthExplanation
 from granum.models.text import consequence, phrases
 from granum.preprocessing.quantiles import Scale
+from granum.tables.duplicates import first_of_groups, rows_with, rows_without
 from granum.tables.encoder import Cells, Encoded
 from granum.tables.positive import certain_positives, find_positive
 from granum.tables.targets import Labels, read_few_labels
@@ -140,11 +141,12 @@ class LiverCDS(TableClassifier):
         totals = np.bincount(codes + 1, minlength=len(target.labels) + 1)
         weights = np.ones(len(codes)) if self.published else totals[1:].mean() / totals[codes + 1]
         labels, n_orders = Labels(target, codes), 1 if self.published or len(codes) > ORDER_ROWS else ORDERS
-        best = max(
-            (self._learn(cells, labels, weights, rng) for _ in range(n_orders)), key=lambda attempt: attempt.right
-        )
+        attempts = (self._learn(cells, labels, weights, data.groups, rng) for _ in range(n_orders))
+        best = max(attempts, key=lambda attempt: attempt.right)
         self._boxes, self.n_grown_ = best.boxes, best.n_grown
-        self._chances = favour((best.votes + 0.5) / (best.votes + 0.5).sum(axis=1, keepdims=True), best.boxes.codes - 1)
+        # Half a patient of each class is added, however many rows a patient has.
+        prior = 0.5 * len(codes) / len(first_of_groups(np.arange(len(codes)), data.groups))
+        self._chances = favour(normalise(best.votes + prior), best.boxes.codes - 1)
         self.rules_: RuleSet = never_clearing(state_rules(best.boxes, best.confidences, self._scale, self.levels), ill)
         self.rules_ = self.extract_rules(data, labels)
         return self
@@ -268,15 +270,18 @@ class LiverCDS(TableClassifier):
         if self.threshold != "auto":
             check_number(self.threshold, "threshold", Real, min_val=0, max_val=1)
 
-    def _learn(self, cells: Cells, labels: Labels, weights: Values, rng: np.random.Generator) -> Attempt:
+    def _learn(
+        self, cells: Cells, labels: Labels, weights: Values, groups: NDArray[np.intp] | None, rng: np.random.Generator
+    ) -> Attempt:
         def judge(boxes: BoxSet) -> NDArray[np.int64]:
             return self._winners(boxes, state_rules(boxes, boxes.counts, self._scale, self.levels), cells)
 
         points, order = self._scale.transform(cells), rng.permutation(cells.n_rows)
         judging = growing = order
-        if self.published and len(labelled := order[labels.values[order] >= 0]) > 3:
-            judging = labelled[: round(HELD_BACK * len(labelled))]
-            growing = order[~np.isin(order, judging)]
+        labelled = order[labels.values[order] >= 0]
+        if self.published and len(first := first_of_groups(labelled, groups)) > 3:
+            judging = rows_with(first[: round(HELD_BACK * len(first))], labelled, groups)
+            growing = rows_without(judging, order, groups)
         grown = self._grow(points[growing], labels.take(growing))
         samples = transform(grown.space, points)._replace(labels=labels.values + 1, weights=weights)
         judged, steps, n_classes = samples.take(judging), self.levels - 1, len(labels.target.labels)

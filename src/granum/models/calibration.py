@@ -39,6 +39,8 @@ class Calibration:
         The training weight of each label.
     n_fresh : int
         The rows that came after the choice.
+    grouped : bool
+        Whether the rows are of groups that the boxes had not learned. Later rows may not be, so `add` takes none.
     """
 
     _choice: Callable[[], list[float]]
@@ -50,14 +52,15 @@ class Calibration:
         totals: Values,
         chosen: Sequence[float] = (),
         n_fresh: int = 0,
+        grouped: bool = False,
     ) -> None:
-        self.memberships, self.labels, self.totals = memberships, labels, totals
+        self.memberships, self.labels, self.totals, self.grouped = memberships, labels, totals, grouped
         self._choose_anew()
         if chosen:
             self._choice, self.n_fresh = partial(list, chosen), n_fresh
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Calibration, (self.memberships, self.labels, self.totals, self.chosen, self.n_fresh)
+        return Calibration, (self.memberships, self.labels, self.totals, self.chosen, self.n_fresh, self.grouped)
 
     @property
     def chosen(self) -> list[float]:
@@ -73,11 +76,21 @@ class Calibration:
         """Return a calibration that knows the labels' training weights, and no rows yet."""
         return cls(np.zeros((0, len(totals))), np.zeros(0, np.int64), totals)
 
+    @classmethod
+    def of_groups(cls, judged: list[tuple[Values, NDArray[np.int64]]], totals: Values) -> "Calibration":
+        """Return a calibration on the memberships and labels of some folds of held-out groups."""
+        memberships = np.concatenate([np.zeros((0, len(totals))), *(part for part, _ in judged)])
+        labels = np.concatenate([np.zeros(0, np.int64), *(part for _, part in judged)])
+        some = np.random.default_rng(0).permutation(len(labels))[:MAX_ROWS]
+        return cls(memberships[some], labels[some], totals, grouped=True)
+
     def add(self, memberships: Values, labels: NDArray[np.int64]) -> None:
         """Take in rows that `totals` count already.
 
         Each class keeps its latest rows, up to its share of `totals`, so that a batch of one class tips nothing.
         """
+        if self.grouped:
+            return
         self.n_fresh += len(labels)
         memberships, labels = np.concatenate([self.memberships, memberships]), np.concatenate([self.labels, labels])
         shares = self.totals[labels] / self.totals[np.unique(labels)].sum()
@@ -91,7 +104,7 @@ class Calibration:
         """Return this calibration for more labels, among which the old ones have `moved`."""
         memberships, totals = np.zeros((len(self.labels), n_labels)), np.zeros(n_labels)
         memberships[:, moved], totals[moved] = self.memberships, self.totals
-        return Calibration(memberships, moved[self.labels], totals)
+        return Calibration(memberships, moved[self.labels], totals, grouped=self.grouped)
 
     def probabilities(self, memberships: Values, first: int) -> Values:
         """Return the probabilities of the labels from `first` on, given the memberships in all."""

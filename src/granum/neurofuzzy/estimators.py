@@ -150,7 +150,7 @@ class _NeuroFuzzy(Standardising):
                 start = from_clusters(X, (y - centre) / scale, n_rules, bool(self._target.labels), rng)
             else:
                 start = from_expert(self.init, self._space, self._target, centre, scale)
-            plan = Plan(self, len(self._target.labels) * by_class, n_terms)
+            plan = Plan(self, len(self._target.labels) * by_class, n_terms, training.data.groups)
             self.network_, self.n_steps_ = train(
                 start, TrainingRows(X, (y - centre) / scale, training.weights), plan, rng
             )

@@ -20,6 +20,7 @@ from granum.models.strength_explanation import StrengthExplanation
 from granum.models.text import phrases, show_class
 from granum.neurofuzzy.stages import DECIDED, OUTSIDE, OVERLAP, Stage, Verdicts, judge, learn_stages, state_rules
 from granum.tables.columns import Column
+from granum.tables.duplicates import rows_without, stratified_folds
 from granum.tables.encoder import Cells, Encoder
 from granum.tables.targets import Labels, read_labels
 from granum.tables.words import tidy
@@ -74,14 +75,15 @@ class PerceptionClassifier(TableClassifier):
         """Learn stages until every row is decided, or a stage decides none."""
         check_number(self.max_stages, "max_stages", Integral, min_val=1)
         data, target, codes, *_ = self._prepare(X, y, read_labels, None)
-        data = hide_rare_categories(data)
+        data, groups = hide_rare_categories(data), data.groups
         cells = data.encoder.read(data, data.encoder.used)
         self.stages_ = learn_stages(cells, codes, data.encoder, target, self.max_stages)
         # How often each kind of answer is right shows only on rows that the stages have not seen.
         some = np.random.default_rng(0).permutation(len(codes))[:TESTED_ROWS]
         right, seen = 2 * DEFAULT_ACCURACIES, np.full(3, 2.0)
-        for fold in range(N_FOLDS if len(some) >= N_FOLDS else 0):
-            known, tested = np.delete(some, slice(fold, None, N_FOLDS)), some[fold::N_FOLDS]
+        folds = stratified_folds(some, None, N_FOLDS, groups)
+        for tested in folds if len(folds) == N_FOLDS else ():
+            known = rows_without(tested, some, groups)
             stages = learn_stages(cells.take(known), codes[known], data.encoder, target, self.max_stages)
             verdicts = judge(stages, cells.take(tested))
             kinds, counts = _kinds_of(verdicts), verdicts.reasons != OVERLAP

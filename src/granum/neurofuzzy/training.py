@@ -4,12 +4,14 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from granum.models.conditions import Values
 from granum.models.network import Network, Numbers
 from granum.neurofuzzy.network import TrainingRows, descend, loss, run
 from granum.neurofuzzy.starts import Start
 from granum.runtime import count_threads, map_threads, progress_listener, stop_if_cancelled
+from granum.tables.duplicates import first_of_groups, rows_with
 
 # For each system, the nu and λ that it may start at, and which of them it learns. At nu = 1/2 nothing would be learned.
 SYSTEMS: dict[str, tuple[list[tuple[float, float]], tuple[int, int]]] = {
@@ -32,6 +34,7 @@ class Plan(NamedTuple):
     settings: Any  # The estimator.
     n_classes: int  # If they are the output terms.
     n_terms: int | None  # Of a relational system.
+    groups: NDArray[np.intp] | None  # Of the rows.
 
 
 def train(start: Start, rows: TrainingRows, plan: Plan, rng: np.random.Generator) -> tuple[Network, int]:
@@ -42,9 +45,8 @@ def train(start: Start, rows: TrainingRows, plan: Plan, rng: np.random.Generator
         pairs = len(start.outcomes) * (plan.n_classes + rows.X.shape[1] / 3)
         n_steps = int(np.clip(min(EPOCHS * len(rows.y) // settings.batch_size, MAX_WORK / pairs), MIN_STEPS, MAX_STEPS))
     order = rng.permutation(len(rows.y))
+    held = _hold_out(order, rows.y, plan.groups, settings.validation_fraction or 0)
     order = order[np.argsort(rows.y[order], kind="stable")]
-    n_held = min(int((settings.validation_fraction or 0) * len(order)), MAX_HELD)
-    held = order[((np.arange(n_held) + 0.5) * len(order) / max(n_held, 1)).astype(np.intp)]
     report = progress_listener.get()
 
     def attempt(blend: tuple[float, float]) -> tuple[float, Network, int]:
@@ -57,9 +59,9 @@ def train(start: Start, rows: TrainingRows, plan: Plan, rng: np.random.Generator
             return enumerate(descend(first, some, free, rates, settings.batch_size, np.random.default_rng(seed)), 1)
 
         chosen, network = n_steps, first
-        if n_held >= MIN_HELD and n_steps:
+        if MIN_HELD <= len(held) < len(order) and n_steps:
             trial = steps(rows.take(np.setdiff1d(order, held)), n_steps)
-            chosen = _when_to_stop(trial, rows.take(held), n_steps, report)
+            chosen = _when_to_stop(trial, rows.take(held[:: -(-len(held) // MAX_HELD)]), n_steps, report)
         for count, network in steps(rows, chosen):  # noqa: B007
             stop_if_cancelled()
             report(0.5 + 0.5 * count / chosen)
@@ -68,6 +70,14 @@ def train(start: Start, rows: TrainingRows, plan: Plan, rng: np.random.Generator
 
     tried = map_threads(attempt, SYSTEMS[settings.system][0], count_threads(settings.n_jobs))
     return min(tried, key=lambda result: result[0])[1:]
+
+
+def _hold_out(order: NDArray[np.intp], y: Values, groups: NDArray[np.intp] | None, share: float) -> NDArray[np.intp]:
+    """Return the rows of a share of the groups, or else a share of the rows, evenly spread over the values of `y`."""
+    first = first_of_groups(order, groups)
+    first = first[np.argsort(y[first], kind="stable")]
+    n_held = min(max(int(share * len(first)), int(share > 0)), MAX_HELD)
+    return rows_with(first[((np.arange(n_held) + 0.5) * len(first) / max(n_held, 1)).astype(np.intp)], order, groups)
 
 
 def _when_to_stop(steps: Any, held: TrainingRows, n_steps: int, report: Callable[[float], None]) -> int:

@@ -1,4 +1,4 @@
-"""Finding the rows that are equal, and keeping them in one fold."""
+"""Finding the rows that are equal, and dealing folds that keep such rows, or those of a group, together."""
 
 from typing import Any
 
@@ -35,11 +35,33 @@ def stratified_group_folds(
     originals: NDArray[np.intp], classes: NDArray[Any] | None, n_folds: int, rng: np.random.Generator
 ) -> list[NDArray[np.intp]]:
     """Return the rows of each stratified fold, or no folds if rows are too few. Duplicates share a fold."""
-    groups = rng.permutation(np.unique(originals))
-    if len(groups) < n_folds:
-        return []
+    folds = stratified_folds(rng.permutation(np.unique(originals)), classes, n_folds)
+    return [np.flatnonzero(np.isin(originals, fold)) for fold in folds] if len(folds) == n_folds else []
+
+
+def stratified_folds(
+    rows: NDArray[np.intp], classes: NDArray[Any] | None, n_folds: int, groups: NDArray[np.intp] | None = None
+) -> list[NDArray[np.intp]]:
+    """Deal the rows out to at most `n_folds` folds, class by class and in their order. A group follows its first row.
+
+    `classes` and `groups` are the whole table's. Unlike scikit-learn's splitters, this takes classes of very few rows.
+    """
+    dealt = first_of_groups(rows, groups)
     if classes is not None:
-        groups = groups[np.argsort(classes[groups], kind="stable")]
-    folds = np.empty(len(originals), np.intp)
-    folds[groups] = np.arange(len(groups)) % n_folds
-    return [np.flatnonzero(folds[originals] == fold) for fold in range(n_folds)]
+        dealt = dealt[np.argsort(classes[dealt], kind="stable")]
+    return [rows_with(dealt[fold::n_folds], rows, groups) for fold in range(min(n_folds, len(dealt)))]
+
+
+def first_of_groups(rows: NDArray[np.intp], groups: NDArray[np.intp] | None) -> NDArray[np.intp]:
+    """Return those of the rows that are the first of their group, in their order."""
+    return rows if groups is None else rows[np.sort(np.unique(groups[rows], return_index=True)[1])]
+
+
+def rows_with(chosen: NDArray[np.intp], rows: NDArray[np.intp], groups: NDArray[np.intp] | None) -> NDArray[np.intp]:
+    """Return the `chosen` ones of the rows, and all others of their groups."""
+    return chosen if groups is None else rows[np.isin(groups[rows], groups[chosen])]
+
+
+def rows_without(chosen: NDArray[np.intp], rows: NDArray[np.intp], groups: NDArray[np.intp] | None) -> NDArray[np.intp]:
+    """Return the rows that are not `chosen`, nor of a chosen row's group, in their order."""
+    return rows[~(np.isin(rows, chosen) if groups is None else np.isin(groups[rows], groups[chosen]))]

@@ -26,7 +26,7 @@ estimators_ : list of box classifiers
 estimators_samples_, estimators_features_ : list
     Each member's rows, in training order, and the names of its columns.
 oob_score_ : float
-    The accuracy, on up to 400 training rows, of the vote of the members that did not learn them.
+    The accuracy, on up to 400 training rows, of the vote of the members that did not learn them or their group.
 feature_importances_ : ndarray
     For each column, its share in putting such rows further from a rival class's box than from their own.
 """

@@ -17,6 +17,7 @@ from granum.boxes.kernels.store import Samples
 from granum.boxes.model import Codes
 from granum.messages import InputError, check_choice, check_number, notice, quote_some
 from granum.runtime import count_threads, map_threads
+from granum.tables.duplicates import first_of_groups, rows_with, rows_without
 
 METHODS = ("frequency", "two-fold", "leave-one-out")
 QUIET_ROUNDS = 5
@@ -36,7 +37,7 @@ def edit_samples(
 ) -> NDArray[np.intp]:
     """Return the positions of the rows to keep for training.
 
-    Those that go are likely to be mislabelled, or lie among rivals.
+    Those that go are likely to be mislabelled, or lie among rivals. No row is judged by others of its group.
 
     Parameters
     ----------
@@ -74,9 +75,10 @@ def edit_samples(
         return learner.grow(start, samples.take(rows), theta)[0]
 
     def errors(seed: int) -> NDArray[np.bool_]:
-        halves = np.array_split(np.random.default_rng(seed).permutation(len(samples.labels)), 2)
-        wrong = np.zeros(len(samples.labels), bool)
-        for known, tested in (halves, halves[::-1]) if len(wrong) > 1 else ():
+        rows, groups = np.random.default_rng(seed).permutation(len(samples.labels)), samples.groups
+        halves = [rows_with(half, rows, groups) for half in np.array_split(first_of_groups(rows, groups), 2)]
+        wrong = np.zeros(len(rows), bool)
+        for known, tested in (halves, halves[::-1]) if len(halves[1]) else ():
             wrong[tested] = learner.decide(grow(known), samples.take(tested)) != samples.labels[tested]
         return wrong & (samples.labels > 0)
 
@@ -107,11 +109,10 @@ def _leave_out(
 ) -> NDArray[np.bool_]:
     kept, order = kept.copy(), np.random.default_rng(seed).permutation(len(kept))
     for row in order[kept[order] & (samples.labels[order] > 0)]:
-        kept[row] = False
-        if not samples.labels[kept].any():
-            kept[row] = True
+        others = rows_without(row[None], order[kept[order]], samples.groups)
+        if not samples.labels[others].any():
             continue
-        engine = grow(order[kept[order]])[0]
+        engine = grow(others)[0]
         codes = engine.boxes.codes
         labelled = np.flatnonzero(codes)
         memberships = engine.memberships_in(labelled, samples.take(np.full(len(labelled), row)))

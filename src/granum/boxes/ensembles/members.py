@@ -9,7 +9,6 @@ import numpy as np
 from sklearn.model_selection import ParameterSampler
 
 from granum.boxes.base import BoxClassifier
-from granum.boxes.folds import stratified_folds
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import Codes
 from granum.boxes.scaling import narrow_space
@@ -17,8 +16,10 @@ from granum.messages import InputTypeError
 from granum.models.boxes import BoxSet, gaps_to
 from granum.models.calibration import Calibration
 from granum.models.conditions import Values
+from granum.tables.duplicates import rows_without, stratified_folds
 
 TESTED_ROWS, WEIGHED_ROWS = 400, 128  # For the out-of-bag votes, and of those for the features' importance.
+MIN_POOL = 0.5  # The share of the groups that a member draws from, however few rows it takes.
 
 
 class Draw(NamedTuple):
@@ -39,15 +40,16 @@ class Trained(NamedTuple):
     member: BoxClassifier
     draw: Draw
     learned: Codes  # Positions among the tested rows: those that it learned,
-    tested: Codes  # the others,
+    tested: Codes  # those of whose group it learned none,
     answers: Codes  # and the labels that it gave them.
     merits: Values  # For each feature, how much further it put those rows from a rival's box than from their own.
 
 
-def draw_member(count: int, way: str, draw_features: Callable[..., Codes], labels: Codes, seed: int) -> Draw:
+def draw_member(count: int, way: str, draw_features: Callable[..., Codes], samples: Samples, seed: int) -> Draw:
     """Return a member's rows and features, drawn from its seed."""
     rng = np.random.default_rng(seed)
-    return Draw(draw_rows(labels, min(count, len(labels)), way, rng), draw_features(rng), seed)
+    rows = draw_rows(samples.labels, min(count, len(samples.labels)), way, rng, samples.groups)
+    return Draw(rows, draw_features(rng), seed)
 
 
 def check_learner(estimator: Any) -> BoxClassifier:
@@ -58,18 +60,41 @@ def check_learner(estimator: Any) -> BoxClassifier:
     return estimator
 
 
-def draw_rows(labels: Codes, count: int, way: str, rng: np.random.Generator) -> Codes:
-    """Return the positions of about `count` rows. The ways are "uniform", "bootstrap", "stratified" and "balanced"."""
+def draw_rows(labels: Codes, count: int, way: str, rng: np.random.Generator, groups: Codes | None = None) -> Codes:
+    """Return the positions of about `count` rows. The ways are "uniform", "bootstrap", "stratified" and "balanced".
+
+    They come from only some of the `groups`, so that the others are out of bag.
+    """
+    if groups is not None:
+        pool = _order_by_group(groups, count, way == "bootstrap", rng)
+        if way == "bootstrap":
+            return pool[:count]
+        return rng.permutation(pool[:count] if way == "uniform" else _fill_quotas(pool, labels, count, way))
     if way == "bootstrap":
         return rng.integers(len(labels), size=count)
     if way == "uniform":
         return rng.choice(len(labels), count, replace=False)
+    return _fill_quotas(rng.permutation(len(labels)), labels, count, way)
+
+
+def _order_by_group(groups: Codes, count: int, replacing: bool, rng: np.random.Generator) -> Codes:
+    """Return the shuffled rows of enough random groups for `count`. Unless `replacing`, the others follow by group."""
+    distinct, groups = np.unique(groups, return_inverse=True)
+    n_drawn = int(np.ceil(max(count / len(groups), MIN_POOL) * len(distinct)))
+    if replacing:
+        times = np.bincount(rng.integers(len(distinct), size=n_drawn), minlength=len(distinct))
+        return rng.permutation(np.repeat(np.arange(len(groups)), times[groups]))
+    rows, ranks = rng.permutation(len(groups)), rng.permutation(len(distinct)).clip(n_drawn - 1)
+    return rows[np.argsort(ranks[groups[rows]], kind="stable")]
+
+
+def _fill_quotas(rows: Codes, labels: Codes, count: int, way: str) -> Codes:
+    """Return as many of the first rows of each class as its quota. `rows` are all rows, in some order."""
     sizes = np.bincount(labels)
     if way == "balanced":
         quotas = np.full(len(sizes), max(min(count // np.count_nonzero(sizes), sizes[sizes > 0].min()), 1))
     else:
         quotas = np.floor(sizes * count / len(labels) + 0.5).clip(1)
-    rows = rng.permutation(len(labels))
     by_class = np.argsort(labels[rows].astype(np.int16), kind="stable")
     wanted = np.arange(len(labels)) < np.repeat(np.cumsum(sizes) - sizes + quotas, sizes)
     return rows[np.sort(by_class[wanted])]
@@ -100,14 +125,12 @@ class Trainer:
         totals = np.bincount(learned.labels, learned.weights, len(self.start.target.labels) + 1).astype(np.float64)
         member.calibration_, member.rules_ = Calibration.of_totals(totals), None
 
-        unseen = np.ones(len(samples.labels), bool)
-        unseen[draw.rows] = False
-        places = np.flatnonzero(unseen[tested])
+        places = np.flatnonzero(np.isin(tested, rows_without(draw.rows, tested, samples.groups)))
         others, merits = keep_features(samples.take(tested[places]), draw.features), np.zeros(len(self.start.slopes))
         if weighing:
             merits[draw.features] = _weigh_features(member, others.take(slice(WEIGHED_ROWS)))
         answers = member.decide(member.engines_, others)
-        return Trained(member, draw, np.flatnonzero(~unseen[tested]), places, answers, merits)
+        return Trained(member, draw, np.flatnonzero(np.isin(tested, draw.rows)), places, answers, merits)
 
     def _start_of(self, member: BoxClassifier, draw: Draw) -> BoxSet:
         start, features = self.start, draw.features
@@ -117,9 +140,9 @@ class Trainer:
 
     def _best(self, member: BoxClassifier, draw: Draw, samples: Samples, search: ParameterSearch) -> BoxClassifier:
         """Return the member under the first of the settings that do best in stratified cross-validation."""
-        rows = np.flatnonzero(samples.labels)
-        tests = stratified_folds(rows, samples.labels, search.n_folds) if len(rows) > 1 else []
-        folds = [(samples.take(np.delete(np.arange(len(samples.labels)), test)), samples.take(test)) for test in tests]
+        rows, groups = np.arange(len(samples.labels)), samples.groups
+        tests = stratified_folds(rows[samples.labels > 0], samples.labels, search.n_folds, groups)
+        folds = [(samples.take(rows_without(test, rows, groups)), samples.take(test)) for test in tests if tests[1:]]
 
         def count_errors(tried: BoxClassifier, enough: float) -> int:
             tried, start, errors = copy(tried), self._start_of(tried, draw), 0

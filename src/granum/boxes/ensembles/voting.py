@@ -90,7 +90,7 @@ class Ensemble(TableClassifier):
 
         def train(at: int) -> Trained:
             report(at / len(positions))
-            drawn = given[at] if given else draw(samples.labels, seeds[at])
+            drawn = given[at] if given else draw(samples, seeds[at])
             return trainer.train(drawn, samples, tested, at < WEIGHING_MEMBERS)
 
         self.gather(start, self._map(train, positions, n_rows), samples.take(tested), totals)
@@ -216,7 +216,7 @@ class Ensemble(TableClassifier):
             raise InputError("Only members of the GFMM family take unlabelled rows.")
 
     def plan(self, start: BoxSet, samples: Samples, n_rows: int) -> tuple[Trainer, Callable[..., Draw], list[int]]:
-        """Return the members' trainer, a function from labels and a seed to a member's draw, and their seeds.
+        """Return the members' trainer, a function from samples and a seed to a member's draw, and their seeds.
 
         The `samples` choose the settings, and may be only some of the table's `n_rows`.
         """

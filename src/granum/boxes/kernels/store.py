@@ -26,6 +26,16 @@ class Samples(NamedTuple):
     labels: Ints
     weights: Floats
     cores: Floats  # (rows, 2, features) as in `Store`, or no rows if each is the middle of its corners.
+    group_ids: Ints = np.zeros(0, np.int64)  # Empty without groups, since None would compile every kernel twice.
+
+    @property
+    def groups(self) -> Ints | None:
+        """These are the rows' groups as in `Encoded`, which held-out steps keep together. No kernel reads them."""
+        return self.group_ids if len(self.group_ids) else None
+
+    def grouped(self, groups: Ints | None) -> "Samples":
+        """Return the samples with these groups, or with none."""
+        return self._replace(group_ids=np.array([] if groups is None else groups, np.int64))
 
     def take(self, rows: Any) -> "Samples":
         return Samples(*(np.ascontiguousarray(part[rows]) if len(part) else part for part in self))
