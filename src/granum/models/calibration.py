@@ -19,6 +19,8 @@ from granum.models.conditions import Values
 MAX_ROWS = 512
 OFFSETS, POWERS, PRIOR_SHARES = (0.1, 0.4, 2.0), np.geomspace(0.3, 60, 24), (0.0, 0.5, 1.0)
 FLOORS, VOTE_POWERS = np.array([0.01, 0.03, 0.1, 0.3]), np.geomspace(0.5, 5, 11)
+# Members can be unanimous and yet know nothing of a new group, so for held-out groups the powers reach lower.
+GROUP_POWERS = np.geomspace(0.02, 5, 25)
 N_VOTERS = 24
 COUNT_POWER = 0.35  # A box's say grows much more slowly than its rows, most of which are far from the row in question.
 # The logarithms of the four settings, where they are expected, and how firmly.
@@ -152,15 +154,15 @@ class VoteCalibration(NamedTuple):
     power: float
 
     @classmethod
-    def fit(cls, shares: Values, classes: NDArray[np.int64]) -> "VoteCalibration":
+    def fit(cls, shares: Values, classes: NDArray[np.int64], grouped: bool = False) -> "VoteCalibration":
         """Return the pair that does best on these held-out votes, with one more row that has gone wrong."""
-        floors = FLOORS / shares.shape[1]
+        floors, powers = FLOORS / shares.shape[1], GROUP_POWERS if grouped else VOTE_POWERS
         if not len(classes):
             return cls(float(floors[2]), 1.0)
         logs = np.log(shares + floors[:, None, None])
-        losses = [_log_losses(power * logs, classes, 1 / (len(classes) + 1)) for power in VOTE_POWERS]
+        losses = [_log_losses(power * logs, classes, 1 / (len(classes) + 1)) for power in powers]
         power, floor = divmod(np.argmin(losses), len(floors))
-        return cls(float(floors[floor]), float(VOTE_POWERS[power]))
+        return cls(float(floors[floor]), float(powers[power]))
 
     def probabilities(self, shares: Values) -> Values:
         return normalise((shares + self.floor) ** self.power)

@@ -21,6 +21,7 @@ from granum.neurofuzzy.base import SAMPLE_ROWS, Standardising
 from granum.neurofuzzy.kernels.bipolar import learn_rows
 from granum.neurofuzzy.terms import Gaussian
 from granum.runtime import progress_listener, row_blocks
+from granum.tables.duplicates import first_of_groups
 from granum.tables.targets import Labels, read_labels
 
 FROZEN_SHARE = 0.2  # Of the epochs, at the end.
@@ -45,7 +46,7 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
     update : {"normalised", "straight-through", "frozen"}
         What stands in for the derivative of the step from +1 to -1; or that the terms stay as they start.
     n_epochs : int or "auto"
-        "auto" is 50, and fewer above 40,000 rows.
+        "auto" is 50, and fewer above 40,000 rows or where a patient has several rows.
     class_weight, column_types, random_state
         As for `FuzzyRuleClassifier`.
 
@@ -90,7 +91,10 @@ class BipolarNeuroFuzzy(TableClassifier, Standardising):
         some = np.sort(rng.permutation(len(inputs))[:SAMPLE_ROWS])
         terms = np.stack([self._first_terms(column) for column in inputs[some].T], axis=1)
         weights, self.biases_ = np.zeros((n_classes, terms[0].size)), np.zeros(n_classes)
-        n_epochs = int(np.clip(MAX_UPDATES // len(inputs), 5, 50) if self.n_epochs == "auto" else self.n_epochs)
+        n_groups = len(first_of_groups(np.arange(len(inputs)), training.data.groups))
+        n_epochs = int(
+            max(min(MAX_UPDATES, 50 * n_groups) // len(inputs), 5) if self.n_epochs == "auto" else self.n_epochs
+        )
         data = inputs, training.y.astype(np.int64), training.weights / training.weights.mean()
         for epoch in range(n_epochs):
             moving = self.update != "frozen" and epoch < (1 - FROZEN_SHARE) * n_epochs

@@ -253,7 +253,7 @@ class Ensemble(TableClassifier):
             votes[result.tested, result.answers] += 1
         votes, truth = votes[votes[:, 1:].any(axis=1), 1:], truth[votes[:, 1:].any(axis=1)] - 1
         self.oob_score_ = float(np.mean(votes.argmax(axis=1) == truth)) if len(truth) else np.nan
-        self._vote_calibration = VoteCalibration.fit(normalise(votes), truth)
+        self._vote_calibration = VoteCalibration.fit(normalise(votes), truth, tested.groups is not None)
         merits = np.sum([result.merits for result in trained], axis=0).clip(0)
         self.feature_importances_ = np.zeros(len(start.encoder.columns))
         columns = [start.encoder.positions[name] for name in start.features]
