@@ -14,7 +14,7 @@ from sklearn.base import clone
 
 import granum
 from granum import distributed
-from granum.distributed import fitting
+from granum.boxes import partitions
 from tests.cli.test_commands import run
 from tests.helpers import patients, true_risk
 
@@ -84,8 +84,8 @@ def test_every_row_is_in_a_box_and_threads_do_as_workers_do(client, folder, lear
 
 
 def test_members_on_several_partitions_and_a_limit_on_boxes(folder, monkeypatch):
-    monkeypatch.setattr(fitting, "MAX_CELLS", 100_000)
-    monkeypatch.setattr(fitting, "MAX_BOX_CELLS", 8000)
+    monkeypatch.setattr(partitions, "MAX_CELLS", 100_000)
+    monkeypatch.setattr(partitions, "MAX_BOX_CELLS", 8000)
     model = distributed.fit(granum.RandomHyperboxes(n_estimators=24), folder, "status")
     assert len(model.estimators_) == 24 and model.oob_score_ == pytest.approx(model.score(UNSEEN, TRUTH), abs=0.05)
     with pytest.warns(granum.TableNotice, match=r"Only the 1,\d+ boxes"):

@@ -7,7 +7,7 @@ import pytest
 
 import granum
 from granum import distributed
-from granum.distributed import fitting
+from granum.boxes import partitions
 from granum.rules import estimators
 
 
@@ -30,7 +30,7 @@ def test_rules_that_are_refitted_keep_the_prevalence(rows, monkeypatch, class_we
 
 
 def test_a_limit_on_boxes_loses_no_class(rows, monkeypatch):
-    monkeypatch.setattr(fitting, "MAX_BOX_CELLS", 1200)
+    monkeypatch.setattr(partitions, "MAX_BOX_CELLS", 1200)
     with pytest.warns(granum.TableNotice, match="Only the"):
         model = distributed.fit(granum.ImprovedOnlineGFMM(0.02), dd.from_pandas(rows[:30_000], npartitions=2), "ill")
     assert model.boxes_.labels.sum() >= 20

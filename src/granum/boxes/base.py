@@ -15,6 +15,7 @@ from granum.boxes.extraction import extract_rules
 from granum.boxes.folds import draw_trials
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import BoxModel, Codes, check_intervals_allowed
+from granum.boxes.partitions import fit_boxes
 from granum.boxes.scaling import transform, transform_matrices
 from granum.boxes.starting import read_boxes
 from granum.boxes.theta import choose_theta
@@ -23,6 +24,7 @@ from granum.models.box_explanation import BoxExplanation
 from granum.models.boxes import BoxSet
 from granum.models.calibration import Calibration, favour, normalise
 from granum.models.conditions import Values
+from granum.models.partitions import Corpus
 from granum.models.rules import RuleSet
 from granum.preprocessing.space import choose_space
 from granum.tables.targets import Labels, Target, read_labels
@@ -120,6 +122,13 @@ class BoxClassifier(TableClassifier, BoxModel):
         self.rules_: RuleSet | None = None  # The command line keeps extracted rules here.
         self._waiting: list[Any] = []  # A stream's first rows.
         return self
+
+    @property
+    def learns_from_partitions(self) -> bool:
+        return self.general
+
+    def fit_partitions(self, corpus: Corpus) -> None:
+        fit_boxes(self, corpus)
 
     @property
     def classes_(self) -> NDArray[Any]:

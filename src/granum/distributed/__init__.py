@@ -33,10 +33,9 @@ def fit(estimator: Any, frame: Any | str | PathLike[str], target: str | None = N
     """
     from granum.distributed.cluster import Cluster
     from granum.distributed.corpus import open_frame, survey
-    from granum.distributed.fitting import choose_fit
 
-    run = choose_fit(estimator)
-    run(estimator, survey(estimator, open_frame(frame), target, Cluster(client)))
+    corpus = survey(estimator, open_frame(frame), target, Cluster(client))
+    estimator.fit_partitions(corpus)
     return estimator
 
 

@@ -12,7 +12,7 @@ import polars as pl
 from numpy.typing import NDArray
 from sklearn.base import is_classifier, is_clusterer
 
-from granum.base import make_generator
+from granum.base import TableEstimator, make_generator
 from granum.distributed.cluster import Cluster, dask, dd, pd
 from granum.messages import InputError, InputTypeError, TableError, counted, notice
 from granum.models.conditions import Values
@@ -127,6 +127,11 @@ def survey(
     estimator: Any, frame: Any, target: str | None, cluster: Cluster, conventions: Conventions | None = None
 ) -> Corpus:
     """Type the columns on a sample, and then gather the categories, ranges and classes of all partitions."""
+    if not (isinstance(estimator, TableEstimator) and estimator.learns_from_partitions):
+        raise InputTypeError(
+            f"{type(estimator).__name__} cannot be distributed. Rule models, HyperboxClassifier, the GFMM family, the "
+            "ensembles with random members, FuzzyCMeans and FuzzySOM can."
+        )
     markers = (estimator.get_params().get("unlabelled"),)
     seed, frames = int(make_generator(estimator.random_state).integers(2**31)), list(frame.to_delayed())
     if (target is None) != is_clusterer(estimator):

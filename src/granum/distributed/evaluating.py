@@ -11,7 +11,6 @@ import numpy as np
 
 from granum.distributed.cluster import Client, Cluster
 from granum.distributed.corpus import PartitionReader, draw_sample, find_target, open_frame, survey
-from granum.distributed.fitting import choose_fit
 from granum.distributed.predicting import predict_partitions
 from granum.evaluation.dataset_summary import DatasetSummary
 from granum.evaluation.result import Evaluation
@@ -34,7 +33,7 @@ def fit_on_cluster(model_for: Callable[[Task], Any], address: str, source: Sourc
     """Fit the model that suits the table's task. Up to 10,000 rows, and 2% of all, are tested and never learned."""
     with _connected(address, source) as (cluster, frame):
         model = model_for(_guess_task(cluster, frame, source, options))
-        run = choose_fit(model.set_params(column_types=options.column_types or None))
+        model.set_params(column_types=options.column_types or None)
         corpus = survey(model, frame, options.target, cluster, source.conventions)
         if (classes := corpus.target.classes) is not None and classes.dtype.kind == "f":  # As a local fit has them.
             corpus = replace(corpus, target=replace(corpus.target, classes=classes.astype(np.int64)))
@@ -44,7 +43,7 @@ def fit_on_cluster(model_for: Callable[[Task], Any], address: str, source: Sourc
         if len(test := np.flatnonzero((sample.keys < share) & (len(corpus) > 2000))):
             counts = corpus.counts - np.bincount(task.strata[test], minlength=len(corpus.counts))
             corpus = replace(corpus, parts=cluster.map(partial(_above, share), corpus.parts), counts=counts)
-        run(model, corpus)
+        model.fit_partitions(corpus)
     model.rules_, extremes = task.rules_of(model), tuple(corpus.extremes[:, -1])
     summary = DatasetSummary(corpus.target, corpus.encoder, corpus.counts, corpus.n_unlabelled, False, extremes)
     return replace(score_on_sample(model, task, test), summary=summary)

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from granum.distributed.cluster import dask
+from granum.distributed.cluster import dask, pd
 from granum.tables.encoder import Cells
 from granum.tables.table import Conventions, as_table
 
@@ -15,7 +15,7 @@ def predict_partitions(model: Any, frame: Any, conventions: Conventions | None =
     example = model.answer(Cells(1, dict.fromkeys(schema.columns, np.full(1, np.nan))))
     empty = {name: values[:0] for name, values in example.items()}
     if len(frame.columns):  # Name an absent column now, and not in every task.
-        schema.encoder._match(as_table(frame._meta_nonempty), schema.columns, "the model")
+        schema.encoder.read(pd.DataFrame(np.nan, [0], frame.columns), schema.columns)
     task = dask.delayed(model, traverse=False, pure=False)
     return frame.map_partitions(_answer, task, empty, conventions or Conventions(), meta=_join(frame._meta, empty))
 

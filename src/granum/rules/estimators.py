@@ -11,6 +11,7 @@ from sklearn.base import RegressorMixin
 
 from granum.base import TableClassifier, TableEstimator, Training
 from granum.messages import TableError, check_number, notice
+from granum.models.partitions import Corpus
 from granum.models.rules import Rule, RuleSet
 from granum.models.small_cells import forget_rare_categories, without_rarities
 from granum.rules.losses import Logistic, Loss, Softmax, Squares
@@ -60,6 +61,19 @@ class _FuzzyRules(TableEstimator):
         cells = self._read(X)
         return self.rules_.count(cells, y)
 
+    @property
+    def learns_from_partitions(self) -> bool:
+        return True
+
+    def fit_partitions(self, corpus: Corpus) -> None:
+        from granum.rules.partitions import fit_rules  # Applying a model does not need Numba.
+
+        class_weight = self.get_params().get("class_weight")
+        self.rules_: RuleSet = fit_rules(corpus, lambda X, y, whole: self._fit(X, y, None, whole).rules_, class_weight)
+
+    def _fit(self, X: Any, y: Any, sample_weight: Any, whole: Any) -> Self:
+        raise NotImplementedError
+
     def _learn(self, training: Training, loss: Loss, whole: Any, favoured: int | None = None) -> Self:
         from granum.rules.learner import Examples, learn_rules  # Applying a model does not need Numba.
         from granum.rules.refitting import refit_encoded
@@ -91,7 +105,7 @@ class _FuzzyRules(TableEstimator):
             common = forget_rare_categories(common, cells, fewest)
             weights = whole.weigh_sample(y) if whole else weights
             found = refit_encoded(common, common.encoder.read(cells, common.columns), y, weights, loss)
-        self.rules_: RuleSet = found
+        self.rules_ = found
         return self
 
 

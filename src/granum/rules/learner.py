@@ -19,6 +19,7 @@ from granum.rules.optimizer import BLOCK_ROWS, Block, Objective
 from granum.rules.search import RuleSearch, Settings
 from granum.runtime import row_blocks, serial_blas
 from granum.tables.encoder import Encoded
+from granum.tables.sampling import sampling_rates
 from granum.tables.targets import Target
 
 PENALTY = 0.3  # The complexity penalty of a condition, times the logarithm of the rows.
@@ -101,12 +102,6 @@ def _spread(examples: Examples, unlabelled: Any, settings: Settings) -> tuple[ND
     kept = np.flatnonzero(spreading.reached[nodes.of_rows])[: len(y) + MAX_EXTRA]
     answers = spreading.chances(len(y))[1][nodes.of_rows[kept], int(n_classes == 2) :]
     return unlabelled[kept[len(y) :] - len(y)], answers.T.astype(np.float32)
-
-
-def sampling_rates(counts: NDArray[Any], n_rows: int, fewest: int) -> NDArray[np.float64]:
-    """Return the share of each class to draw for a sample of about `n_rows`, in which a rare class has `fewest`."""
-    wanted = np.maximum(counts * n_rows / counts.sum(), min(fewest, n_rows / len(counts)))
-    return np.minimum(wanted / np.maximum(counts, 1), 1)
 
 
 def _draw_sample(strata: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp]:

@@ -21,6 +21,12 @@ def smallest(keys: NDArray[np.float64], most: int) -> NDArray[np.intp]:
     return np.arange(len(keys)) if len(keys) <= most else np.sort(np.argpartition(keys, most)[:most])
 
 
+def sampling_rates(counts: NDArray[Any], n_rows: int, fewest: int) -> NDArray[np.float64]:
+    """Return the share of each class to draw for a sample of about `n_rows`, in which a rare class has `fewest`."""
+    wanted = np.maximum(counts * n_rows / counts.sum(), min(fewest, n_rows / len(counts)))
+    return np.minimum(wanted / np.maximum(counts, 1), 1)
+
+
 def spot_row_numbers(head: Table, column_types: Mapping[Any, str]) -> dict[Any, str]:
     """Return the column type that leaves out a first column of row numbers, which a random sample would hide."""
     values = head.values(0) if head.holds(0) == "number" else head.plain_numbers(0)

@@ -22,6 +22,7 @@ from granum.boxes.ensembles.members import (
     keep_features,
     rows_to_test,
 )
+from granum.boxes.ensembles.partitions import fit_members
 from granum.boxes.incremental import ImprovedOnlineGFMM
 from granum.boxes.kernels.store import Samples
 from granum.boxes.model import Codes, check_intervals_allowed
@@ -32,6 +33,7 @@ from granum.models.boxes import BoxSet
 from granum.models.calibration import Calibration, VoteCalibration, favour, normalise
 from granum.models.conditions import Values
 from granum.models.interface import Size
+from granum.models.partitions import Corpus
 from granum.models.rules import RuleSet
 from granum.preprocessing.space import Space
 from granum.runtime import count_threads, map_threads, progress_listener, row_blocks
@@ -148,6 +150,13 @@ class Ensemble(TableClassifier):
     def summarise(self) -> list[str]:
         """Return a sentence on the members' boxes."""
         return [f"{type(self).__name__}: {self.boxes_}"]
+
+    @property
+    def learns_from_partitions(self) -> bool:
+        return self.members is None
+
+    def fit_partitions(self, corpus: Corpus) -> None:
+        fit_members(self, corpus)
 
     @property
     def schema_(self) -> BoxSet:

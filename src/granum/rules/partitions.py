@@ -10,10 +10,11 @@ import numpy as np
 from granum.base import weigh_classes
 from granum.models.partitions import Corpus, Part
 from granum.models.rules import Count, RuleSet
-from granum.rules.learner import MIN_OF_A_CLASS, SEARCH_ROWS, WholeTable, sampling_rates
+from granum.rules.learner import MIN_OF_A_CLASS, SEARCH_ROWS, WholeTable
 from granum.rules.optimizer import Block, Objective, ParameterLayout, Quadratic, Vector, add_up
 from granum.runtime import serial_blas
 from granum.tables.encoder import Encoded, Encoder
+from granum.tables.sampling import sampling_rates
 
 
 @dataclass
@@ -32,7 +33,8 @@ class SpreadObjective(Objective):
         return cluster.compute(cluster.map(partial(_expand, layout, parameters, differentiate), self.kept))
 
 
-def fit_rules(model: Any, corpus: Corpus) -> None:
+def fit_rules(corpus: Corpus, learn: Callable[..., RuleSet], class_weight: Any) -> RuleSet:
+    """Return the rules that `learn` finds, given a sample's X and y and the `WholeTable`, with all rows' counts."""
     cluster, counts = corpus.cluster, corpus.counts
     data, labels = corpus.sample(sampling_rates(counts, SEARCH_ROWS, MIN_OF_A_CLASS))
 
@@ -42,13 +44,12 @@ def fit_rules(model: Any, corpus: Corpus) -> None:
 
     weights = np.ones(1)
     if not corpus.target.is_numeric:
-        weights = weigh_classes(model.class_weight, corpus.target, counts)
+        weights = weigh_classes(class_weight, corpus.target, counts)
     whole = WholeTable(counts, weights / np.average(weights, weights=counts), spread)
-    model._fit(data, labels, None, whole if len(data) < len(corpus) else None)
-    rules: RuleSet = model.rules_
+    rules = learn(data, labels, whole if len(data) < len(corpus) else None)
     tallies = cluster.compute(cluster.map(partial(_count, rules, corpus.encoder), corpus.parts))
     sums = {key: np.sum([tally[key] for tally in tallies], axis=0).tolist() for key in rules.counts}
-    model.rules_ = replace(rules, counts={key: Count(int(rows), total) for key, (rows, total) in sums.items()})
+    return replace(rules, counts={key: Count(int(rows), total) for key, (rows, total) in sums.items()})
 
 
 def _make_blocks(make: Callable[[Any, Any], list[Block]], part: Part) -> list[Block]:
