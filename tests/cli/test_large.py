@@ -14,7 +14,7 @@ import granum
 from granum.evaluation import batches
 from granum.tables import files, parquet
 from tests.cli.test_commands import run
-from tests.helpers import patients
+from tests.helpers import patients, visits
 
 
 @pytest.fixture
@@ -161,3 +161,17 @@ def test_ensembles_by_name(options):
     predicted = pd.read_csv(io.StringIO(run("predict", "m", "t.csv").stdout))
     assert np.mean(predicted.prediction == predicted.status) > 0.8
     assert "Box" in run("explain", "m", "t.csv", "--row", "2").stdout
+
+
+@pytest.mark.parametrize(
+    ("option", "shuffled", "leaks"),
+    [([], False, False), ([], True, False), (["--group", "Patient_ID"], True, False), (["--no-group"], True, True)],
+)
+def test_no_row_of_a_tested_patient_is_learned_before_the_test(tiny_batches, option, shuffled, leaks):
+    X, y = visits(400)
+    frame = X.round(3).assign(coin=np.where(np.arange(len(y)) % 10, y, None))
+    (frame.sample(frac=1, random_state=0) if shuffled else frame).to_csv("visits.csv", index=False)
+    tiny_batches()
+    result = json.loads(run("fit", "visits.csv", "-t", "coin", "--model", "boxes", "-o", "m", *option, "--json").stdout)
+    assert (result["held_out"]["this_model"]["accuracy"] > 0.7) == leaks
+    assert result["rows"] == granum.load("m").boxes_.counts.sum() == 2160

@@ -16,7 +16,7 @@ import granum
 from granum import distributed
 from granum.boxes import partitions
 from tests.cli.test_commands import run
-from tests.helpers import patients, true_risk
+from tests.helpers import patients, true_risk, visits
 
 UNSEEN, TRUTH = patients(4000, seed=1, gaps=0.02)
 
@@ -125,6 +125,24 @@ def test_the_commands(client, rows, folder, model):
     run("predict", "m", *options, "-o", "answers")
     assert pd.read_parquet("answers").prediction.tolist() == granum.load("m").predict(rows).tolist()
     assert "a new folder" in run("predict", "m", *options, "-o", "answers", status=1).stderr
+
+
+@pytest.mark.parametrize(("option", "leaks"), [([], False), (["--group", "patient_id"], False), (["--no-group"], True)])
+def test_the_command_holds_out_whole_patients(client, option, leaks):
+    X, y = visits(3000, 4)
+    X.assign(coin=y).sample(frac=1, random_state=0).to_parquet("visits.parquet", index=False)
+    arguments = "visits.parquet", "-t", "coin", "--model", "boxes", "--scheduler", client.scheduler.address
+    result = json.loads(run("fit", *arguments, *option, "--json").stdout)
+    assert (result["held_out"]["this_model"]["accuracy"] > 0.7) == leaks
+
+
+def test_out_of_bag_rows_are_of_other_patients(monkeypatch):
+    monkeypatch.setattr(partitions, "MAX_CELLS", 10_000)
+    X, y = visits(300, 10)
+    frame = dd.from_pandas(X.assign(coin=y), npartitions=3)
+    with pytest.warns(granum.TableNotice, match="patient_id"):
+        assert distributed.fit(granum.HyperboxBagging(), frame, "coin").oob_score_ < 0.65
+    assert distributed.fit(granum.HyperboxBagging(), frame, "coin", group=False).oob_score_ > 0.9
 
 
 class DieOnce(WorkerPlugin):

@@ -44,7 +44,9 @@ def fit_boxes(model: Any, corpus: Corpus) -> None:
     if boxes.counts.sum() < len(corpus) - 0.5:
         notice(f"Only the {len(boxes):,} boxes with most rows are kept. A larger theta gives fewer.")
     model.take_over(boxes)
-    model.calibrate(transform_part(start.space, data.matrix[fair], labels.values[fair]), np.append(0.0, corpus.counts))
+    model.calibrate(
+        transform_part(start.space, sample.take(fair), corpus.group_name is not None), np.append(0.0, corpus.counts)
+    )
 
 
 def draw_sample(corpus: Corpus) -> tuple[Part, NDArray[np.intp]]:
@@ -59,7 +61,7 @@ class Grown(NamedTuple):
 
 
 def _grow(model: Any, start: BoxSet, share: float, part: Part) -> Grown:
-    return _limit(model.grow(start, transform_part(start.space, part.matrix, part.y), model.theta_)[0][0].boxes, share)
+    return _limit(model.grow(start, transform_part(start.space, part), model.theta_)[0][0].boxes, share)
 
 
 def _merge(model: Any, one: Grown, other: Grown) -> Grown:
@@ -91,8 +93,9 @@ def parts_needed(corpus: Corpus) -> int:
     return len(corpus) * (len(corpus.encoder.columns) + 2) // MAX_CELLS + 1
 
 
-def transform_part(space: Space, matrix: Any, y: Any) -> Samples:
-    return transform(space, Encoded(space.encoder, matrix))._replace(labels=y + 1, weights=np.ones(len(y)))
+def transform_part(space: Space, part: Part, grouped: bool = False) -> Samples:
+    samples = transform(space, Encoded(space.encoder, part.matrix)).grouped(part.numbered if grouped else None)
+    return samples._replace(labels=part.y + 1, weights=np.ones(len(part.y)))
 
 
 def whole_range(corpus: Corpus) -> Any:

@@ -1,12 +1,19 @@
 """Fitting and predicting on Dask, for tables that no one process should hold. It needs the extra `dask`."""
 
 from os import PathLike
-from typing import Any
+from typing import Any, Literal
 
 __all__ = ["fit", "predict"]
 
 
-def fit(estimator: Any, frame: Any | str | PathLike[str], target: str | None = None, *, client: Any = None) -> Any:
+def fit(
+    estimator: Any,
+    frame: Any | str | PathLike[str],
+    target: str | None = None,
+    *,
+    group: str | Literal[False] | None = None,
+    client: Any = None,
+) -> Any:
     """Fit the estimator in place, and return it. Rows whose target is empty are left out.
 
     Parameters
@@ -18,6 +25,9 @@ def fit(estimator: Any, frame: Any | str | PathLike[str], target: str | None = N
         The path is of a Parquet file, folder or glob that the workers can read too.
     target : str, optional
         The column to predict. A clusterer needs none.
+    group : str or False, optional
+        The column that says which rows are of one patient, which the learner holds out together. By default it is
+        looked for.
     client : distributed.Client, optional
         By default Dask's current one or, if there is none, threads.
 
@@ -34,7 +44,7 @@ def fit(estimator: Any, frame: Any | str | PathLike[str], target: str | None = N
     from granum.distributed.cluster import Cluster
     from granum.distributed.corpus import open_frame, survey
 
-    corpus = survey(estimator, open_frame(frame), target, Cluster(client))
+    corpus = survey(estimator, open_frame(frame), target, Cluster(client), group=group)
     estimator.fit_partitions(corpus)
     return estimator
 

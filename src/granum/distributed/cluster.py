@@ -45,17 +45,18 @@ class Cluster:
 
     def shuffle(self, parts: list[Any], width: int, n_parts: int) -> list[Any]:
         """Return tasks for `n_parts` parts, among which these parts' rows, of `width` columns, are dealt by key."""
-        meta = _as_frame(Part(np.zeros((0, width)), np.zeros(0), np.zeros(0)))
+        meta = _as_frame(Part(np.zeros((0, width)), *np.zeros((3, 0))))
         frame = dd.from_delayed(self.map(_as_frame, parts), meta=meta, verify_meta=False)
         method = "tasks" if self.client is None else "p2p"
         return self.map(_as_part, frame.shuffle("key", npartitions=n_parts, shuffle_method=method).to_delayed())
 
 
 def _as_frame(part: Part) -> Any:
-    return pd.DataFrame(part.matrix).rename(columns=str).assign(y=part.y.astype(np.float64), key=part.keys)
+    frame = pd.DataFrame(part.matrix).rename(columns=str)
+    return frame.assign(y=part.y.astype(np.float64), key=part.keys, group=part.groups)
 
 
 def _as_part(frame: Any) -> Part:
     """Return the frame's rows in the order of their keys, since a shuffle's order depends on timing."""
     values = frame.to_numpy()[np.argsort(frame["key"].to_numpy(), kind="stable")]
-    return Part(values[:, :-2], values[:, -2].astype(np.int64), values[:, -1])
+    return Part(values[:, :-3], values[:, -3].astype(np.int64), values[:, -2], values[:, -1])

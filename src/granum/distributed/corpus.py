@@ -19,10 +19,11 @@ from granum.models.conditions import Values
 from granum.models.partitions import Corpus, Part
 from granum.tables import words
 from granum.tables.encoder import Encoder, encode, find_columns
+from granum.tables.groups import group_by, guess_from_head, guess_groups, hash_groups
 from granum.tables.leaks import point_out_leaks
 from granum.tables.parquet import Piece, plan_pieces, read_pieces
 from granum.tables.range_limits import find_extremes, find_range_limits
-from granum.tables.sampling import draw_keys, smallest, spot_row_numbers
+from granum.tables.sampling import HEAD_ROWS, draw_keys, smallest, spot_row_numbers
 from granum.tables.table import Conventions, Table, as_table
 from granum.tables.targets import CLUSTER, Labels, Target, read_labels
 
@@ -47,6 +48,7 @@ class PartitionReader:
     markers: tuple[Any, ...]
     conventions: Conventions
     seed: int
+    group: int | None = None  # The position of the group column in `table`.
 
     def table(self, frame: Any) -> Table:
         features = frame if self.name is None else frame.drop(columns=self.name)
@@ -82,7 +84,9 @@ class PartitionReader:
     def encode(self, encoder: Encoder, target: Target, frame: Any, position: int) -> Part:
         labels = self.labels(frame)
         y = labels.values if self.numeric else target.read(labels)
-        part = Part(encoder.read_all(self.table(frame), encoder.used), y, draw_keys(len(y), self.seed, position))
+        table, keys = self.table(frame), draw_keys(len(y), self.seed, position)
+        groups = keys if self.group is None else hash_groups(table, self.group, keys)
+        part = Part(encoder.read_all(table, encoder.used), y, keys, groups)
         return part.take(~np.isnan(y) if self.numeric else y >= 0)
 
 
@@ -124,9 +128,17 @@ def draw_sample(frames: list[Any], reader: PartitionReader, cluster: Cluster) ->
 
 
 def survey(
-    estimator: Any, frame: Any, target: str | None, cluster: Cluster, conventions: Conventions | None = None
+    estimator: Any,
+    frame: Any,
+    target: str | None,
+    cluster: Cluster,
+    conventions: Conventions | None = None,
+    group: Any = None,
 ) -> Corpus:
-    """Type the columns on a sample, and then gather the categories, ranges and classes of all partitions."""
+    """Type the columns on a sample, and then gather the categories, ranges and classes of all partitions.
+
+    `group` names the group column. By default it is looked for, and False is none.
+    """
     if not (isinstance(estimator, TableEstimator) and estimator.learns_from_partitions):
         raise InputTypeError(
             f"{type(estimator).__name__} cannot be distributed. Rule models, HyperboxClassifier, the GFMM family, the "
@@ -140,11 +152,18 @@ def survey(
     reader = PartitionReader(name, not is_classifier(estimator), markers, conventions or Conventions(), seed)
     sample, head = (
         draw_sample(frames, reader, cluster),
-        cluster.compute(cluster.map(methodcaller("head", 1000), frames[:1]))[0],
+        cluster.compute(cluster.map(methodcaller("head", HEAD_ROWS), frames[:1]))[0],
     )
-    stated = dict(estimator.column_types or {})
-    data = encode(reader.table(sample), (spot_row_numbers(reader.table(head), stated) if len(head) else {}) | stated)
-    y = reader.labels(sample).values
+    table, y, kinds = reader.table(sample), reader.labels(sample).values, dict(estimator.column_types or {})
+    kinds = (spot_row_numbers(reader.table(head), kinds) if len(head) else {}) | kinds
+    data = encode(table, kinds)
+    if group is None and target is not None:
+        group = len(head) and guess_from_head(reader.table(head), reader.labels(head).values, kinds)
+        group = group or guess_groups(table, data, y, kinds)[1]
+    if group:
+        (position,) = find_columns(table, [words.tidy(group)])
+        data, group = group_by(table, position, data, kinds), table.names[position]
+        reader = replace(reader, group=position)
     if target is not None:
         point_out_leaks(data.take(known := ~np.isnan(y)), y[known], reader.numeric)
 
@@ -160,7 +179,8 @@ def survey(
     parts = cluster.map(partial(reader.encode, encoder, joint), [frames[at] for at in positions], positions)
     extremes = find_extremes(extremes.reshape(-1, extremes.shape[2]))
     encoder = replace(encoder, range_limits=find_range_limits(extremes[:, :-1]))
-    return Corpus(cluster, parts, encoder, joint, counts, np.where(np.isfinite(extremes), extremes, 0), n_unlabelled)
+    extremes = np.where(np.isfinite(extremes), extremes, 0)
+    return Corpus(cluster, parts, encoder, joint, counts, extremes, n_unlabelled, group or None)
 
 
 def _join_classes(tallies: list[Tally]) -> tuple[Target, NDArray[np.int64]]:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from granum.boxes.updating import UNNAMED, LabelCheck, check_target
 from granum.evaluation.dataset_summary import DatasetSummary
@@ -20,8 +21,9 @@ from granum.messages import TableError
 from granum.runtime import progress_listener, progress_part
 from granum.tables import words
 from granum.tables.encoder import find_columns
+from granum.tables.groups import guess_from_head
 from granum.tables.parquet import is_parquet
-from granum.tables.sampling import draw_keys, smallest, spot_row_numbers
+from granum.tables.sampling import HEAD_ROWS, draw_keys, smallest, spot_row_numbers
 from granum.tables.source import STDIN, Source
 from granum.tables.table import Table
 from granum.tables.targets import MAX_CLASSES, Labels
@@ -50,7 +52,7 @@ def fit_in_batches(model_for: Callable[[Task], Any], source: Source, options: Ta
     """Fit the model that suits the file's task and test it, or return None if the file is better read whole.
 
     A sample comes first, so that the scale and θ suit the whole file however it is sorted. A fifth of the sample is
-    held out, and learned last.
+    held out, with all other rows of its groups, and learned last.
     """
     path, target = source.path.expanduser(), words.tidy(options.target)
     if path == STDIN or ((path.is_file() or not is_parquet(path)) and path.stat().st_size <= SMALL_BYTES):
@@ -59,18 +61,31 @@ def fit_in_batches(model_for: Callable[[Task], Any], source: Source, options: Ta
     if n_rows * len(sample.names) <= MAX_CELLS:
         return None
     counter = {} if words.find([target], head.names) == [0] else spot_row_numbers(head, options.column_types)
-    task = set_task(sample, options._replace(column_types={**counter, **options.column_types}))
+    options = options._replace(column_types={**counter, **options.column_types})
+    task = set_task(
+        sample, options._replace(group=_find_group(head, options) if options.group is None else options.group)
+    )
     model, summary, n_done = model_for(task), task.summary, 0
     train, test = task.splits[0] if task.splits else (task.labelled, task.labelled[:0])
     with progress_part(0, n_rows):
         model.fit(task.whole.take(train), task.labels.take(train))
-    for batch in source.batches(options.names):
-        rest = batch.take(np.flatnonzero(~np.isin(n_done + np.arange(len(batch)), np.asarray(sample.rows))))
-        summary = summary.adding(_learn(model, rest, read_classes(rest, task.position, model.schema_.target)))
-        progress_listener.get()((n_done := n_done + len(batch)) / n_rows)
-    with progress_part(n_rows - 1, n_rows):
+    held = _groups_of(sample, task, test)
+    n_steps = n_rows * (2 if held else 1)
+
+    def learn_file(of_held_groups: bool) -> None:
+        nonlocal summary, n_done
+        for batch in source.batches(options.names):
+            fresh = ~np.isin(n_done % n_rows + np.arange(len(batch)), np.asarray(sample.rows))
+            rest = batch.take(np.flatnonzero(fresh & (_is_among(batch, task.group_name, held) == of_held_groups)))
+            summary = summary.adding(_learn(model, rest, read_classes(rest, task.position, model.schema_.target)))
+            progress_listener.get()((n_done := n_done + len(batch)) / n_steps)
+
+    learn_file(False)
+    with progress_part(n_rows - 1, n_steps):
         evaluation = score_on_sample(model, task, test)
         _learn(model, task.whole.take(test), task.labels.take(test))
+    if held:
+        learn_file(True)
     model.rules_ = task.rules_of(model)
     return replace(evaluation, summary=summary)
 
@@ -97,6 +112,29 @@ def update_model(model: Any, source: Source, target: str | None = None) -> Updat
     return Update(model, summary, float(np.average(accuracies, weights=sizes)))
 
 
+def _find_group(head: Table, options: TaskOptions) -> str | None:
+    """Return the group column that the head shows. Without one, `set_task` still looks in the sample."""
+    (position,) = find_columns(head, [words.tidy(options.target)])
+    named = zip(find_columns(head, list(options.column_types)), options.column_types.values(), strict=True)
+    kinds = {head.names[at]: kind for at, kind in named if at != position}
+    return guess_from_head(head.drop(position), head.text(position).codes, kinds)
+
+
+def _groups_of(sample: Table, task: Task, rows: NDArray[np.intp]) -> frozenset[str]:
+    """Return what the group column holds in these rows of the sample's task."""
+    if task.group_name is None:
+        return frozenset()
+    positions = np.flatnonzero(np.isin(np.asarray(sample.rows), np.asarray(task.rows)[rows]))
+    return frozenset(sample.take(positions).text(sample.names.index(task.group_name)).words)
+
+
+def _is_among(batch: Table, name: str | None, groups: frozenset[str]) -> NDArray[np.bool_]:
+    if name is None:
+        return np.zeros(len(batch), bool)
+    text = batch.text(batch.names.index(name))
+    return text.spread(np.array([word in groups for word in text.words], bool), False)
+
+
 def _learn(model: Any, batch: Any, labels: Labels) -> Labels:
     if len(rows := np.flatnonzero(labels.values >= 0)):
         model.partial_fit(batch.take(rows), labels.take(rows))
@@ -110,7 +148,7 @@ def _draw_sample(batches: Iterator[Table], target: str) -> tuple[Table, Table, i
         batch = replace(batch, rows=np.arange(n_rows, n_rows + len(batch)))
         n_rows, keys = n_rows + len(batch), np.append(keys, draw_keys(len(batch), 0, position))
         if sample is None:
-            head, sample = batch.take(np.arange(min(len(batch), 1000))), batch
+            head, sample = batch.take(np.arange(min(len(batch), HEAD_ROWS))), batch
         else:
             sample = _stack(sample, batch)
         labels, first = sample.data.to_native().to_series(find_columns(sample, [target])[0]), np.zeros(len(keys))

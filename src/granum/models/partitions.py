@@ -18,9 +18,19 @@ class Part(NamedTuple):
     matrix: Values
     y: NDArray[Any]
     keys: Values
+    groups: Values  # Such keys too, which the rows of a group share. Without groups they are the `keys`.
 
     def take(self, rows: Any) -> "Part":
         return Part(*(field[rows] for field in self))
+
+    @property
+    def numbered(self) -> NDArray[np.intp]:
+        """These are the groups as `Encoded` has them."""
+        return np.unique(self.groups, return_inverse=True)[1]
+
+    @classmethod
+    def join(cls, parts: "list[Part]") -> "Part":
+        return cls(*map(np.concatenate, zip(*parts, strict=True)))
 
 
 @dataclass(frozen=True)
@@ -34,6 +44,7 @@ class Corpus:
     counts: NDArray[np.int64]
     extremes: Values  # (2, columns and then the target)
     n_unlabelled: int
+    group_name: str | None = None
 
     def __len__(self) -> int:
         return int(self.counts.sum())
@@ -44,12 +55,13 @@ class Corpus:
 
     def as_training(self, part: Part) -> tuple[Encoded, Labels]:
         """Return a part's rows as an estimator's `X` and `y`."""
-        return Encoded(self.encoder, part.matrix), Labels(self.target, part.y)
+        return Encoded(self.encoder, part.matrix, part.numbered if self.group_name else None), Labels(
+            self.target, part.y
+        )
 
     def draw(self, rates: Values) -> Part:
         """Return rows in random order, each drawn at its class's rate."""
-        drawn = self.cluster.compute(self.cluster.map(partial(_draw, rates), self.parts))
-        whole = Part(*map(np.concatenate, zip(*drawn, strict=True)))
+        whole = Part.join(self.cluster.compute(self.cluster.map(partial(_draw, rates), self.parts)))
         # Rows of a class that is drawn less often have smaller keys, and must not come first for that.
         return whole.take(np.argsort(whole.keys / _rates_of(rates, whole), kind="stable"))
 

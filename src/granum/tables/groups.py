@@ -1,15 +1,17 @@
 """Find the column that says which rows are of one patient, customer or device, and keep those rows together."""
 
+import warnings
 from collections.abc import Mapping
 from dataclasses import replace
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.messages import notice
+from granum.messages import TableError, notice
 from granum.tables.columns import Column
-from granum.tables.encoder import Encoded, stated_kinds
+from granum.tables.encoder import Encoded, encode, stated_kinds
 from granum.tables.identifiers import ID_WORDS, name_parts, named_as_identifier
 from granum.tables.table import Table
 
@@ -87,6 +89,23 @@ def guess_groups(
         "are held out together. --group and --no-group settle that."
     )
     return data, table.names[position]
+
+
+def guess_from_head(head: Table, y: NDArray[Any], column_types: Mapping[Any, str]) -> str | None:
+    """Return the group column of a large table's first rows, which show repeats that a random sample may not."""
+    try:
+        with warnings.catch_warnings(action="ignore"):  # The sample types the columns, and speaks of them.
+            data = encode(head, column_types)
+    except TableError:
+        return None
+    return guess_groups(head, data, y, column_types)[1]
+
+
+def hash_groups(table: Table, position: int, keys: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Return a number from 0 to 1 for each row's group, alike in every part of a table. An empty cell has its key."""
+    text = table.text(position)
+    digests = b"".join(blake2b(word.encode(errors="replace"), digest_size=8).digest() for word in text.words)
+    return np.where(text.codes < 0, keys, text.spread((np.frombuffer(digests, "<u8") >> 11) / 2**53))
 
 
 def _groups_needed_by_name(name: str) -> int:

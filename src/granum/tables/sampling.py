@@ -11,6 +11,8 @@ from granum.tables.encoder import stated_kinds, why_left_out
 from granum.tables.inference import type_column
 from granum.tables.table import Table
 
+HEAD_ROWS = 10_000  # The first rows show what a random sample hides: row numbers, and a patient's visits.
+
 
 def draw_keys(n_rows: int, seed: int, part: int) -> NDArray[np.float64]:
     return np.random.default_rng([seed, part]).random(n_rows)

@@ -26,20 +26,20 @@ def fit_members(model: Any, corpus: Corpus) -> None:
     parts = corpus.shuffled(parts_needed(corpus))[: len(seeds)]
     jobs = [(part, seeds[at :: len(parts)]) for at, part in enumerate(parts)]
     jobs = [(part, some[rows]) for part, some in jobs for rows in row_blocks(len(some), MEMBERS_A_TASK)]
-    train = partial(_train, trainer, draw, sample.take(tested))
+    train = partial(_train, trainer, draw, corpus.group_name is not None, sample.take(tested))
     results = corpus.cluster.compute(corpus.cluster.map(train, *zip(*jobs, strict=True)))
     trained = [member for result in results for member in result]
     model.gather(start, trained, samples.take(tested), np.append(0.0, corpus.counts))
     model.estimators_samples_ = []  # Their positions are those of a partition, which is gone.
 
 
-def _train(trainer: Trainer, draw: Any, tested: Part, part: Part, seeds: list[int]) -> list[Trained]:
+def _train(trainer: Trainer, draw: Any, grouped: bool, tested: Part, part: Part, seeds: list[int]) -> list[Trained]:
     """Return the members of these seeds, trained on a partition.
 
     Tested rows that it lacks come last, where none is drawn.
     """
     n_rows, places = len(part.y), np.searchsorted(part.keys, tested.keys).clip(max=len(part.y) - 1)
     places = np.where(part.keys[places] == tested.keys, places, n_rows + np.arange(len(places)))
-    samples = transform_part(trainer.start.space, np.vstack([part.matrix, tested.matrix]), np.append(part.y, tested.y))
+    samples = transform_part(trainer.start.space, Part.join([part, tested]), grouped)
     members = [trainer.train(draw(samples.take(slice(n_rows)), seed), samples, places, True) for seed in seeds]
     return [member._replace(draw=member.draw._replace(rows=member.draw.rows[:0].copy())) for member in members]
