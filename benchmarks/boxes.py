@@ -101,7 +101,9 @@ def side_by_side(ours, theirs):
     record |= {f"{step} ratio": theirs[step] / ours[step] for step in ("fit", "predict")}
     record["peer's s"] = theirs["fit"] + theirs["predict"]
     return record | {
-        f"{whose}{key}": own[key] for key in ("boxes", "accuracy") for whose, own in (("", ours), ("peer's ", theirs))
+        f"{whose}{key}": record[key]
+        for key in ("boxes", "accuracy")
+        for whose, record in (("", ours), ("peer's ", theirs))
     }
 
 
@@ -145,11 +147,11 @@ def growth(_):
             1_000_000, n_features, n_informative=n_features, n_redundant=0, n_classes=3, random_state=0
         )
         for model in (granum.OnlineGFMM(0.1), granum.ImprovedOnlineGFMM(0.1)):
-            own = records[type(model).__name__, n_features] = {}
+            record = records[type(model).__name__, n_features] = {}
             for size, repeats in ((100_000, 3), (1_000_000, 1)):
-                own[f"{size:,} s"] = timed(model.fit, X[:size], y[:size], repeats=repeats)[1]
-                own[f"{size:,} boxes"] = len(model.boxes_)
-            own["growth"] = own["1,000,000 s"] / own["100,000 s"]
+                record[f"{size:,} s"] = timed(model.fit, X[:size], y[:size], repeats=repeats)[1]
+                record[f"{size:,} boxes"] = len(model.boxes_)
+            record["growth"] = record["1,000,000 s"] / record["100,000 s"]
     show("Ten times the rows", pd.DataFrame(records).T, 2)
 
 

@@ -40,15 +40,15 @@ def spreading(tables):
         answers["ST"] = SelfTrainingClassifier(KNeighborsClassifier(weights="distance")).fit(X, shown).predict(X)
         answers["1-NN"] = KNeighborsClassifier(1).fit(X[~hidden], y[~hidden]).predict(X)
         extras = {"boxes": len(model.boxes_), "confidence": 100 * model.label_distributions_[hidden].max(axis=1).mean()}
-        return {name: 100 * np.mean(own[hidden] == y[hidden]) for name, own in answers.items()} | extras
+        return {name: 100 * np.mean(labels[hidden] == y[hidden]) for name, labels in answers.items()} | extras
 
     records = {}
     for name in MAIN + FURTHER:
         X, y = tables.scaled(name)
         seeds = FIRST_SEED + np.arange(20 if name in MAIN[:10] else 10)
-        own = pd.DataFrame([measure(*hide_labels(X, y, seed)) for seed in seeds]).mean()
-        better_kernels = {peer: own.filter(like=f"{peer} ").max() for peer in ("LS", "LP")}
-        records[name] = {**own[["granum", "confidence", "boxes"]], **better_kernels, **own[["ST", "1-NN"]]}
+        means = pd.DataFrame([measure(*hide_labels(X, y, seed)) for seed in seeds]).mean()
+        better_kernels = {peer: means.filter(like=f"{peer} ").max() for peer in ("LS", "LP")}
+        records[name] = {**means[["granum", "confidence", "boxes"]], **better_kernels, **means[["ST", "1-NN"]]}
     results = pd.DataFrame(records).T
     results.loc["13 further sets"] = results.loc[FURTHER].mean()
     show("Accuracy on the unlabelled rows, with 10% labels", results, 2)
@@ -62,17 +62,17 @@ def suggestions(tables):
         for seed in FIRST_SEED + np.arange(5):
             X, y, first = hide_labels(*tables.scaled(name), seed, 0.02)
             tested = np.arange(len(y)) % 2 > 0  # Never labelled later, and outside the fit.
-            for way, own in found.items():
+            for way, accuracies in found.items():
                 shown = first[~tested | (first >= 0)].copy()
                 known, truth = X[~tested | (first >= 0)], y[~tested | (first >= 0)]
                 for _ in range(3 * (way != "at first")):
                     asked = np.flatnonzero(shown < 0)[:10]
                     asked = asked if way == "at random" else BoxSpreading().fit(known, shown).worth_labelling_
                     shown[asked] = truth[asked]
-                own.append(
+                accuracies.append(
                     100 * BoxSpreading().fit(known, shown).score(X[tested & (first < 0)], y[tested & (first < 0)])
                 )
-        records[name] = {way: np.mean(own) for way, own in found.items()}
+        records[name] = {way: np.mean(accuracies) for way, accuracies in found.items()}
     results = pd.DataFrame(records).T
     show("Accuracy on new rows after 30 more labels", pd.concat([results, results.mean().to_frame("mean").T]), 1)
 
@@ -90,7 +90,10 @@ def clustering(tables):
             ],
         }
         records[name] = {
-            **{peer: 100 * np.mean([matched_accuracy(y, own.fit_predict(X)) for own in told[peer]]) for peer in told},
+            **{
+                peer: 100 * np.mean([matched_accuracy(y, rival.fit_predict(X)) for rival in told[peer]])
+                for peer in told
+            },
             "ARI, granum": 100 * adjusted_rand_score(y, chosen.labels_),
             "ARI, HDBSCAN": 100 * adjusted_rand_score(y, HDBSCAN().fit_predict(X)),
             "found": chosen.n_clusters_,
@@ -111,7 +114,12 @@ def rules(tables):
             train, _, shown = hide_labels(train, known, seed)
             fits = FuzzyRuleClassifier().fit(train[shown >= 0], shown[shown >= 0])
             fits = fits, FuzzyRuleClassifier(unlabelled=-1).fit(train, shown)
-            found.append([*(100 * own.score(test, truth) for own in fits), *(own.rules_.n_conditions for own in fits)])
+            found.append(
+                [
+                    *(100 * fitted.score(test, truth) for fitted in fits),
+                    *(fitted.rules_.n_conditions for fitted in fits),
+                ]
+            )
         records[name] = np.mean(found, axis=0)
     results = pd.DataFrame(
         records, ["labelled only", "all rows", "conditions, labelled only", "conditions, all rows"]
@@ -136,7 +144,7 @@ def spreading_speed(tables):
         X, y, shown = hide_labels(X, y, FIRST_SEED)
         ours, seconds = timed(BoxSpreading().fit(X[:3000], shown[:3000]).fit, X, shown, repeats=3)
         theirs, peer = timed(LabelPropagation("knn", max_iter=100_000, n_jobs=-1).fit, X, shown)
-        accuracies = [100 * np.mean((own.transduction_ == y)[shown < 0]) for own in (ours, theirs)]
+        accuracies = [100 * np.mean((fitted.transduction_ == y)[shown < 0]) for fitted in (ours, theirs)]
         records[name] = [seconds, peer, peer / seconds, *accuracies, theirs.n_iter_]
     names = ["seconds", "peer's", "ratio", "accuracy", "peer's accuracy", "peer's steps"]
     show("Against LabelPropagation", pd.DataFrame(records, names).T, 2)
@@ -161,7 +169,7 @@ def clustering_speed(tables):
             seconds,
             peer,
             peer / seconds,
-            *(100 * matched_accuracy(y, own.labels_) for own in (ours, theirs)),
+            *(100 * matched_accuracy(y, fitted.labels_) for fitted in (ours, theirs)),
         ]
     show(
         "Against SpectralClustering",

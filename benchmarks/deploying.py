@@ -100,14 +100,14 @@ def promises(tables):
             model = Recording().fit(X_train, y_train)
             chances, truth = model.predict_proba(X_test), np.searchsorted(model.classes_, y_test)
             rare = np.bincount(model.held_out_[1]).argmin()
-            own = find_thresholds(*model.held_out_, Promise(0.9, True, None, 0.9, rare))
+            promised = find_thresholds(*model.held_out_, Promise(0.9, True, None, 0.9, rare))
             ill = np.sort(chances[truth == rare, rare])
             row = {
                 "table": name,
                 "coverage": model.predict_set(X_test)[np.arange(len(truth)), truth].mean(),
-                "per class": own.sets(chances)[np.arange(len(truth)), truth].mean(),
-                "sensitivity": (own.decide(chances) == rare)[truth == rare].mean(),
-                "cleared": (own.decide(chances) != rare).mean(),
+                "per class": promised.sets(chances)[np.arange(len(truth)), truth].mean(),
+                "sensitivity": (promised.decide(chances) == rare)[truth == rare].mean(),
+                "cleared": (promised.decide(chances) != rare).mean(),
                 "best cleared": (chances[:, rare] < ill[len(ill) // 10]).mean(),
             }
             wrong, sureness = chances.argmax(axis=1) != truth, chances.max(axis=1)

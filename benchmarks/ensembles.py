@@ -62,8 +62,8 @@ def defaults(tables):
     for position, name in enumerate(STANDARD[:1] + STANDARD):
         for train, known, test, truth in folds(*tables.load(name, most_rows=MAX_ROWS)):
             for title, model in models.items():
-                own, unseen = flatten(train, test) if title == "Random forest" else (train, test)
-                fit, (chances, predict) = timed(model.fit, own, known)[1], timed(model.predict_proba, unseen)
+                learned, unseen = flatten(train, test) if title == "Random forest" else (train, test)
+                fit, (chances, predict) = timed(model.fit, learned, known)[1], timed(model.predict_proba, unseen)
                 accuracy = 100 * np.mean(model.classes_[chances.argmax(axis=1)] == truth)
                 records += [(title, accuracy, log_loss(truth, chances, labels=model.classes_), fit, predict)] * (
                     position > 0

@@ -116,7 +116,7 @@ def apart(job, *arguments):
     return found
 
 
-def own_paths(name, X, classes, numbers):
+def granum_paths(name, X, classes, numbers):
     model = getattr(granum, name)()
     y = target_for(model, name, classes, numbers)
     heard = [time.perf_counter()]
@@ -149,7 +149,7 @@ def warm_up(names):
     """Compiled code is loaded here, and each process inherits it."""
     for table in (make_table(600), make_table(600, n_categories=9, gaps=0.1)):
         for name in names:
-            list(own_paths(name, *table))
+            list(granum_paths(name, *table))
 
 
 def estimators(_):
@@ -162,9 +162,9 @@ def estimators(_):
     warm_up(names)
     for shape, table in tables.items():
         for name in names:
-            own, peer = apart(own_paths, name, *table), peers[shape, peer_of(name)]
-            both = [sum(found.get(key, np.nan) for key in ("fit", "predict")) for found in (own, peer)]
-            rows[shape, name] = own | {"peer": both[1], "peer MB": peer.get("MB"), "ratio": both[0] / both[1]}
+            ours, peer = apart(granum_paths, name, *table), peers[shape, peer_of(name)]
+            both = [sum(found.get(key, np.nan) for key in ("fit", "predict")) for found in (ours, peer)]
+            rows[shape, name] = ours | {"peer": both[1], "peer MB": peer.get("MB"), "ratio": both[0] / both[1]}
         frame = pd.DataFrame(rows.values(), pd.MultiIndex.from_tuples(rows))
         show(f"Seconds: {shape}. The peer's, and the ratio, are for fit and predict", frame.loc[shape], 2)
     show("The highest ratios", frame.nlargest(20, "ratio")[["fit", "predict", "peer", "ratio", "ended"]], 2)

@@ -32,7 +32,7 @@ def mamdani(X, corners, rules):
     import fuzzylite as fl
 
     def terms():
-        return [fl.Triangle(f"t{at}", *own) for at, own in enumerate(corners.tolist())]
+        return [fl.Triangle(f"t{at}", *points) for at, points in enumerate(corners.tolist())]
 
     inputs = [fl.InputVariable(name, minimum=0, maximum=1, terms=terms()) for name in ("a", "b", "c")]
     output = fl.OutputVariable(

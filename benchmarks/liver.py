@@ -41,8 +41,8 @@ def fibrosis(tables):
         "APRI": (roc_auc_score(y, apri(X.ast, X.platelets)),),
         "FIB-4": (roc_auc_score(y, fib4(X.age, X.ast, X.alt, X.platelets)),),
     }
-    for inputs, own in (("all columns", X), ("FIB-4's inputs", X[["age", "ast", "alt", "platelets"]])):
-        fits = [(FuzzyRuleClassifier().fit(*split[:2]), *split[2:]) for split in splits(own, y)]
+    for inputs, columns in (("all columns", X), ("FIB-4's inputs", X[["age", "ast", "alt", "platelets"]])):
+        fits = [(FuzzyRuleClassifier().fit(*split[:2]), *split[2:]) for split in splits(columns, y)]
         areas, sizes = zip(
             *(
                 (roc_auc_score(truth, model.predict_proba(new)[:, 1]), model.rules_.n_conditions)
@@ -55,7 +55,7 @@ def fibrosis(tables):
         boosted = [
             cross_val_score(
                 HistGradientBoostingClassifier(random_state=0),
-                pd.get_dummies(own),
+                pd.get_dummies(columns),
                 y,
                 scoring="roc_auc",
                 cv=StratifiedKFold(5, shuffle=True, random_state=seed),
@@ -84,7 +84,7 @@ def tasks(tables):
                 "30% labelled": LiverCDS().fit(X, np.where(hidden, -1, y)).predict(new),
                 "logistic": linear.fit(X[model.features_], y).predict(new[model.features_]),
             }
-            scores = {key: 100 * on_answered(balanced_accuracy_score, truth, own) for key, own in answers.items()}
+            scores = {key: 100 * on_answered(balanced_accuracy_score, truth, given) for key, given in answers.items()}
             rows.append(
                 {"task": name, **scores, "rules": len(model.rules_), "no answer": 100 * pd.isna(answers["CDS"]).mean()}
             )

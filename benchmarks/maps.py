@@ -45,7 +45,7 @@ def exactness(tables):
             (cases.half_sphere, (6, 6), cases.covers_half_sphere),
         ):
             fits = [(FuzzySOM(shape, scale=scaled).fit(X), X) for X in map(draw, range(100, 120))]
-            passed[draw.__name__, f"scale={scaled}"] = sum(passes(*own) for own in fits)
+            passed[draw.__name__, f"scale={scaled}"] = sum(passes(*fit) for fit in fits)
     show("Samples that pass, of 20", pd.Series(passed))
 
 
@@ -85,10 +85,10 @@ def whole_map(_):
         rows[name, "granum"] = np.nan, distance, tears, seconds, 1, True
         for peer, (run, tried) in peers.items():
             for epochs in tried:
-                result, own = timed(partial(run, epochs=epochs), X, SHAPE)
+                result, our_seconds = timed(partial(run, epochs=epochs), X, SHAPE)
                 errors = cases.errors(X[:40_000], result.centers, SHAPE)
                 reached = errors[0] <= 1.01 * distance and errors[1] <= tears + 0.01
-                rows[name, peer] = epochs, *errors, own, own / seconds, reached
+                rows[name, peer] = epochs, *errors, our_seconds, our_seconds / seconds, reached
                 if reached:
                     break
     show("20 x 20 maps", pd.DataFrame(rows.values(), rows, ["epochs", "QE", "TE", "seconds", "ratio", "reached"]))

@@ -26,7 +26,7 @@ HERE = Path(__file__).resolve().parent
 
 
 def run_peer(name, *arguments):
-    job = pickle.dumps([name, *(np.asarray(own).tolist() for own in arguments)])
+    job = pickle.dumps([name, *(np.asarray(argument).tolist() for argument in arguments)])
     command = [HERE.parent / ".venv-fuzzy" / "bin" / "python", HERE / "fuzzy_peers.py"]
     return json.loads(subprocess.run(command, input=job, capture_output=True, check=True).stdout)
 
@@ -63,8 +63,8 @@ def glass(tables):
             usual = NeuroFuzzyClassifier(2, system, soft=soft).fit(train, known)
             found.append(
                 [
-                    [100 * own.score(test, truth), 20 * (own.system_ == "logical")]
-                    for own in (model.fit(train, known), usual)
+                    [100 * fitted.score(test, truth), 20 * (fitted.system_ == "logical")]
+                    for fitted in (model.fit(train, known), usual)
                 ]
             )
         records[system + ", soft" * soft] = np.mean(found, axis=0).ravel()
@@ -91,7 +91,8 @@ def friedman(_):
     X, y = make_friedman1(4000, 5, noise=1, random_state=0)
     data = X[:2000], y[:2000], X[2000:], y[2000:]
     records = {
-        f"anfis-toolbox, {terms} terms, {epochs} epochs": own for terms, epochs, *own in run_peer("anfis", *data)
+        f"anfis-toolbox, {terms} terms, {epochs} epochs": measures
+        for terms, epochs, *measures in run_peer("anfis", *data)
     }
     models = {"granum, defaults": NeuroFuzzyRegressor(8), "granum, relational": NeuroFuzzyRegressor(8, relational=5)}
     models |= {
@@ -106,7 +107,7 @@ def friedman(_):
 
 def mamdani(_):
     rng, corners = np.random.default_rng(0), (np.arange(5)[:, None] + [-1, 0, 1]) / 4
-    X, terms = rng.random((10_000, 3)), {f"t{at}": Triangle(*own) for at, own in enumerate(corners.tolist())}
+    X, terms = rng.random((10_000, 3)), {f"t{at}": Triangle(*points) for at, points in enumerate(corners.tolist())}
     rules = [
         f"if a is {a} and b is {b} and c is {c} then y is t{rng.integers(5)}"
         for a, b, c in itertools.product(terms, repeat=3)

@@ -67,7 +67,7 @@ def dask_accuracy(tables):
                     clone(model).fit(train, known),
                     granum.distributed.fit(clone(model), frame, "label", client=client),
                 )
-                records[name, type(model).__name__] = [100 * own.score(test, truth) for own in fits]
+                records[name, type(model).__name__] = [100 * fitted.score(test, truth) for fitted in fits]
     show("Accuracy", pd.DataFrame(records, ["one process", "Dask"]).T, 2)
 
 
@@ -79,11 +79,11 @@ def twenty_million(_):
         for model in ("boxes", "rules", "random-hyperboxes"):
             with connect() as client:
                 options = "--model", model, "--scheduler", client.scheduler.address, "-o", Path(folder, "model")
-                own = records[model] = run_command("fit", folder, "-t", "label", *options)
-                own["workers' peak MB"] = max(map(peak_megabytes, client.run(os.getpid).values()))
-                own["accuracy"] = 100 * granum.load(Path(folder, "model")).score(test, test.label)
+                record = records[model] = run_command("fit", folder, "-t", "label", *options)
+                record["workers' peak MB"] = max(map(peak_megabytes, client.run(os.getpid).values()))
+                record["accuracy"] = 100 * granum.load(Path(folder, "model")).score(test, test.label)
                 Path(folder, "model").unlink()
-                print(model, own, file=sys.stderr)
+                print(model, record, file=sys.stderr)
     show("20,000,000 rows and 10 columns of Parquet; the first peak is the client's", pd.DataFrame(records).T, 1)
 
 

@@ -104,7 +104,7 @@ def on_hidden_rows(model, table, share):
         model.set_params(predict_unlabelled=False).fit(X, shown)
         answers = model.transduction_ if hasattr(model, "transduction_") else model.predict(X)
         literal = model.set_params(predict_unlabelled=True).predict(X)
-        found.append([*(100 * np.mean((own == y)[shown < 0]) for own in (answers, literal)), len(model.boxes_)])
+        found.append([*(100 * np.mean((labels == y)[shown < 0]) for labels in (answers, literal)), len(model.boxes_)])
     return np.mean(found, axis=0)
 
 
@@ -143,18 +143,20 @@ def no_labels(tables):
     for name, published in NO_LABELS.items():
         table = tables.scaled(name)
         boxes = over_orders(granum.MinMaxClustering(0.1), table, lambda model, _: len(model.boxes_))
-        own = clusters[f"{name} ({boxes:.0f} boxes)"] = {}
+        cells = clusters[f"{name} ({boxes:.0f} boxes)"] = {}
         for kind, theirs in zip(CLUSTERERS, published, strict=True):
             pure = over_orders(kind(0.1), table, lambda model, y: 100 * purity(y, model.labels_))
             best = max(over_orders(kind(theta), table, matched) for theta in CLUSTER_THETAS)
-            own[f"`{kind.__name__}`"] = figures(theirs, pure, best)
+            cells[f"`{kind.__name__}`"] = figures(theirs, pure, best)
         for kind in (granum.SCFMN, granum.BoxClustering):
-            own[f"`{kind.__name__}`, told"] = figures(over_orders(kind(n_clusters=table[1].max() + 1), table, matched))
+            cells[f"`{kind.__name__}`, told"] = figures(
+                over_orders(kind(n_clusters=table[1].max() + 1), table, matched)
+            )
     for name, published in CCC.items():
-        table, own = tables.scaled(name), correlations.setdefault(name, {})
+        table, cells = tables.scaled(name), correlations.setdefault(name, {})
         for kind, theirs in zip(CLUSTERERS[1:], published, strict=True):
             means = [over_orders(kind(t), table, lambda m, _: cophenetic_correlation(m.boxes_)) for t in CLUSTER_THETAS]
-            own[f"`{kind.__name__}`"] = figures(theirs, np.nanmax(means), decimals=2)
+            cells[f"`{kind.__name__}`"] = figures(theirs, np.nanmax(means), decimals=2)
     return {"clusters": markdown(clusters), "ccc": markdown(correlations)}
 
 
@@ -185,8 +187,8 @@ def draw_curves(tables):
         by_share.set(title=name, xlabel="labels (%), automatic θ", ylabel="accuracy (%)", xscale="log")
         by_theta.set(xlabel="θ, 10% labels", ylabel="accuracy (%)", xscale="log")
         sizes.set(xlabel="θ, 10% labels", ylabel="boxes", xscale="log")
-        for own, ticks in ((by_share, [2, 5, 10, 20, 50]), (by_theta, TICKS), (sizes, TICKS)):
-            own.xaxis.set(ticks=ticks, major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
+        for panel, ticks in ((by_share, [2, 5, 10, 20, 50]), (by_theta, TICKS), (sizes, TICKS)):
+            panel.xaxis.set(ticks=ticks, major_formatter=ScalarFormatter(), minor_formatter=NullFormatter())
     figure.legend(*axes[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=4, frameon=False)
     (DOCS / "pictures").mkdir(exist_ok=True)
     figure.savefig(DOCS / "pictures" / "thesis.png", dpi=90)

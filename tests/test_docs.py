@@ -36,7 +36,7 @@ def write_the_readers_tables():
 
 
 @pytest.mark.parametrize(
-    "page", [own for own in PAGES if re.search("```(python|sh)", own.read_text())], ids=lambda own: own.name
+    "page", [path for path in PAGES if re.search("```(python|sh)", path.read_text())], ids=lambda path: path.name
 )
 def test_examples_run(page):
     write_the_readers_tables()
@@ -57,22 +57,24 @@ def test_examples_run(page):
                     Path(target).write_text(printed)
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda own: own.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda path: path.name)
 def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text()):
         target = page.parent / name if name else page
         assert target.exists()
         headings = re.findall(r"(?m)^#+ (.*)", target.read_text()) if anchor else []
-        assert not anchor or anchor in [re.sub(r"[^\w-]", "", own.lower().replace(" ", "-")) for own in headings]
+        assert not anchor or anchor in [
+            re.sub(r"[^\w-]", "", heading.lower().replace(" ", "-")) for heading in headings
+        ]
 
 
 def public_names():
     for name in granum.__all__:
-        own = getattr(granum, name)
-        members = [getattr(own, member) for member in own.__all__] if inspect.ismodule(own) else [own]
+        found = getattr(granum, name)
+        members = [getattr(found, member) for member in found.__all__] if inspect.ismodule(found) else [found]
         yield from (member for member in members if getattr(member, "__module__", "").startswith("granum"))
 
 
-@pytest.mark.parametrize("public", public_names(), ids=lambda own: own.__name__)
+@pytest.mark.parametrize("public", public_names(), ids=lambda public: public.__name__)
 def test_a_public_name_has_an_example(public):
     assert re.search(r"Examples\n-+\n>>> ", inspect.cleandoc(public.__doc__))

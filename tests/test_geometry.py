@@ -19,7 +19,7 @@ def test_contraction_of_every_ordering_of_the_ends(rule):
 def test_against_the_definitions():
     rng = np.random.default_rng(0)
     corners, gamma = np.sort(rng.integers(0, 9, (2, 2, 40, 3)) / 8, axis=1), np.array([1, 2, 0.5])
-    ones, others = ([naive.Box(v, w, 0) for v, w in zip(*own, strict=True)] for own in corners)
+    ones, others = ([naive.Box(v, w, 0) for v, w in zip(*ends, strict=True)] for ends in corners)
     pairs, ends = list(zip(ones, others, strict=True)), [*corners[0], *corners[1]]
     assert_array_equal(geometry.overlap(*ends), [naive.meet(*pair) for pair in pairs])
     for kind in ("shortest", "longest", "middle-max", "middle-min"):

@@ -135,7 +135,7 @@ def test_nowhere_to_cache():
 
 def places(data, path=()):
     parts = data.items() if isinstance(data, dict) else enumerate(data) if isinstance(data, list) else []
-    return [path, *(place for key, own in parts for place in places(own, (*path, key)))]
+    return [path, *(place for key, part in parts for place in places(part, (*path, key)))]
 
 
 @settings(derandomize=True, max_examples=400, deadline=None, database=None, suppress_health_check=list(HealthCheck))

@@ -85,11 +85,11 @@ def test_rules_are_in_the_users_terms_and_can_be_edited(name):
     model = fitted(name)
     rules = model.extract_rules(X, None if is_clusterer(model) else target_for(model))
     ages = [
-        getattr(own, key, np.inf)
+        getattr(condition, key, np.inf)
         for rule in rules
-        for own in rule.conditions
+        for condition in rule.conditions
         for key in ("full", "lower", "centre")
-        if own.column == "age"
+        if condition.column == "age"
     ]
     assert set(rules.columns) <= set(X.columns)
     assert all(0 < age < 120 for age in ages if np.isfinite(age))
@@ -150,7 +150,7 @@ def test_a_wide_table(name):
     for seed in range(4):
         rows, y = make_classification(1300, 200, n_informative=5, n_redundant=0, random_state=seed)
         models = getattr(granum, name)(), DecisionTreeClassifier(max_depth=3, random_state=0)
-        leads.append(np.subtract(*(own.fit(rows[:300], y[:300]).score(rows[300:], y[300:]) for own in models)))
+        leads.append(np.subtract(*(learner.fit(rows[:300], y[:300]).score(rows[300:], y[300:]) for learner in models)))
     assert np.mean(leads) >= 0
 
 
@@ -194,8 +194,8 @@ def test_work_in_parallel(way):
             found = pool.map_async(fit_and_answer, EVERY).get(100)
     else:
         pytest.skip("this system cannot fork")
-    for own, other in zip(found, 2 * expected, strict=False):
-        assert_allclose(own, other, atol=1e-6)
+    for given, other in zip(found, 2 * expected, strict=False):
+        assert_allclose(given, other, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", EVERY)

@@ -186,7 +186,7 @@ def predict(boxes, row, gamma, member, ties):
     if ties == "cardinality":
         singles = [box.label for box in tied if box.count == 1 and best == 1]
         labels = sorted({box.label for box in tied})
-        return singles[-1] if singles else max(labels, key=lambda own: sum(b.count for b in tied if b.label == own))
+        return singles[-1] if singles else max(labels, key=lambda label: sum(b.count for b in tied if b.label == label))
 
     def distance(box):
         if ties == "corner":

@@ -54,7 +54,8 @@ def compare(model, learn, member, ties, lower, upper, y):
     ]
     degrees = np.array([[member(box, row, model.gamma) for box in expected] for row in rows[-25:]])
     assert_array_equal(
-        model.membership(**unseen).T, [degrees[:, boxes.labels == own].max(axis=1, initial=0) for own in model.classes_]
+        model.membership(**unseen).T,
+        [degrees[:, boxes.labels == code].max(axis=1, initial=0) for code in model.classes_],
     )
 
 
@@ -103,4 +104,6 @@ def test_a_deep_index_misses_no_box(name, kind):
     boxes = model.boxes_
     degrees = granum.geometry.membership(X[-200:], boxes.lower, boxes.upper, kind=kind)
     assert len(boxes) > 35_000
-    assert_array_equal(model.membership(X[-200:]).T, [degrees[:, boxes.labels == own].max(axis=1) for own in range(3)])
+    assert_array_equal(
+        model.membership(X[-200:]).T, [degrees[:, boxes.labels == code].max(axis=1) for code in range(3)]
+    )

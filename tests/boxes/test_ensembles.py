@@ -22,7 +22,9 @@ ENSEMBLES = [
     RandomHyperboxes(n_estimators=15),
     TreeHyperboxes(ensemble.ExtraTreesClassifier(8, min_samples_leaf=2, random_state=0)),
 ]
-SEARCHING = [clone(own).set_params(search={"theta": uniform(0, 0.5)}, search_settings=3) for own in ENSEMBLES[:3]]
+SEARCHING = [
+    clone(ensemble).set_params(search={"theta": uniform(0, 0.5)}, search_settings=3) for ensemble in ENSEMBLES[:3]
+]
 OTHER_MEMBERS = [HyperboxBagging(granum.FMNN()), RandomHyperboxes(granum.MultiResolutionGFMM(0.1), 9)]
 
 
@@ -65,7 +67,9 @@ def test_members_are_plain_fits_and_their_vote_out_of_bag_is_the_score(kind):
         others = np.setdiff1d(X.index, rows)
         votes[others, member.predict(X.iloc[others])] += 1
     assert model.oob_score_ == np.mean((votes.argmax(axis=1) == y)[votes.any(axis=1)])
-    assert_array_equal(model.boxes_.labels[model.apply(X)], np.transpose([own.predict(X) for own in model.estimators_]))
+    assert_array_equal(
+        model.boxes_.labels[model.apply(X)], np.transpose([member.predict(X) for member in model.estimators_])
+    )
 
 
 def test_equal_rows_are_judged_once_and_alike():

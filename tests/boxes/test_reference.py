@@ -89,5 +89,7 @@ def test_reference_ensemble(name):
     if merging:
         assert_same_boxes(model.boxes_, expected["boxes"])
     else:
-        own = np.array([member.membership(X) for member in model.estimators_])
-        assert_allclose(np.mean(own / own.sum(axis=2, keepdims=True), axis=0), expected["probabilities"], atol=1e-11)
+        degrees = np.array([member.membership(X) for member in model.estimators_])
+        assert_allclose(
+            np.mean(degrees / degrees.sum(axis=2, keepdims=True), axis=0), expected["probabilities"], atol=1e-11
+        )

@@ -38,7 +38,7 @@ def rule_for(a, b, c, d, ten):
         (c < a < b == d, b - a, (a, b, c, a)),
         (a == b == c == d, np.inf, (a, b, c, d)),
     ]
-    return next((own[1:] for own in further if ten and own[0]), None)
+    return next((case[1:] for case in further if ten and case[0]), None)
 
 
 def contract(one, other, ten):
@@ -56,7 +56,7 @@ def cluster(X, theta, limit, gamma=1, centroids=False, centres=False):
             best = max(able, key=lambda at: membership(boxes[at], x, gamma))
             if centres and membership(boxes[best], x, gamma) < 0.6:
                 best = max(able, key=lambda at: closeness(boxes[at], x))
-            tried, members = [box.copy() for box in boxes], [own + [x] * (at == best) for at, own in enumerate(rows)]
+            tried, members = [box.copy() for box in boxes], [held + [x] * (at == best) for at, held in enumerate(rows)]
             tried[best] = hull(tried[best], x)
             for other in tried[:best] + tried[best + 1 :]:
                 contract(tried[best], other, centres)

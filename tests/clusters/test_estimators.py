@@ -213,7 +213,9 @@ def test_unlabelled_rows_help(learner):
         order = np.random.default_rng(seed).permutation(len(y))
         few, train, test = order[:55], order[:425], order[425:]
         shown = np.where(np.arange(425) < 55, y[train], -1)
-        scores = [clone(learner).fit(*own).score(X[test], y[test]) for own in ((X[train], shown), (X[few], y[few]))]
+        scores = [
+            clone(learner).fit(*training).score(X[test], y[test]) for training in ((X[train], shown), (X[few], y[few]))
+        ]
         gains.append(scores[0] - scores[1])
     assert np.mean(gains) >= 0
 

@@ -26,9 +26,9 @@ def client(tmp_path_factory):
     options = {"host": "127.0.0.1", "dashboard_address": None, "local_directory": tmp_path_factory.mktemp("dask")}
     with (
         LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        Client(cluster, set_as_default=False) as own,
+        Client(cluster, set_as_default=False) as connected,
     ):
-        yield own
+        yield connected
 
 
 @pytest.fixture(scope="module")
@@ -78,7 +78,9 @@ def test_as_good_as_one_process(client, rows, folder, learner):
     "learner", [granum.OnlineGFMM(0.2), granum.AgglomerativeGFMM(0.2), granum.EntropyGFMM(0.2)], ids=repr
 )
 def test_every_row_is_in_a_box_and_threads_do_as_workers_do(client, folder, learner):
-    on_workers, on_threads = (distributed.fit(clone(learner), folder, "status", client=own) for own in (client, None))
+    on_workers, on_threads = (
+        distributed.fit(clone(learner), folder, "status", client=runner) for runner in (client, None)
+    )
     assert on_workers.boxes_.counts.sum() == 49_999 and on_workers.score(UNSEEN, TRUTH) > 0.6
     assert_array_equal(on_workers.boxes_.corners, on_threads.boxes_.corners)
 

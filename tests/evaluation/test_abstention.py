@@ -26,7 +26,7 @@ def test_promises_hold_on_new_rows(classifier):
         return Abstaining(classifier, **promise).fit(X[:4000], Y[:4000])
 
     held = fit(coverage=0.9, per_class=True).predict_set(NEW)[np.arange(len(NEW)), TRUTH]
-    assert [held[own == TRUTH].mean() for own in range(3)] == pytest.approx([0.9] * 3, abs=0.035)
+    assert [held[code == TRUTH].mean() for code in range(3)] == pytest.approx([0.9] * 3, abs=0.035)
     decided = fit(max_error=0.1).decide(NEW)
     answered = np.not_equal(decided, None)
     assert (decided != TRUTH)[answered].mean() < 0.115

@@ -44,14 +44,14 @@ def runtime(rules, X):
     onnx.checker.check_model(model := rules.to_onnx(), full_check=True)
     session, inputs = onnxruntime.InferenceSession(model.SerializeToString()), {}
     X = X.rename(columns=lambda name: " ".join(name.split()))
-    for own in session.get_inputs():
-        cells = X[own.name]
-        if own.type == "tensor(string)":
-            inputs[own.name] = np.array(["" if pd.isna(cell) else str(cell) for cell in cells], object)
-        elif rules.encoder[own.name].kind == "date":
-            inputs[own.name] = ((pd.to_datetime(cells) - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy(float)
+    for column in session.get_inputs():
+        cells = X[column.name]
+        if column.type == "tensor(string)":
+            inputs[column.name] = np.array(["" if pd.isna(cell) else str(cell) for cell in cells], object)
+        elif rules.encoder[column.name].kind == "date":
+            inputs[column.name] = ((pd.to_datetime(cells) - pd.Timestamp(0)) / pd.Timedelta(days=1)).to_numpy(float)
         else:
-            inputs[own.name] = cells.to_numpy(float)
+            inputs[column.name] = cells.to_numpy(float)
     predictions, *probabilities = session.run(None, inputs)
     return predictions.tolist(), probabilities[0] if probabilities else np.zeros((len(X), 0))
 
@@ -69,8 +69,12 @@ def hard_cases(rules, X):
     rng, changed = np.random.default_rng(0), X.copy()
     for name in X.columns:
         column = rules.encoder[" ".join(name.split())]
-        conditions = [own for rule in rules for own in rule.conditions if own.column == column.name]
-        ends = [getattr(own, key, np.inf) for own in conditions for key in ("zero", "full", "lower", "upper", "centre")]
+        conditions = [condition for rule in rules for condition in rule.conditions if condition.column == column.name]
+        ends = [
+            getattr(condition, key, np.inf)
+            for condition in conditions
+            for key in ("zero", "full", "lower", "upper", "centre")
+        ]
         others = ["never seen"] if column.kind == "category" else [end for end in ends if np.isfinite(end)]
         if others and column.kind != "date" and X[name].dtype != bool:
             changed[name] = np.where(
@@ -79,7 +83,7 @@ def hard_cases(rules, X):
                 X[name].astype(object) if column.kind == "category" else X[name],
             )
     return pd.concat(
-        [X, changed.mask((rng.random(X.shape) < 0.15) & np.array([own.kind != "b" for own in X.dtypes]))],
+        [X, changed.mask((rng.random(X.shape) < 0.15) & np.array([dtype.kind != "b" for dtype in X.dtypes]))],
         ignore_index=True,
     )
 
@@ -89,5 +93,5 @@ def differences(runner, rules, X):
     predictions, probabilities = runner(rules, X)
     if not rules.target.labels:
         return 0, np.abs(predictions - rules.predict(X)).max()
-    wrong = sum(own != other for own, other in zip(predictions, rules.predict(X).tolist(), strict=True))
+    wrong = sum(answer != other for answer, other in zip(predictions, rules.predict(X).tolist(), strict=True))
     return wrong, np.abs(probabilities - rules.predict_proba(X)).max()

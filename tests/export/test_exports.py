@@ -43,10 +43,10 @@ def case(name):
     if name == "none":
         rules = replace(rules, rules=(), encoder=model._encode(X).encoder)
     if name == "by hand":
-        own = [Missing("pet"), Missing("bmi", True), OneOf("insured", ("True",)), Ramp("seen", 11_000, 10_970.5)]
+        conditions = [Missing("pet"), Missing("bmi", True), OneOf("insured", ("True",)), Ramp("seen", 11_000, 10_970.5)]
         rules = replace(
             rules,
-            rules=tuple(Rule((one,), at % 2, 400.0 * at + 1) for at, one in enumerate(own)),
+            rules=tuple(Rule((one,), at % 2, 400.0 * at + 1) for at, one in enumerate(conditions)),
             encoder=model._encode(X).encoder,
         )
     return rules, runners.hard_cases(rules, X[:150])
@@ -82,7 +82,7 @@ def test_many_rows_keep_their_order(named):
 
 def test_a_table_imported_as_text_and_other_spellings():
     rules, X = case("text")
-    X = X.assign(smoker=X.smoker.str.upper() + " ", bmi=X.bmi.map(lambda own: "" if pd.isna(own) else str(own)))
+    X = X.assign(smoker=X.smoker.str.upper() + " ", bmi=X.bmi.map(lambda cell: "" if pd.isna(cell) else str(cell)))
     assert runners.differences(runners.sqlite, rules, X)[1] < 1e-8 > runners.differences(runners.python, rules, X)[1]
 
 
@@ -102,5 +102,9 @@ def test_awkward_text_is_in_play():
 
 def test_approximate_rules_say_so():
     exact, rough = case("text")[0], case("boxes")[0]
-    for export in (lambda own: own.to_sql("t"), granum.RuleSet.to_python, lambda own: own.to_onnx().doc_string):
+    for export in (
+        lambda exported: exported.to_sql("t"),
+        granum.RuleSet.to_python,
+        lambda exported: exported.to_onnx().doc_string,
+    ):
         assert ("only approximate" in export(rough), "approximate" in export(exact)) == (True, False)

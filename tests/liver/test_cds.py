@@ -104,9 +104,9 @@ def test_the_demo():
 
 def test_the_embedded_table_is_the_public_one():
     public = pd.read_csv(shared_file("data/liver/ilpd.csv"))
-    own = pd.read_csv(files("granum.liver") / "indian_liver_patients.csv")
-    assert own.iloc[:, :10].equals(public.iloc[:, :10])
-    assert_array_equal(own.diagnosis == "patient", public["class"] == "liver_patient")
+    packaged = pd.read_csv(files("granum.liver") / "indian_liver_patients.csv")
+    assert packaged.iloc[:, :10].equals(public.iloc[:, :10])
+    assert_array_equal(packaged.diagnosis == "patient", public["class"] == "liver_patient")
 
 
 @pytest.mark.parametrize(("method", "published"), [("fmnn", False), ("scfmn", False), ("ssfmm", True)])

@@ -105,7 +105,7 @@ def test_usual_names_and_units(name, header, cell, value):
         ["AST/ALT ratio", "AST ULN", "stage", "mean platelet volume", "age at onset", "salt intake"], 1
     )
     found = read_measures(as_table(pd.DataFrame({header: [cell], **decoys})), {})
-    assert {key: own.values.item() for key, own in found.items()} == {name: pytest.approx(value)}
+    assert {key: score.values.item() for key, score in found.items()} == {name: pytest.approx(value)}
 
 
 @pytest.mark.parametrize(

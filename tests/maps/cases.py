@@ -34,7 +34,9 @@ def covers_half_sphere(model, X):
     radii = np.linalg.norm(centres, axis=1)
     flat = ((centres[:, 0] + 1j * centres[:, 1]) / (radii + centres[:, 2])).reshape(6, 6)
     corner, right, below, across = flat[:-1, :-1], flat[:-1, 1:], flat[1:, :-1], flat[1:, 1:]
-    turns = np.sign([((right - own).conj() * (below - own)).imag * side for own, side in ((corner, 1), (across, -1))])
+    turns = np.sign(
+        [((right - vertex).conj() * (below - vertex)).imag * side for vertex, side in ((corner, 1), (across, -1))]
+    )
     distance, tears = errors(X, centres, (6, 6))
     return abs(turns.sum()) == 50 and np.abs(radii - 1).mean() <= 0.1 and distance <= 0.25 and tears <= 0.02
 
@@ -63,5 +65,7 @@ def bending(shape):
 def step(X, centres, m, weights=1.0, penalty=0.0):
     """`penalty` is a number times `bending`."""
     masses = memberships(X, centres, m).T ** m * weights
-    columns = [np.linalg.solve(np.diag(masses @ ~np.isnan(own)) + penalty, masses @ np.nan_to_num(own)) for own in X.T]
+    columns = [
+        np.linalg.solve(np.diag(masses @ ~np.isnan(column)) + penalty, masses @ np.nan_to_num(column)) for column in X.T
+    ]
     return np.column_stack(columns)

@@ -121,7 +121,9 @@ def test_perception_on_iris_is_as_published():
     model = PerceptionClassifier().fit(X, y)
     counts = [(*stage.decided.values(), stage.undecided) for stage in model.stages_]
     assert counts == [(50, 32, 42, 26), (0, 12, 1, 13), (0, 4, 5, 4), (0, 2, 2, 0)]
-    assert [[(own.lower, own.upper) for own in granules] for granules in model.stages_[0].granules.values()] == [
+    assert [
+        [(granule.lower, granule.upper) for granule in granules] for granules in model.stages_[0].granules.values()
+    ] == [
         [(4.3, 4.9), (4.9, 5.8), (5.8, 7.0), (7.0, 7.9)],
         [(2.0, 2.2), (2.2, 2.3), (2.3, 3.4), (3.4, 3.8), (3.8, 4.4)],
         [(1.0, 1.9), (3.0, 4.5), (4.5, 5.1), (5.1, 6.9)],

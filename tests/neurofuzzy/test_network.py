@@ -13,10 +13,14 @@ from granum.operators import t_norm
 def plain_loss(network, X, y, weights):
     now, (nu, share) = network.numbers, network.numbers.blend
 
-    def node(arguments, own_weights, nu, layer):
-        weighted = [weight * own + (1 - nu) * (1 - weight) for own, weight in zip(arguments, own_weights, strict=True)]
+    def node(arguments, weights, nu, layer):
+        weighted = [
+            weight * degree + (1 - nu) * (1 - weight) for degree, weight in zip(arguments, weights, strict=True)
+        ]
         norm = t_norm(
-            *(np.clip(nu + (1 - 2 * nu) * own, 0, 1) for own in weighted), kind=network.t_norm, p=now.powers[layer]
+            *(np.clip(nu + (1 - 2 * nu) * degree, 0, 1) for degree in weighted),
+            kind=network.t_norm,
+            p=now.powers[layer],
         )
         return (1 - now.alphas[layer]) * sum(weighted) / len(weighted) + now.alphas[layer] * (nu + (1 - 2 * nu) * norm)
 
@@ -26,8 +30,8 @@ def plain_loss(network, X, y, weights):
     if network.gaussian:
         relation = np.exp(-(((now.outputs - now.outputs[:, None]) / np.exp(now.output_log_widths)[:, None]) ** 2))
     sides = [(nu, 1 - share), (1 - nu, share)]
-    implied = sum(part * node([own + (1 - 2 * own) * firing, relation], [1, 1], own, 1) for own, part in sides)
-    degrees = sum(part * node(implied.transpose(1, 0, 2), now.rule_weights, 1 - own, 2) for own, part in sides)
+    implied = sum(part * node([side + (1 - 2 * side) * firing, relation], [1, 1], side, 1) for side, part in sides)
+    degrees = sum(part * node(implied.transpose(1, 0, 2), now.rule_weights, 1 - side, 2) for side, part in sides)
     shares = degrees if network.answer == "sum" else (degrees + 1e-9) / (degrees + 1e-9).sum(axis=1, keepdims=True)
     if network.answer == "classes":
         return -weights @ np.log(shares[np.arange(len(y)), y.astype(int)])
@@ -73,6 +77,6 @@ def test_gradient(kind, mixing, answer, gaussian):
 )
 def test_check_values(kind, blend, changes, expected):
     parts = [[0], [1]], [[0], [0]], [[1], [1]], [1, 1], [0, 1], [0, 0], np.ones((2, 2)), blend, [1] * 3, [2] * 3
-    numbers = Numbers(*(np.array(own, float) for own in Numbers(*parts)._replace(**changes)))
+    numbers = Numbers(*(np.array(values, float) for values in Numbers(*parts)._replace(**changes)))
     network = Network(numbers, kind, "mean", "relation" not in changes, blend[1] > 0, False)
     assert_allclose(run(network, np.array([[0.25]]))[2], expected, atol=1e-6, rtol=0)

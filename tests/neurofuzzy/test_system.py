@@ -95,7 +95,7 @@ def test_a_saved_system_serves_the_commands():
 
 def test_a_network_starts_where_the_expert_stopped():
     terms = {"low": Gaussian(0, np.sqrt(0.5)), "high": Gaussian(1, np.sqrt(0.5))}
-    expert = FuzzySystem({"x": terms}, {"y": terms}, [f"IF x is {own} THEN y is {own}" for own in terms])
+    expert = FuzzySystem({"x": terms}, {"y": terms}, [f"IF x is {term} THEN y is {term}" for term in terms])
     table = pd.DataFrame({"x": np.linspace(0, 1, 101), "other": np.arange(101) % 7})
     model = granum.NeuroFuzzyRegressor(init=expert, max_steps=0).fit(table, table.x**2)
     assert model.predict(table)[25] == pytest.approx(0.430069, abs=1e-6)
