@@ -55,3 +55,11 @@ def awkward_patients():
     names = ["age\n\"in\" 'years'", "=bmi; -- <script>alert(1)</script>", "smoker is $a^$ IF", "pet's {{name}} */"]
     labels = {"ill": "<script>alert('ill')</script>", "well": "=well; 'ok' \"then\"", "other": "two\nlines"}
     return X.set_axis(names, axis=1), y.map(labels).rename("status'\n--")
+
+
+def visits(n_patients, n_visits=6, seed=0):
+    """Invented visits, which are much alike within a patient. The outcome is a coin that is tossed for each patient."""
+    rng, patient = np.random.default_rng(seed), np.arange(n_patients).repeat(n_visits)
+    X = pd.DataFrame(rng.normal(size=(n_patients, 4))[patient], columns=["height", "weight", "pulse", "sodium"])
+    X[["weight", "pulse"]] += rng.normal(0, 0.02, (len(X), 2))
+    return X.assign(patient_id=patient), rng.choice(["ill", "well"], n_patients)[patient]
