@@ -97,7 +97,8 @@ def _spread(examples: Examples, unlabelled: Any, settings: Settings) -> tuple[ND
 
     data, y, n_classes = examples.data, np.asarray(examples.y, np.intp), len(examples.target.labels)
     unlabelled = unlabelled[settings.rng.permutation(len(unlabelled))[:SPREADING_ROWS]]
-    nodes = make_nodes(Encoded(data.encoder, np.vstack([data.matrix, unlabelled])))
+    groups = None if data.groups is None else np.pad(data.groups, (0, len(unlabelled)))  # Only labels are held out.
+    nodes = make_nodes(Encoded(data.encoder, np.vstack([data.matrix, unlabelled]), groups))
     spreading = spread_over(nodes, np.append(y, np.full(len(unlabelled), -1)), n_classes, settings.n_threads)[0]
     kept = np.flatnonzero(spreading.reached[nodes.of_rows])[: len(y) + MAX_EXTRA]
     answers = spreading.chances(len(y))[1][nodes.of_rows[kept], int(n_classes == 2) :]
