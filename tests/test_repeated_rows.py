@@ -39,7 +39,9 @@ def test_out_of_bag_rows_are_of_other_patients(options):
 
 def test_later_visits_of_the_same_patients_make_no_model_sure(tmp_path):
     granum.save(granum.OnlineGFMM().fit(X[::2], Y[::2]), tmp_path / "model.granum")
-    model = granum.load(tmp_path / "model.granum").partial_fit(X[1::2], Y[1::2])
+    model = granum.load(tmp_path / "model.granum")
+    for visit in 1, 3, 5:
+        model.partial_fit(X[visit::6], Y[visit::6])
     assert log_loss(TRUTH, model.predict_proba(NEW)) < 0.8
 
 

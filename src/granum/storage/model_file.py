@@ -130,6 +130,8 @@ def _upgrade_format_1(record: Any) -> None:
     """Give a record of format 1, and all those inside it, the keys that format 2 added, with their old meaning."""
     if isinstance(record, dict) and {"kind", "categories", "day_first"} <= record.keys():
         record.update(year_first=False, first_year=1930, levels=[], missing=[], label="")
+    if isinstance(record, dict) and record.get("type") == "calibration":
+        record.update(grouped=False)
     for part in record.values() if isinstance(record, dict) else record if isinstance(record, list) else ():
         _upgrade_format_1(part)
 

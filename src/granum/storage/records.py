@@ -50,7 +50,7 @@ PLAIN: dict[str, tuple[Any, dict[str, str]]] = {
             unlabelled="marker",
         ),
     ),
-    "calibration": (Calibration, _keys("memberships labels totals chosen", fresh="n_fresh")),
+    "calibration": (Calibration, _keys("memberships labels totals chosen grouped", fresh="n_fresh")),
     "vote calibration": (VoteCalibration, _keys("floor power")),
     "triangle": (Triangle, _keys("start peak stop")),
     "trapezoid": (Trapezoid, _keys("start rise fall stop")),
