@@ -165,6 +165,7 @@ def test_other_names_show_no_order(names):
 
 
 LEVELS = ["seed", "bud", "bloom", "fruit"]
+ARROW = pa.table({"a": pa.DictionaryArray.from_arrays([2, 0, None], LEVELS, ordered=True)})
 
 
 @pytest.mark.parametrize(
@@ -172,7 +173,8 @@ LEVELS = ["seed", "bud", "bloom", "fruit"]
     [
         pd.DataFrame({"a": pd.Categorical(["bloom", "seed", None], LEVELS, ordered=True)}),
         pl.DataFrame({"a": ["bloom", "seed", None]}, {"a": pl.Enum(LEVELS)}),
-        pa.table({"a": pa.DictionaryArray.from_arrays([2, 0, None], LEVELS, ordered=True)}),
+        ARROW,
+        ARROW.to_pandas(types_mapper=pd.ArrowDtype),
     ],
 )
 def test_a_frames_order_is_kept(frame):

@@ -165,6 +165,9 @@ class Table:
         if self.names[position] in self.declared or self._array(position) is not None:
             return self.declared.get(self.names[position], ())
         series = self._series(position)
+        if series.dtype == nw.Categorical and self.data.implementation.is_pandas():  # It may be Arrow's dictionary.
+            in_arrow = hasattr(series.to_native().dtype, "pyarrow_dtype")
+            series = nw.new_series("", series.to_arrow(), backend="pyarrow") if in_arrow else series
         if series.dtype not in (nw.Categorical, nw.Enum) or not nw.is_ordered_categorical(series):
             return ()
         levels = series.dtype.categories if series.dtype == nw.Enum else series.cat.get_categories().to_list()
