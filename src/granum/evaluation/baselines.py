@@ -45,7 +45,7 @@ class Baseline(BaseEstimator):
             self._learn_columns(data)
             X = self._prepare(data)
             model = self._learn(X, y, weights, splits) if splits and X.shape[1] else None
-        self.model_ = model or (DummyRegressor() if self.numeric_ else DummyClassifier()).fit(X, y, weights)
+        self.model_ = self._guesser().fit(X, y, weights) if model is None else model
         return self
 
     def predict(self, data: Encoded) -> Matrix:
@@ -59,6 +59,9 @@ class Baseline(BaseEstimator):
     def count_conditions(self) -> int:
         """Return the size of the fitted model, in splits or coefficients."""
         return 0 if isinstance(self.model_, DummyClassifier | DummyRegressor) else self._count()
+
+    def _guesser(self) -> Any:
+        return DummyRegressor() if self.numeric_ else DummyClassifier()
 
     def _inner_splits(self, data: Encoded, y: NDArray[Any]) -> list[Split]:
         """Return splits whose training rows vary in their target, and have every class of their test rows."""
@@ -173,7 +176,11 @@ class LinearModel(Baseline):
             if found >= best[0]:
                 break
             best = found, penalty
-        return fit(clone(template), best[1], slice(None))
+        with np.errstate(divide="ignore"):
+            guessing = sum(
+                loss(self._guesser().fit(X[train], y[train], weights[train]), test) for _, train, test in trials
+            )
+        return fit(clone(template), best[1], slice(None)) if best[0] < guessing else None
 
     def _count(self) -> int:
         return int(self.model_.coef_.size)

@@ -22,7 +22,8 @@ from granum.models.small_cells import MIN_ROWS
 THIS_MODEL, GUESSING, AT_MOST = "this_model", "always_guessing", "at most "
 DECIDING = {"classes": "auc", "numbers": "r2"}  # By `Target.kind`: the score by which models are compared.
 # Folds share most of their training rows, so their errors are correlated, and the rows alone show too little variance.
-FOLD_INFLATION = 1.0
+# The first factor is from simulation. The second is the limit where neither model has found anything.
+FOLD_INFLATION, DIFFERENCE_INFLATION = 1.25, 2.0
 INTERVAL = {"value": pl.Float64, "low": pl.Float64, "high": pl.Float64}
 
 
@@ -159,7 +160,7 @@ class Evaluation:
     def lead(self, model: str, other: str) -> Estimate:
         """Return the paired difference between two models in the deciding score."""
         one, another = (self._statistics[name][self.deciding_metric] for name in (model, other))
-        return self._estimate(one.minus(another))
+        return one.minus(another).estimate(self.groups, DIFFERENCE_INFLATION if len(self.folds) > 1 else 1)
 
     @cached_property
     def subgroups(self) -> pl.DataFrame | None:

@@ -10,6 +10,7 @@ from granum.tables.encoder import Encoded
 
 N_FOLDS = 5
 PAST = 2 / 3  # Of the rows, where groups are held out too.
+MAX_LEVELLED = 0.15  # Of a class's training rows, that may go to make all splits alike.
 Rows = NDArray[np.intp]
 
 
@@ -39,7 +40,8 @@ def draw_splits(
     sizes = np.bincount(codes)  # Groups are dealt by their mean class, and then by size, so that folds come out alike.
     order = np.unique(np.c_[np.bincount(codes, strata[tested]) / sizes, sizes], axis=0, return_inverse=True)[1]
     folds = stratified_group_folds(first[codes], order[codes], max(min(n_folds, len(first)), 2), rng)
-    return [Split(np.flatnonzero(~np.isin(groups, groups[tested[fold]])), tested[fold]) for fold in folds]
+    trains = [np.flatnonzero(~np.isin(groups, groups[tested[fold]])) for fold in folds]
+    return [Split(train, tested[fold]) for train, fold in zip(_level(trains, strata, groups, rng), folds, strict=True)]
 
 
 def split_by_time(times: NDArray[np.float64], tested: Rows, n_folds: int, folds: list[Split] | None) -> list[Split]:
@@ -61,3 +63,20 @@ def split_by_time(times: NDArray[np.float64], tested: Rows, n_folds: int, folds:
             for start, stop in zip(starts, [*starts[1:], np.inf], strict=True)
         ]
     return [split for split in splits if len(split.train) and len(split.test)]
+
+
+def _level(trains: list[Rows], strata: NDArray[Any], groups: Rows, rng: np.random.Generator) -> list[Rows]:
+    """Leave a few rows out, group by group, so that every training set has as many of a class.
+
+    Groups seldom divide evenly. A fold with more of a class would be answered by a model that has seen less of it,
+    which pulls the pooled AUC of a useless model below a half (Austin, Pe'er and Korem, 2024).
+    """
+    classes = np.unique(strata[strata >= 0])
+    for code in classes if trains and len(classes) > 1 else []:
+        counts = np.array([np.count_nonzero(strata[train] == code) for train in trains])
+        if counts.min() >= (1 - MAX_LEVELLED) * counts.max():
+            for at, train in enumerate(trains):
+                rows = train[strata[train] == code]
+                rows = rows[np.argsort(rng.random(groups.max() + 1)[groups[rows]], kind="stable")]
+                trains[at] = np.setdiff1d(train, rows[counts.min() :])
+    return trains
