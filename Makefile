@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters benchmark-ensembles benchmark-neurofuzzy benchmark-maps benchmark-deploying benchmark-liver benchmark-everything benchmark-scale thesis
+.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters benchmark-ensembles benchmark-neurofuzzy benchmark-maps benchmark-evaluation benchmark-deploying benchmark-liver benchmark-everything benchmark-scale thesis
 
 demo: $(VENV)/installed
 	@$(BIN)/granum demo
@@ -30,6 +30,9 @@ benchmark-neurofuzzy: $(VENV)/installed-dev .venv-fuzzy/installed
 
 benchmark-maps: .venv-maps/installed
 	.venv-maps/bin/python benchmarks/maps.py $(ARGS)
+
+benchmark-evaluation: .venv-evaluation/installed
+	.venv-evaluation/bin/python benchmarks/evaluation.py $(ARGS)
 
 benchmark-deploying: $(VENV)/installed-dev
 	.ci/with-postgres $(BIN)/python benchmarks/deploying.py $(ARGS)
