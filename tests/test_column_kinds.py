@@ -87,6 +87,13 @@ def test_a_report_shows_variable_labels():
     assert "q1 (Pain &lt;at&gt; rest)" in Path("r.html").read_text("utf-8")
 
 
+def test_a_picture_has_levels_and_times_on_its_axes():
+    X, score = visits()
+    ax = granum.plots.boxes(granum.OnlineGFMM(theta=0.5).fit(X[["pain", "arrival"]], score > 2))
+    assert {"none", "worst"} <= {tick.get_text() for tick in ax.get_xticklabels()}
+    assert "00:00" in {tick.get_text() for tick in ax.get_yticklabels()}
+
+
 def test_a_file_of_format_2_still_opens():
     rules = granum.load(Path(__file__).parent / "storage" / "format-2.granum")
     rows = pd.DataFrame({"pain": ["mild", "severe"], "seen": ["18:00", "20:00"], "born": ["20-01-15", "07-01-15"]})

@@ -12,6 +12,7 @@ from tests.cli.test_commands import run
 from tests.export.runners import hard_cases
 from tests.helpers import awkward_patients, patients
 from tests.report.browser import chromium, show, type_cases
+from tests.test_column_kinds import visits
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +76,17 @@ def test_a_number_from_dates(browser):
     assert "seen" in model.rules_.columns
     assert_allclose(type_cases(browser, model.rules_, X[:50])[1][:, 0], model.predict(X[:50]))
     assert ".123" not in page
+
+
+def test_the_form_takes_levels_times_limits_and_sentinels(browser):
+    X, y = visits(300)
+    X["pain"] = X.pain.cat.rename_categories(["none", "slight", "mild", "moderate", "severe"])
+    model, _ = report(X, y)
+    show(browser, "r.html")
+    assert [model.rules_.encoder[name].kind for name in ("pain", "arrival")] == ["ordered", "time"]
+    cases = X[:30].astype(object)
+    cases.loc[1:3, "lab"], cases.loc[4, "pain"] = ["<-1", ">= 1.5", "-999"], None
+    assert_allclose(type_cases(browser, model.rules_, cases)[1][:, 0], model.predict(cases))
 
 
 def test_the_page_has_the_words_of_the_print():
