@@ -208,6 +208,13 @@ def test_net_effects_are_the_partial_dependence():
         replace(RULES, decision="best").effects(X)
 
 
+def test_an_ordered_column_has_an_effect_at_every_level():
+    text = "IF pain is high (0 at none, full at bad) THEN y +4\nStart: 0\n"
+    text += "Columns: pain is ordered as none, mild, bad, worst."
+    effects = RuleSet.parse(text).effects([["none"]]).select("value", "points")
+    assert effects.rows() == [("none", 0), ("mild", 2), ("bad", 4), ("worst", 4), (None, 2)]
+
+
 def test_users_text_stays_text():
     column = Column("<b>x</b>", "category", ("a or b", "\x1b[2J"))
     rule = Rule((OneOf(column.name, column.categories),), 0, 1)

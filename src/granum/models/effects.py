@@ -46,9 +46,9 @@ class Effect:
 
     @property
     def landmarks(self) -> Values:
-        """The values that a table of the effect needs: every category or every bend, and a missing value."""
+        """The values that a table of the effect needs: every category, level or bend, and a missing value."""
         bends = {value for condition in self.conditions for value in (*condition.break_points, *condition.extent)}
-        return np.array([*(range(len(self.column.categories)) or sorted(bends) or [0]), np.nan])
+        return np.array([*(range(len(self.column.categories or self.column.levels)) or sorted(bends) or [0]), np.nan])
 
     def at(self, values: Values) -> dict[int, Values]:
         """Return, by outcome, the points that the rows would gain on average if they all had each of these values."""
@@ -137,6 +137,10 @@ def _label_values(rules: RuleSet, effect: Effect, points: Values) -> list[tuple[
 def _show_value(effect: Effect, value: float) -> str | None:
     if np.isnan(value):
         return None
-    if effect.column.categories or not all(condition.tests_missing for condition in effect.conditions):
+    if (
+        effect.column.categories
+        or effect.column.levels
+        or not all(condition.tests_missing for condition in effect.conditions)
+    ):
         return effect.column.show(value if effect.column.kind == "date" else float(f"{value:.12g}"))
     return "not missing"

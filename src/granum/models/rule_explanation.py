@@ -121,7 +121,7 @@ class RuleExplanation(Explanation):
             if conditions[0].lists_all_categories:
                 yield from fill(f"{told}, which has the degree {_show_degree(degree)}", "  ", 2)
                 continue
-            if phrase != told and not phrase.startswith(f"{told} (not "):
+            if phrase != told and not phrase.startswith((f"{told} (not ", f"{told} (or ")):
                 told += f", which {'counts as' if self._is_unknown(name, row) else 'is'} {glue_brackets(said)}"
             yield from fill(told + f" to degree {_show_degree(degree)}" * bool(degree < 1), "  ", 2)
 

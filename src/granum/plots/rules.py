@@ -165,7 +165,7 @@ def waterfall(rules: Any, X: Any, row: int = 0, *, ax: Any = None) -> Any:
 def column_effects(rules: Any, X: Any, *, columns: Any = None, axes: Any = None) -> NDArray[Any]:
     """Draw a panel for each column: its net effect on the score, as `RuleSet.effects` gives it for the rows of `X`.
 
-    `columns` are by default the twelve that matter most.
+    `columns` are by default the twelve that matter most. A panel shows up to eight categories, the named ones first.
 
     Examples
     --------
@@ -252,6 +252,6 @@ def _lay_out_categories(
         places = np.select(
             [values == code for code in shown] or [np.zeros(len(values), bool)], range(len(shown)) or [0], np.nan
         )
-    slant = {"rotation": 30, "ha": "right"} if sum(map(len, names)) > 30 else {}
+    slant = {"rotation": 30, "ha": "right"} if len(names) * max(map(len, names), default=0) > 30 else {}
     ax.set_xticks(range(len(names)), [style.label(name, 16, 1) for name in names], fontsize="small", **slant)
     return np.linspace(-0.5, len(names) - 0.5, len(names) + 1), places, points
