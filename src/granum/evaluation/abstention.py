@@ -305,7 +305,9 @@ def set_thresholds(wrapper: Abstaining, evaluation: Evaluation) -> Evaluation:
         raise InputError("Abstaining needs a model that answers with the table's classes, and with no others.")
     wrapper.adopt(evaluation.model, probabilities, truth)
     decided, sets = decide_in_parts(wrapper.promise_for(truth), probabilities, truth.values, evaluation.groups)
-    check = PromiseCheck.tally(wrapper.thresholds_, decided, sets if wrapper.gives_sets else None, truth.values)
+    check = PromiseCheck.tally(
+        wrapper.thresholds_, decided, sets if wrapper.gives_sets else None, truth.values, evaluation.weights
+    )
     return replace(evaluation, model=wrapper, promise=check)
 
 
@@ -313,7 +315,7 @@ def apply_thresholds(wrapper: Abstaining, evaluation: Evaluation) -> Evaluation:
     """Return the evaluation of a fitted wrapper's classifier on another table, with what the thresholds do there."""
     thresholds, probabilities = wrapper.thresholds_, evaluation.answers[THIS_MODEL]
     sets = thresholds.sets(probabilities) if wrapper.gives_sets else None
-    check = PromiseCheck.tally(thresholds, thresholds.decide(probabilities), sets, evaluation.truth)
+    check = PromiseCheck.tally(thresholds, thresholds.decide(probabilities), sets, evaluation.truth, evaluation.weights)
     return replace(evaluation, model=wrapper, promise=check)
 
 

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from granum.intervals import mean_of
 from granum.models.text import show_class
 from granum.models.thresholds import Promise, Thresholds, find_thresholds
 from granum.tables.targets import Target
@@ -21,22 +22,25 @@ class PromiseCheck(NamedTuple):
     decided: NDArray[Any]  # Each row's class, or -1.
 
     @classmethod
-    def tally(cls, thresholds: Thresholds, decided: NDArray[Any], sets: Any, truth: NDArray[Any]) -> "PromiseCheck":
+    def tally(
+        cls, thresholds: Thresholds, decided: NDArray[Any], sets: Any, truth: NDArray[Any], weights: NDArray[np.float64]
+    ) -> "PromiseCheck":
         """Return the shares of these decisions and, unless they are None, of these prediction sets."""
         answered, positive = decided >= 0, thresholds.positive
-        hits, cleared = {"answered": answered, "error": (decided != truth)[answered]}, answered & (decided != positive)
+        cleared = answered & (decided != positive)
+        found = {"answered": mean_of(answered, weights), "error": mean_of(decided != truth, weights * answered)}
         if thresholds.flagging is not None:
-            hits |= {"sensitivity": ~cleared[truth == positive], "cleared": cleared}
+            found["sensitivity"] = mean_of(~cleared, weights * (truth == positive))
+            found["cleared"] = mean_of(cleared, weights)
         if sets is not None:
-            hits |= {"coverage": sets[np.arange(len(truth)), truth]}
-        return cls(
-            thresholds, {name: float(rows.mean()) if len(rows) else None for name, rows in hits.items()}, decided
-        )
+            found["coverage"] = mean_of(sets[np.arange(len(truth)), truth], weights)
+        shares = {name: None if np.isnan(share.value) else float(share.value) for name, share in found.items()}
+        return cls(thresholds, shares, decided)
 
     def describe(self, target: Target) -> Iterator[str]:
         """Say it in sentences."""
         flagging, confident = self.thresholds.flagging, self.thresholds.confident
-        shown = {name: f"{share or 0:.1%}" for name, share in self.shares.items()}
+        shown = {name: "none" if share is None else f"{share:.1%}" for name, share in self.shares.items()}
         if flagging is not None:
             yield (
                 f"Screening: the answer is {show_class(target, self.thresholds.positive)} from a probability of "

@@ -82,6 +82,10 @@ class Evaluation:
         return self.test.codes[self.tested]
 
     @property
+    def weights(self) -> Floats:
+        return self.test.weights[self.tested]
+
+    @property
     def notices(self) -> Sequence[Warning]:
         return self.task.notices
 
@@ -172,13 +176,15 @@ class Evaluation:
         lines: list[tuple[Any, ...]] = []
         for name, rows in self.test.subgroups.cells(self.tested).items():
             scored, size = self._scored(self.subject).take(rows), int(rows.sum())
-            found = describe_rows(scored) if size >= MIN_ROWS and scored.weights.any() else {}
+            if size < MIN_ROWS or not scored.weights.any():
+                lines.append((name, *[None] * 5))
+                continue
+            found = describe_rows(scored)
             if self.positive is not None and np.bincount(scored.truth, minlength=2).min() < MIN_ROWS:
-                found.pop("observed", None)
-            elif found:
+                del found["observed"]
+            else:
                 found |= SCORERS[self.task.target.kind](scored)
             lines += [(name, size, key, *self._estimate(statistic, rows)) for key, statistic in found.items()]
-            lines += [] if found else [(name, *[None] * 5)]
         return _frame(lines, {"subgroup": pl.String, "rows": pl.Int64, "metric": pl.String, **INTERVAL})
 
     @cached_property
@@ -200,7 +206,7 @@ class Evaluation:
         if (positive := self.positive) is None or not self.folds:
             return None
         risks = {model: self._scored(model).answers[:, positive] for model in self.answers}
-        events, weights = self.truth == positive, self.test.weights[self.tested]
+        events, weights = self.truth == positive, self.weights
         curves = {
             name: net_benefit(events, values, weights)
             for name, values in (risks | {"treat_all": 0 * weights + 1}).items()
@@ -272,7 +278,7 @@ class Evaluation:
                 ):  # Rivals screen at the same sensitivity.
                     risks = answers[:, positive]
                     flagged = risks >= np.quantile(risks[events], 1 - flagged[events].mean(), method="lower")
-        return Scored(truth, answers, self.test.weights[self.tested], positive, flagged)
+        return Scored(truth, answers, self.weights, positive, flagged)
 
 
 def _frame(lines: list[Any], schema: dict[str, Any]) -> pl.DataFrame:

@@ -24,7 +24,7 @@ class Subgroups(NamedTuple):
 
     @classmethod
     def read(cls, table: Table, position: int) -> "Subgroups":
-        """A number or date of more than a few values is cut at its quartiles."""
+        """A number or date of more than a few values is cut at its quartiles, each in the band below it."""
         try:
             column, values = type_column(table, position)
         except TableError:
@@ -36,7 +36,7 @@ class Subgroups(NamedTuple):
             cuts = np.unique(np.nanquantile(values, np.arange(1, N_BANDS) / N_BANDS, method="lower"))
             cuts = cuts if column.kind != "number" else np.unique([float(f"{cut:.4g}") for cut in cuts])
             ends = list(map(column.show, cuts))
-            names = [f"up to {ends[0]}", *(f"over {a}, up to {b}" for a, b in pairwise(ends))]
+            names = [f"up to {ends[0]}", *(f"{a} to {b}" for a, b in pairwise(ends))]
             names, codes = [*names, f"over {ends[-1]}"], np.searchsorted(cuts, values)
         return cls(column.name, [*names, MISSING], np.where(np.isnan(values), len(names), codes))
 

@@ -16,7 +16,7 @@ BY_SUBGROUP = ("observed", "predicted", "flagged", "auc", "accuracy", "r2", "mae
 SHARES = ("accuracy", "balanced_accuracy", "sensitivity", "specificity", "ppv", "npv", "flagged")
 RIVALS = {"linear_model": "the linear model", "decision_tree": "the decision tree"}
 VERDICTS = {"better": "better than", "level": "level with", "worse": "worse than"}
-MAX_LISTED_RULES, MAX_NAME_LENGTH = 30, 22
+MAX_LISTED_RULES, MAX_NAME_LENGTH = 30, 24
 
 
 def show_evaluation(evaluation: Evaluation) -> str:
@@ -25,7 +25,7 @@ def show_evaluation(evaluation: Evaluation) -> str:
     table = [paragraphs([f"On held-out rows ({evaluation.method}):"]), *align(tabulate_briefly(evaluation), 2)]
     parts = ["\n".join(table), paragraphs([*state_verdict(evaluation), *_tell_returns(evaluation)])]
     if by_subgroup := tabulate_subgroups(evaluation, BY_SUBGROUP):
-        parts.append("\n".join(align([[printable(name)[:MAX_NAME_LENGTH], *cells] for name, *cells in by_subgroup], 2)))
+        parts.append("\n".join(align([[_shorten(printable(name)), *cells] for name, *cells in by_subgroup], 2)))
     return "\n\n".join(filter(None, [*parts, *(paragraphs([text]) for text in tell_promise(evaluation))]))
 
 
@@ -141,6 +141,10 @@ def _tell_returns(evaluation: Evaluation) -> Iterator[str]:
             named = f"{'rules' if len(part) > 1 else 'rule'} {_join(list(map(str, part['rule'])))}"
             told.append(f"{named} in {count or 'none'}" if told else f"{named} came back in {count or 'none'}")
         yield f"Of {n_folds} folds, {'; '.join(told)}."
+
+
+def _shorten(name: str) -> str:
+    return name if len(name) <= MAX_NAME_LENGTH else f"{name[: MAX_NAME_LENGTH - 3]}..."
 
 
 def _join(items: list[str]) -> str:

@@ -48,7 +48,7 @@ def write_fit_report(evaluation: Evaluation, path: str | PathLike[str]) -> None:
 def _lay_out_scores(evaluation: Evaluation) -> dict[str, Any]:
     target, truth, answers = evaluation.task.target, evaluation.truth, evaluation.answers[evaluation.subject]
     answered = ~np.isnan(answers.reshape(len(truth), -1)[:, 0])
-    truth, answers, weights = truth[answered], answers[answered], evaluation.test.weights[evaluation.tested][answered]
+    truth, answers, weights = truth[answered], answers[answered], evaluation.weights[answered]
     later = evaluation.over_time
     return {
         "method": evaluation.method,

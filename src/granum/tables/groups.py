@@ -85,8 +85,9 @@ def guess_groups(
         return data, None
     data = group_by(table, position, data, column_types)
     notice(
-        f"{table.locate(position)}: rows with the same value are taken to be of one patient, customer or device, and "
-        "are held out together. --group and --no-group settle that."
+        f"{table.locate(position)}: rows with the same value are taken to be of one patient, customer or device. They "
+        "are held out together, and the column is no input unless you state its type. To settle that, use --group or "
+        "--no-group, or groups= in granum.evaluate."
     )
     return data, table.names[position]
 
