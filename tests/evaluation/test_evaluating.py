@@ -91,8 +91,9 @@ def test_time_trains_on_the_past_alone():
         def predict(self, X):
             return np.full(len(X), self.latest_)
 
-    found = evaluate(Latest(), pd.DataFrame({"day": days // 3}), days // 3, time="day").predictions
-    assert found.height > 200 and (found["prediction"] < found["truth"]).all()
+    found = evaluate(Latest(), pd.DataFrame({"day": days // 3}), days // 3, time="day")
+    assert found.predictions.height > 200 and (found.predictions["prediction"] < found.predictions["truth"]).all()
+    assert score(found, "r2", "always_guessing")["value"] < -1
 
 
 def test_rules_on_a_date_are_also_tested_over_time():
@@ -221,3 +222,9 @@ def test_label_says_how_it_does_on_hidden_labels():
     scores = json.loads(run("label", "t.csv", "-t", "status", "--json").stdout)["held_out"]
     assert scores["always_guessing"]["accuracy"] == pytest.approx(y[:60].value_counts(normalize=True).max())
     assert scores["always_guessing"]["accuracy"] < scores["this_model"]["accuracy"] < 1
+
+
+def test_subgroups_of_several_classes_are_scored():
+    X, y = patients(200)
+    found = evaluate(LogisticRegression(), X[NUMBERS], X.smoker, by=y).subgroups.filter(metric="accuracy")
+    assert dict(found.select("subgroup", "rows").rows()) == y.value_counts().to_dict()

@@ -204,5 +204,23 @@ class DecisionTree(Baseline):
         return int(self.model_.get_n_leaves()) - 1
 
 
+class Guessing(Baseline):
+    """The training rows' mean, or their classes' shares."""
+
+    def _learn_columns(self, data: Encoded) -> None:
+        pass
+
+    def _prepare(self, data: Encoded) -> Matrix:
+        return data.matrix[:, :0]
+
+
+BY_NAME = {
+    "gradient_boosting": GradientBoosting,
+    "linear_model": LinearModel,
+    "decision_tree": DecisionTree,
+    "always_guessing": Guessing,
+}
+
+
 def _limit_threads(data: Encoded) -> Any:
     return limit_threads("openmp", 1 if data.matrix.size < THREADED_CELLS else None)

@@ -108,6 +108,11 @@ class Task:
         return find_positive(*self.labels, None if self.pos_label is None else find_class(self.pos_label, self.target))
 
     @property
+    def grouping(self) -> str:
+        """The words that add the groups, if there are any, to a method's name."""
+        return "" if self.whole.groups is None else f", by {quote(self.group_name)}"
+
+    @property
     def role(self) -> str:
         return "regressor" if self.target.is_numeric else "classifier"
 

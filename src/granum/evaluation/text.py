@@ -136,7 +136,7 @@ def _tell_returns(evaluation: Evaluation) -> Iterator[str]:
     n_folds, rules = len(evaluation.fold_rules), evaluation.rules
     if n_folds > 1 and rules is not None and 0 < len(rules) <= MAX_LISTED_RULES:
         by_count = rules.sort("folds", descending=True, maintain_order=True).group_by("folds", maintain_order=True)
-        told = []
+        told: list[str] = []
         for (count,), part in by_count:
             named = f"{'rules' if len(part) > 1 else 'rule'} {_join(list(map(str, part['rule'])))}"
             told.append(f"{named} in {count or 'none'}" if told else f"{named} came back in {count or 'none'}")

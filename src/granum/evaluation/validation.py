@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 
 from granum.evaluation.held_out import HeldOut, answer_rows, fit_rows, predict_held_out
-from granum.evaluation.result import THIS_MODEL, Evaluation
+from granum.evaluation.result import GUESSING, THIS_MODEL, Evaluation
 from granum.evaluation.splits import N_FOLDS, Split, draw_splits, split_by_time
 from granum.evaluation.task import Task
 from granum.messages import InputError, TableError, check_number, notice, quote
@@ -35,7 +35,7 @@ def fit_model(model: Any, task: Task) -> Any:
 
 def choose_splits(task: Task, cv: Any = None) -> tuple[list[Split], str]:
     """Return the splits that `cv` or else the task asks for, and their method in words."""
-    within = f", by {quote(task.group_name)}" * (task.whole.groups is not None)
+    within = task.grouping
     if cv is not None and not isinstance(cv, Integral):
         from sklearn.model_selection import check_cv
 
@@ -80,14 +80,11 @@ def cross_validate(
         found = test(first)
         if len(first) < len(splits):
             if _is_enough(Evaluation(model, task, task.summary, "", [first[0].test], {THIS_MODEL: found.answers})):
-                splits, method = (
-                    first,
-                    method.replace(f"{len(splits)}-fold cross-validation", f"{len(found.answers):,} drawn at random"),
-                )
+                splits, method = first, _name_one_fold(task, first[0])
             else:
                 found = found.joined(test(splits[1:]))
     with progress_part(1, 2):
-        answers = {THIS_MODEL: found.answers, **_test_baselines(baselines, task, splits)}
+        answers = {THIS_MODEL: found.answers, **_test_baselines(_with_guessing(baselines, task), task, splits)}
     folds, fold_rules = [split.test for split in splits], [rules for rules in found.findings if rules is not None]
     later = _test_over_time(model, task) if task.times is None and (cv is None or isinstance(cv, Integral)) else None
     return Evaluation(model, task, task.summary, method, folds, answers, fold_rules=fold_rules, over_time=later)
@@ -101,8 +98,7 @@ def validate(model: Any, test: Task, training: Task | None = None) -> Evaluation
         assert training
         rival = fit_rows(_baseline(name), *training.training, training.given_weights)
         answers[name] = answer_rows(rival, test.whole.take(rows), test.target)
-    method = f"{len(rows):,} of {test.source or 'another table'}"
-    method += f", by {quote(test.group_name)}" * (test.whole.groups is not None)
+    method = f"{len(rows):,} of {test.source or 'another table'}{test.grouping}"
     summary = training.summary if training else replace(test.summary, verb="Tested on")
     return Evaluation(model, training or test, summary, method, [rows], answers, test)
 
@@ -113,8 +109,7 @@ def score_on_sample(model: Any, task: Task, test: NDArray[np.intp]) -> Evaluatio
         return Evaluation(model, task, task.summary)
     split = Split.testing(test, len(task.codes))
     answers = {THIS_MODEL: answer_rows(model, task.whole.take(test), task.target)}
-    within = f", by {quote(task.group_name)}" * (task.whole.groups is not None)
-    method = f"{len(test):,} drawn at random{within}; the baselines saw only {len(split.train):,}"
+    method = f"{_name_one_fold(task, split)}; the baselines saw only {len(split.train):,}"
     return Evaluation(model, task, task.summary, method, [test], answers | _test_baselines(BASELINES, task, [split]))
 
 
@@ -126,11 +121,8 @@ def compare_models(models: Mapping[str, Any], task: Task, cv: Any = None) -> Eva
     if cv is None and task.times is None and len(task.labelled) >= MANY_ROWS:
         trial = _test_baselines(["linear_model"], task, splits[:1])
         if _is_enough(Evaluation(None, task, task.summary, "", [splits[0].test], trial)):
-            splits, method = (
-                splits[:1],
-                method.replace(f"{len(splits)}-fold cross-validation", f"{len(splits[0].test):,} drawn at random"),
-            )
-    contenders = {**models, **{name: _baseline(name) for name in ("decision_tree", *BASELINES)}}
+            splits, method = splits[:1], _name_one_fold(task, splits[0])
+    contenders = {**models, **{name: _baseline(name) for name in _with_guessing(["decision_tree", *BASELINES], task)}}
     answers, costs = {}, {}
     for number, (name, model) in enumerate(contenders.items()):
         try:
@@ -141,6 +133,15 @@ def compare_models(models: Mapping[str, Any], task: Task, cv: Any = None) -> Eva
         else:
             costs[name] = {"conditions": float(np.mean(sizes)), "seconds": float(np.median(seconds))}
     return Evaluation(None, task, task.summary, method, [split.test for split in splits], answers, costs=costs)
+
+
+def _name_one_fold(task: Task, split: Split) -> str:
+    return f"{len(split.test):,} drawn at random{task.grouping}"
+
+
+def _with_guessing(baselines: Sequence[str], task: Task) -> list[str]:
+    """Over time, even a guess may know only the past."""
+    return [*baselines, *[GUESSING] * (task.times is not None)]
 
 
 def _is_enough(evaluation: Evaluation) -> bool:
@@ -166,9 +167,9 @@ def _test_over_time(model: Any, task: Task) -> Evaluation | None:
 
 
 def _baseline(name: str) -> Any:
-    from granum.evaluation.baselines import DecisionTree, GradientBoosting, LinearModel  # They are slow to import.
+    from granum.evaluation.baselines import BY_NAME  # They are slow to import.
 
-    return {"gradient_boosting": GradientBoosting, "linear_model": LinearModel, "decision_tree": DecisionTree}[name]()
+    return BY_NAME[name]()
 
 
 def _test_baselines(names: Sequence[str], task: Task, splits: Sequence[Split]) -> dict[str, NDArray[np.float64]]:

@@ -14,7 +14,7 @@ from granum.evaluation.task import Task, find_class
 from granum.intervals import Estimate
 from granum.liver.cds import LiverCDS
 from granum.liver.panel import Panel
-from granum.messages import InputError, TableError, quote, quote_some
+from granum.messages import InputError, TableError, quote_some
 from granum.metrics import screening_scores
 from granum.models.conditions import show_name
 from granum.models.rules import RuleSet
@@ -42,10 +42,8 @@ class Study(NamedTuple):
     @property
     def method(self) -> str:
         return (
-            "On held-out rows of the same five folds"
-            + f", by {quote(self.task.group_name)}" * (self.task.whole.groups is not None)
-            + ", with 95% intervals. The fuzzy rules and the linear model flag a patient whose "
-            "probability is at least the training prevalence."
+            f"On held-out rows of the same five folds{self.task.grouping}, with 95% intervals. The fuzzy rules and the "
+            "linear model flag a patient whose probability is at least the training prevalence."
             + "".join(text for name, (*_, text) in CUT_OFFS.items() if name in self.estimates)
             + " Each line counts only the patients that it gives an answer."
             + " PPV and NPV hold only at this table's prevalence."

@@ -24,7 +24,11 @@ from granum.tables.encoder import Cells
 from granum.tables.targets import Target
 
 MAX_CONFUSED = 30  # Classes in the matrix.
-BY_SUBGROUP = (*text.BY_SUBGROUP, "sensitivity", "specificity", "calibration_slope", "calibration_intercept")
+BY_SUBGROUP = (  # One table would be too wide.
+    ("observed", "predicted", "flagged", "accuracy", "r2", "mae"),
+    ("auc", "sensitivity", "specificity"),
+    ("brier", "calibration_slope", "calibration_intercept"),
+)
 
 
 def write_fit_report(evaluation: Evaluation, path: str | PathLike[str]) -> None:
@@ -56,7 +60,7 @@ def _lay_out_scores(evaluation: Evaluation) -> dict[str, Any]:
         "table": text.tabulate_fully(evaluation),
         "positive": text.tell_positive(evaluation),
         "over_time": later and text.tabulate_fully(later),
-        "subgroups": text.tabulate_subgroups(evaluation, BY_SUBGROUP, intervals=True),
+        "subgroups": [text.tabulate_subgroups(evaluation, metrics, intervals=True) for metrics in BY_SUBGROUP],
         "confusion": _confuse(target, truth, answers) if target.labels and len(truth) else None,
         "calibration": _draw_calibration(target, truth, answers, weights, evaluation.positive) if len(truth) else None,
         "decision_curve": _draw_decision_curve(evaluation),
