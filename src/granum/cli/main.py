@@ -1,5 +1,7 @@
 """The commands. Each imports its work when it runs, so that `--help` is instant."""
 
+import atexit
+import gc
 from pathlib import Path
 from typing import Annotated
 
@@ -33,6 +35,8 @@ from granum.cli.settings import ModelOptions
 from granum.messages import InputError
 from granum.registry import list_models
 from granum.tables.source import Source
+
+GC_THRESHOLD = 200_000  # With Python's 700, collecting takes a fifth of the time of the imports.
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -375,4 +379,6 @@ def liver(
 
 
 def main() -> None:
+    gc.set_threshold(GC_THRESHOLD)
+    atexit.register(gc.freeze)  # Python need not search the libraries for cycles as it ends.
     app(prog_name="granum")
