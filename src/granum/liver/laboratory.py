@@ -100,8 +100,10 @@ def _read_cells(table: Table, position: int, name: str) -> tuple[Values, NDArray
             elif unit_text(name, parts[2]) and re.search(r"[^\W\d_]|%", parts[2]):  # Not a flag, as in "80 H".
                 require_unit(name, parts[2], table.locate(position, int(np.argmax(text.codes == at))))
         reading = read_numbers(table, position, text._replace(words=digits), unit="")
-        values, codes = reading.values, text.spread(units, -1)
-        faults = {row: f"{name} {quote(text.words[text.codes[row]])} is not a number" for row in reading.odd.tolist()}
+        limits = np.isin(text.codes, reading.limits)  # A score of "<5" would be only a bound, and pass for a value.
+        values, codes = np.where(limits, np.nan, reading.values), text.spread(units, -1)
+        odd = np.union1d(reading.odd, np.flatnonzero(limits)).tolist()
+        faults = {row: f"{name} {quote(text.words[text.codes[row]])} is not a number" for row in odd}
     values = np.where(np.isinf(values), values, clean_numbers(table, position, np.where(np.isinf(values), 0, values)))
     return values, codes, faults
 
