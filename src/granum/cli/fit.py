@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.base import clone
 
 from granum.cli.console import check_outputs, print_json, progress, say
-from granum.cli.inspect import summarise_rules
 from granum.cli.settings import ModelOptions, make_model
 from granum.evaluation.abstention import Abstaining, set_thresholds
 from granum.evaluation.dataset_summary import DatasetSummary
@@ -21,7 +20,6 @@ from granum.models.small_cells import MIN_ROWS
 from granum.models.text import paragraphs, show_rules
 from granum.registry import estimator_class, find_model
 from granum.storage.endings import check_ending
-from granum.storage.model_file import load, save
 from granum.tables.source import Source
 
 MANY_CONDITIONS, SHOWN_RULES = 100, 8  # Of rules that only approximate a model, which may have hundreds.
@@ -56,6 +54,9 @@ class OutputOptions(NamedTuple):
 
     def deliver(self, result: Any) -> None:
         """Save the model of an `Evaluation` or an `Update`, and show its scores."""
+        from granum.cli.inspect import summarise_rules  # The rules are printed without waiting for these.
+        from granum.storage.model_file import save
+
         model = result.model
         if self.output:
             save(model, self.output)
@@ -135,6 +136,7 @@ def fit_and_test(
 
 def run_update(path: Path, source: Source, target: str | None, outputs: OutputOptions) -> None:
     from granum.evaluation.batches import update_model
+    from granum.storage.model_file import load
 
     outputs = outputs._replace(output=outputs.output or path)
     outputs.check(source.path)
