@@ -63,7 +63,7 @@ class BoxClassifier(TableClassifier, BoxModel):
         """Return for each row the class of the box of highest membership, under the learner's tie rule."""
         samples = self._transform(X, upper)
         if self.class_weight is None:
-            return self.schema_.name_codes(self.decide(self.engines_, samples))
+            return self.schema_.name_codes(self.classify(self.engines_, samples))
         return self.classes_[self._weighted_probabilities(samples).argmax(axis=1)]
 
     def predict_proba(self, X: Any, *, upper: Any = None) -> Values:
@@ -141,7 +141,7 @@ class BoxClassifier(TableClassifier, BoxModel):
         """Return the fitted engines, and the number of passes that they took."""
         raise NotImplementedError
 
-    def decide(self, engines: list[Engine], samples: Samples) -> Codes:
+    def classify(self, engines: list[Engine], samples: Samples) -> Codes:
         """Return the label that these engines give each sample."""
         return engines[0].decide(samples, self._lets_unlabelled_win(engines), self.n_jobs)
 
@@ -181,7 +181,7 @@ class BoxClassifier(TableClassifier, BoxModel):
         """Return the given θ or, under "auto", the one that does best on held-out samples."""
 
         def attempt(theta: float, known: Samples, unseen: Samples) -> Codes:
-            return self.decide(self.grow(start, known, theta)[0], unseen)
+            return self.classify(self.grow(start, known, theta)[0], unseen)
 
         return choose_theta(samples, attempt, self._generator()) if self.theta == "auto" else float(self.theta)
 
@@ -207,7 +207,7 @@ class BoxClassifier(TableClassifier, BoxModel):
     def probabilities(self, samples: Samples) -> Values:
         """Return the probabilities of the samples' classes, before any `class_weight`."""
         first = self._first_label
-        winners = self.decide(self.engines_, samples)
+        winners = self.classify(self.engines_, samples)
         return favour(self.calibration_.probabilities(self.class_memberships(samples), first), winners - first)
 
     # The rest is private.

@@ -163,7 +163,7 @@ class MultiResolutionGFMM(GeneralClassifier):
             engines[-1].learn(variant, as_samples(finer), theta)
         return engines
 
-    def decide(self, engines: list[Engine], samples: Samples) -> Codes:
+    def classify(self, engines: list[Engine], samples: Samples) -> Codes:
         rows, with_unlabelled = np.arange(len(samples.corners)), self._lets_unlabelled_win(engines)
         votes = np.zeros((len(rows), len(engines[0].kind.target.labels) + 1), np.int16)
         for position, engine in enumerate(engines):

@@ -31,9 +31,9 @@ class Compensating(BoxClassifier):
         memberships = super().class_memberships(samples, left_out)
         return memberships if left_out else self._compensated(self.engines_[0], samples, memberships)
 
-    def decide(self, engines: list[Engine], samples: Samples) -> Codes:
+    def classify(self, engines: list[Engine], samples: Samples) -> Codes:
         memberships = engines[0].class_bests(samples, self.n_jobs)[0]
-        scores, winners = self._compensated(engines[0], samples, memberships), super().decide(engines, samples)
+        scores, winners = self._compensated(engines[0], samples, memberships), super().classify(engines, samples)
         if not self._lets_unlabelled_win(engines):
             scores[:, 0] = -np.inf
         overruled = scores[np.arange(len(winners)), winners] < scores.max(axis=1)

@@ -155,7 +155,7 @@ class HyperboxClassifier(PartialFitMixin):
     def probabilities(self, samples: Samples) -> Values:
         return self.voting_.probabilities(self._poll(self.engines_[0], samples), self.calibration_.totals)
 
-    def decide(self, engines: list[Engine], samples: Samples) -> Codes:
+    def classify(self, engines: list[Engine], samples: Samples) -> Codes:
         return self.probabilities(samples).argmax(axis=1) + 1
 
     def reasons(self, samples: Samples) -> tuple[Codes, Values, Values]:

@@ -108,7 +108,7 @@ class ReflexFMN(Compensating, FewLabelsNetwork):
 
     def train(self, start: BoxSet, samples: Samples) -> None:
         super().train(start, samples)
-        decided = self.decide(self.engines_, samples)
+        decided = self.classify(self.engines_, samples)
         self.transduction_ = start.name_codes(np.where(samples.labels, samples.labels, decided))
 
     def grow(self, start: BoxSet, samples: Samples, theta: float) -> tuple[list[Engine], int]:

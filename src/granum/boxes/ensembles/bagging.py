@@ -155,7 +155,7 @@ class HyperboxBagging(Ensemble):
 
     def _decide(self, samples: Samples) -> Codes:
         merged = self.merged_
-        return merged.decide(merged.engines_, samples) if merged else super()._decide(samples)
+        return merged.classify(merged.engines_, samples) if merged else super()._decide(samples)
 
     def _probabilities(self, samples: Samples) -> Values:
         return self.merged_.probabilities(samples) if self.merged_ else super()._probabilities(samples)

@@ -79,7 +79,7 @@ def edit_samples(
         halves = [rows_with(half, rows, groups) for half in np.array_split(first_of_groups(rows, groups), 2)]
         wrong = np.zeros(len(rows), bool)
         for known, tested in (halves, halves[::-1]) if len(halves[1]) else ():
-            wrong[tested] = learner.decide(grow(known), samples.take(tested)) != samples.labels[tested]
+            wrong[tested] = learner.classify(grow(known), samples.take(tested)) != samples.labels[tested]
         return wrong & (samples.labels > 0)
 
     seeds = rng.integers(2**31, size=max_rounds).tolist()

@@ -129,7 +129,7 @@ class Trainer:
         others, merits = keep_features(samples.take(tested[places]), draw.features), np.zeros(len(self.start.slopes))
         if weighing:
             merits[draw.features] = _weigh_features(member, others.take(slice(WEIGHED_ROWS)))
-        answers = member.decide(member.engines_, others)
+        answers = member.classify(member.engines_, others)
         return Trained(member, draw, np.flatnonzero(np.isin(tested, draw.rows)), places, answers, merits)
 
     def _start_of(self, member: BoxClassifier, draw: Draw) -> BoxSet:
@@ -151,7 +151,7 @@ class Trainer:
                 if errors >= enough:  # It can no longer win.
                     break
                 tried.train(start, known)
-                errors += int(np.sum(tried.decide(tried.engines_, test) != test.labels))
+                errors += int(np.sum(tried.classify(tried.engines_, test) != test.labels))
             return errors
 
         finite = not any(hasattr(values, "rvs") for values in search.choices.values())

@@ -359,9 +359,9 @@ def _decide_distinct(member: BoxClassifier, samples: Samples) -> Codes:
     """Return the member's label for each sample. Duplicate rows, which few columns often have, are judged once."""
     rows = samples.corners.reshape(len(samples.corners), -1)
     if len(rows) < 2 * GLANCE or rows.shape[1] > 4 or len(set(rows[:GLANCE].sum(axis=1).tolist())) > 0.9 * GLANCE:
-        return member.decide(member.engines_, samples)
+        return member.classify(member.engines_, samples)
     first, copies = find_duplicates(rows)
-    return member.decide(member.engines_, samples.take(first))[copies]
+    return member.classify(member.engines_, samples.take(first))[copies]
 
 
 def _read_members(members: Sequence[Any], space: Space, n_rows: int) -> list[Draw]:
