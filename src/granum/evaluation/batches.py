@@ -15,6 +15,7 @@ from granum.boxes.updating import UNNAMED, LabelCheck, check_target
 from granum.evaluation.dataset_summary import DatasetSummary
 from granum.evaluation.result import THIS_MODEL, Evaluation
 from granum.evaluation.setting import read_classes, set_task
+from granum.evaluation.splits import Split
 from granum.evaluation.task import Task, TaskOptions
 from granum.evaluation.validation import score_on_sample
 from granum.messages import TableError
@@ -66,7 +67,7 @@ def fit_in_batches(model_for: Callable[[Task], Any], source: Source, options: Ta
         sample, options._replace(group=_find_group(head, options) if options.group is None else options.group)
     )
     model, summary, n_done = model_for(task), task.summary, 0
-    train, test = task.splits[0] if task.splits else (task.labelled, task.labelled[:0])
+    train, test = Split.testing(task.splits[0].test if task.splits else task.labelled[:0], len(task.codes))
     with progress_part(0, n_rows):
         model.fit(task.whole.take(train), task.labels.take(train))
     held = _groups_of(sample, task, test)
