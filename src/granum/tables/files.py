@@ -27,9 +27,9 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".xlsb", ".ods")
 BATCH_BYTES = 2**23
 SNIFFED = 1000  # Characters of a line.
 # In a table of mostly digits, chardet takes a pound sign for a letter of any other code page that it may choose.
-ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-be utf-16-le utf-32 cp1252 cp1254 cp932 gb18030".split()
+ENCODINGS = "ascii utf-8 utf-8-sig utf-16 utf-16-be utf-16-le utf-32 cp1251 cp1252 cp1254 cp1256 cp932 gb18030".split()
 DETECTED_BATCHES = 4  # Of a file that is read in batches, so many show its encoding.
-ENCODING_HINT = "name its encoding, such as cp1250 or cp1251: --encoding, or encoding= in read_table."
+ENCODING_HINT = "name its encoding, such as cp1250 or cp1253: --encoding, or encoding= in read_table."
 
 
 class Sheet(NamedTuple):
