@@ -116,6 +116,8 @@ def score_from_text(text, row):
                 else:
                     firing *= min(max((cell - zero) / (full - zero), 0), 1) if ends else (cell in says) != negated
         scores[outcome] += float(points) * firing
+    if held := re.search(r"Answers: held from (\S+) to (\S+)\. ", text):
+        scores["y"] = min(max(scores["y"], float(held[1])), float(held[2]))
     return scores
 
 

@@ -83,6 +83,8 @@ def write_recipe(rules: RuleSet) -> Recipe:
         score = rules.decision.expression(rules, float(rules.base[outcome]), of_outcome)
         scores.append(add(f"score_{outcome + 1}", score, show_name(name)))
     scores, probabilities = rules.link.export(scores, add)
+    if rules.answer_range:
+        scores = [add("held", ("clip", scores[0], *map(float, rules.answer_range)))]
     return Recipe(
         [_describe_input(rules, name) for name in names],
         steps,

@@ -16,7 +16,7 @@ from granum.models.conditions import CONDITIONS, ESCAPE, Condition, OneOf
 from granum.models.links import DEFAULT_LINKS, LINKS, Link
 from granum.models.phrases import NUMBER, Phrase, allows_marks, unmark_thousands
 from granum.models.rules import Rule, RuleSet
-from granum.models.text import DEGREES, read_class, show_class
+from granum.models.text import DEGREES, DIRECTIONS, read_class, show_class
 from granum.tables import words
 from granum.tables.columns import Column
 from granum.tables.dates import DEFAULT_FIRST_YEAR
@@ -60,6 +60,8 @@ def parse_rules(text: str) -> RuleSet:
     link = parser.link or DEFAULT_LINKS[target.kind]
     found = RuleSet(tuple(rules), parser.find_base(target), target, encoder, decision=parser.decision, link=link)
     scored = parser.find_scored_class(target)
+    directions = {name: -way if scored == 0 else way for name, way in parser.directions.items()}
+    found = replace(found, monotonic_cst=directions, answer_range=parser.answer_range)
     return found if scored is None else found.signed_at(scored)
 
 
@@ -90,6 +92,8 @@ class _Parser:
     column_missing: dict[str, tuple[str, ...]] = field(default_factory=dict)
     stated: Aggregation | None = None  # The decision, once a line states or implies it.
     link: Link | None = None
+    directions: dict[str, int] = field(default_factory=dict)
+    answer_range: tuple[float, float] | None = None
     default: float | None = None  # Of a number.
     points: float | None = None  # Of each rule, where the best decides.
 
@@ -153,6 +157,12 @@ class _Parser:
                 self.fades = {self.unmask(name): fade for name, fade in map(self._read_amount, rest.split(", "))}
             case "classes":
                 self.classes = list(map(self._read_literal, rest.split(", ")))
+            case said if said in DIRECTIONS:
+                self.directions |= {self._spelt(self.unmask(name)): DIRECTIONS[said] for name in rest.split(", ")}
+            case "answers":
+                if not (found := re.fullmatch(f"(?i)held from ({NUMBER}) to ({NUMBER})", self._unmarked(rest))):
+                    raise InputError("this should be such as: Answers: held from 0 to 500.")
+                self.answer_range = float(found[1]), float(found[2])
             case "link":
                 if rest.lower() not in LINKS:
                     raise InputError(f"the link is one of {quote_some(LINKS)}.")

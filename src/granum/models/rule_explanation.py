@@ -111,6 +111,9 @@ class RuleExplanation(Explanation):
         if not rules.target.is_numeric:
             name += f", whose probability is {show_probability(rules.link.inverse(self._scores[:, row])[outcome])}"
         yield from justify(f"Total for {name}", total)
+        if rules.answer_range and (answer := rules.decide(self._scores[:, [row]])[0]) in rules.answer_range:
+            held = marked_points(rules, f"{answer:z.{decimals}f}")
+            yield from justify("Held to the range of the training rows", held)
 
     def _tell_conditions(self, rule: Rule, row: int) -> Iterator[str]:
         for phrase, conditions in grouped_phrases(self.rules, rule):

@@ -82,6 +82,10 @@ class RuleSet(FittedModel):
         How the rules make the scores. It equals "sum", "best" or "mean".
     link : Link
         How the scores become answers. By default it is the softmax for classes, and the identity for a number.
+    monotonic_cst : dict
+        1 or -1 for each column that may only raise or lower the number, or the second class. `refit` keeps to it.
+    answer_range : (float, float) or None
+        For a number, the least and the greatest answer.
     agreement : float or None
         For rules extracted from another model: the share of the rows given on which they answer as it does.
 
@@ -105,6 +109,8 @@ class RuleSet(FittedModel):
     decision: Aggregation = SUM
     agreement: float | None = field(default=None, compare=False)
     link: Link = None  # type: ignore[assignment]
+    monotonic_cst: Mapping[str, int] = field(default_factory=dict, hash=False)
+    answer_range: tuple[float, float] | None = None
 
     def __post_init__(self) -> None:
         kind = self.target.kind
@@ -118,6 +124,10 @@ class RuleSet(FittedModel):
             raise InputError(f"The link {quote(self.link.name)} is for {self.link.target_kind} and points that add up.")
         if not all(map(isfinite, [*self.base, *(rule.points for rule in self.rules)])):
             raise InputError("Points must be finite.")
+        if self.answer_range and not (self.target.is_numeric and self.answer_range[0] < self.answer_range[1]):
+            raise InputError("A range of answers is for a number, and its lower end comes first.")
+        if self.monotonic_cst and (len(self.base) > 2 or self.decision is not SUM):
+            raise InputError("A direction needs a number or two classes, and points that add up.")
         for rule in self.rules:
             if not rule.conditions or rule.outcome not in range(len(self.base)):
                 raise InputError("A rule needs a condition, and the position of a class as its outcome.")
@@ -346,7 +356,8 @@ class RuleSet(FittedModel):
 
     def decide(self, scores: Values) -> NDArray[Any]:
         """Return the answers for scores from `score_cells`."""
-        return self.link.predict(scores, self.target)
+        answers = self.link.predict(scores, self.target)
+        return answers.clip(*self.answer_range) if self.answer_range else answers
 
     def count_encoded(self, cells: Cells, targets: NDArray[Any], n_jobs: int | None = None) -> "RuleSet":
         """As `count`, for cells and targets that are already read."""

@@ -31,6 +31,7 @@ MAX_YEAR = 2200  # A number up to this may be a year, so it gets a thousands mar
 CODE_WORDS = frozenset("code date id postal postcode zip zipcode".split())  # The last word of a column of no amounts.
 MAX_HEADING = 12  # Letters of a class's name above its shares.
 N_TOTALS, N_BELOW = 9, 3  # In the table from points to probabilities: all totals, and those below the base rate's.
+DIRECTIONS = {"increasing": 1, "decreasing": -1}
 DEGREES = "Degrees for missing values"
 
 
@@ -360,6 +361,12 @@ def notes(rules: RuleSet) -> list[str]:
         told.append(f"Link: {rules.link.name}.")
     told += dict.fromkeys(condition.legend for condition in rules.conditions if condition.legend)
     told += rules.decision.notes(rules)
+    if rules.answer_range:
+        told.append("Answers: held from {} to {}.".format(*map(show_number, rules.answer_range)))
+    for word, way in DIRECTIONS.items():
+        stated = way * (-1 if rules.scored_class == 0 else 1)  # The line speaks of the class that has the points.
+        if names := [show_name(name) for name, direction in rules.monotonic_cst.items() if direction == stated]:
+            told.append(f"{word.capitalize()}: {', '.join(names)}.")
     if fades:
         listed = ", ".join(f"{show_name(name)} {show_number(fades[name])}" for name in rules.columns if name in fades)
         told += [f"Fade: {listed}.", "Past a bound, the fit falls from 1 to 0 over its column's fade."]

@@ -139,6 +139,8 @@ class RecordWriter:
             "agreement": rules.agreement,
             **({} if rules.has_default_link else {"link": rules.link.name}),
             "all rows": [_write_count(count_all_rows(rules, outcome)) for outcome in range(len(rules.base))],
+            **({"directions": dict(rules.monotonic_cst)} if rules.monotonic_cst else {}),
+            **({"range": list(rules.answer_range)} if rules.answer_range else {}),
             "rules": [
                 {
                     "if": [condition.to_record() for condition in rule.conditions],
@@ -195,7 +197,7 @@ class RecordReader:
         parameters = {name: self.read(value, True) for name, value in _typed(data["parameters"], dict).items()}
         estimator = estimator_class(data["class"])(**parameters)
         for key, (name, kind) in () if is_parameter else estimator.stored.items():
-            setattr(estimator, name, _typed(self.read(data["fitted"][key]), kind))
+            setattr(estimator, name, _typed(self.read(_typed(data["fitted"], dict).get(key)), kind))
         return estimator
 
     def _rules(self, data: Record) -> RuleSet:
@@ -220,6 +222,8 @@ class RecordReader:
             data.get("decision", "sum"),
             data.get("agreement") and float(data["agreement"]),
             LINKS[data["link"]] if "link" in data else DEFAULT_LINKS[target.kind],
+            {name: _typed(way, int) for name, way in _typed(data.get("directions", {}), dict).items()},
+            (float(data["range"][0]), float(data["range"][1])) if "range" in data else None,
         )
 
 
