@@ -182,7 +182,7 @@ def trees(_):
     def by_granum(X, y, extra):
         loss = Softmax(n_classes=3).with_rows(y, np.ones(len(y)))
         answers = forest.ask_trees(
-            np.ascontiguousarray(np.vstack([X, extra]).T), loss, np.arange(len(y)), np.random.default_rng(0)
+            np.ascontiguousarray(np.vstack([X, extra]).T), loss, np.arange(len(y)), 0, 1, np.random.default_rng(0)
         )
         return answers.T[: len(y)]
 

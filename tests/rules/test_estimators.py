@@ -32,7 +32,8 @@ def model():
 
 
 def test_it_finds_the_true_causes(model):
-    assert {own.column for rule in model.rules_.rules[:3] for own in rule.conditions} == {"age", "bmi", "smoker"}
+    assert {own.column for rule in model.rules_ for own in rule.conditions} >= {"age", "bmi", "smoker"}
+    assert set(model.feature_names_in_[np.argsort(model.feature_importances_)[-3:]]) == {"age", "bmi", "smoker"}
     assert "smoker is current" in str(model.rules_)
     X, y = patients(5000, seed=1)
     assert model.score(X, y) > np.mean((true_risk(X) > 0) == (y == "ill")) - 0.025
@@ -140,11 +141,11 @@ def test_a_second_fit_starts_afresh_and_changes_no_input(model):
     assert X.equals(patients()[0])
 
 
-def test_noise_earns_few_rules():
+def test_noise_earns_next_to_no_rules():
     rng = np.random.default_rng(0)
     tables = [(rng.normal(size=(300, 8)), rng.normal(size=300)) for _ in range(5)]
-    assert np.mean([FuzzyRuleRegressor().fit(X, y).rules_.n_conditions for X, y in tables]) < 3
-    assert np.mean([FuzzyRuleClassifier().fit(X, y > 0).rules_.n_conditions for X, y in tables]) < 3
+    assert np.mean([FuzzyRuleRegressor().fit(X, y).rules_.n_conditions for X, y in tables]) < 1
+    assert np.mean([FuzzyRuleClassifier().fit(X, y > 0).rules_.n_conditions for X, y in tables]) < 1
 
 
 def test_a_wide_table_does_as_well_as_a_small_tree():

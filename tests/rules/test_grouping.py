@@ -25,7 +25,7 @@ def test_the_design_effect_is_that_of_kish(correlation):
 
 
 def test_a_group_stays_in_one_fold():
-    folds = draw_folds(number_groups(8 * PATIENTS, 800), np.random.default_rng(0)).reshape(100, 8)
+    folds = draw_folds(number_groups(8 * PATIENTS, 800), 4, np.random.default_rng(0)).reshape(100, 8)
     assert (folds == folds[:, :1]).all() and np.bincount(folds[:, 0]).tolist() == [25] * 4
     assert number_groups(np.full(3, 7), 3).tolist() == [0, 1, 2]
 

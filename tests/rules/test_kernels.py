@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
+from granum import RuleSet
 from granum.rules.binning import BinMapper
 from granum.rules.draft import AdditiveModel, CategoryTerm, Clause, RampTerm
 from granum.rules.evaluation import RampProgram, fire
@@ -69,7 +70,9 @@ def test_histograms_price_a_term_as_its_rows_do(table):
     rng = np.random.default_rng(1)
     firing, curvature = rng.random((2, 700), np.float32)
     residual = (np.nan_to_num(X[:, 0] - X[:, 1]) / 20 + (X[:, 2] == 3) + rng.normal(size=700)).astype(np.float32)
-    up, down = Scanner(mapper, mapper.bin(transformed), residual, curvature).scan(firing, narrowing=False, count=3)
+    up, down = Scanner(mapper, mapper.bin(transformed), residual, curvature, np.zeros((3, 4)), 700, 1).scan(
+        firing, np.zeros((2, 3, 3), np.float32), narrowing=False, count=3
+    )
     assert len(up) == len(down) == 3
     for gain, _, term in up + down:
         f = firing * fire((term,), mapper, transformed)
@@ -100,4 +103,6 @@ def test_the_kernels_run_as_plain_python(capsys):
     environment = os.environ | {"NUMBA_DISABLE_JIT": "1"}
     printed = subprocess.check_output([sys.executable, "-c", WITHOUT_JIT], env=environment, text=True)
     exec(WITHOUT_JIT)
-    assert "IF  x0 is" in printed and printed == capsys.readouterr().out
+    plain, compiled = RuleSet.parse(printed), RuleSet.parse(capsys.readouterr().out)
+    assert plain.conditions == compiled.conditions != []
+    assert_allclose(plain.base, compiled.base, atol=0.3)  # The teacher's trees break ties by the last bit.

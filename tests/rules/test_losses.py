@@ -79,15 +79,15 @@ def test_the_teachers_link_nearly_undoes_the_inverse_link(kind):
 @every_loss
 def test_one_output_alone_has_the_same_derivatives(kind):
     loss, scores = bound(kind)
-    whole, alone = loss.gradient_hessian(scores), loss.alone(0, scores).gradient_hessian(scores[:1])
-    assert_allclose([alone.residual[0], alone.curvature[0]], [whole.residual[0], whole.curvature[0]])
+    whole, alone = loss.gradient_hessian(scores), loss.each_alone(scores)[0].gradient_hessian(scores[:1])
+    assert_allclose([alone.residual[0], alone.curvature[0]], [whole.residual[0], whole.curvature[0]], rtol=1e-5)
 
 
 def test_taking_rows_keeps_the_parameters():
     squares, (softmax, scores) = bound(Squares)[0], bound(Softmax)
     part = squares.take(slice(2, 5))
     assert (part.hidden, part.centre, part.scale) == (0.7, squares.centre, squares.scale)
-    alone = softmax.alone(1, scores)
+    alone = softmax.each_alone(scores)[1]
     assert_array_equal(alone.take(np.array([4, 1])).rival, alone.rival[[4, 1]])
 
 

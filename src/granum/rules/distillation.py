@@ -1,4 +1,4 @@
-"""Extra rows near the real ones, labelled by a smoother model, which steady a fit on a small table."""
+"""Extra rows near the real ones, labelled by a smoother model, which steady a fit on a small or noisy table."""
 
 from dataclasses import replace
 from typing import NamedTuple
@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from granum.rules.binning import BinMapper
-from granum.rules.forest import ask_trees
-from granum.rules.grouping import N_FOLDS, draw_folds
+from granum.rules.forest import N_FOLDS, ask_trees
+from granum.rules.grouping import draw_folds
 from granum.rules.losses import Floats, Loss
 from granum.rules.optimizer import Block
 from granum.runtime import kernel
@@ -18,6 +18,9 @@ MIN_ROWS, MAX_ROWS = 12, 5000  # With fewer there is nothing to teach, and with 
 MAX_EXTRA = 2000
 WEIGHT_PER_ROW, WEIGHT_PER_UNLABELLED, MAX_WEIGHT = 4, 0.5, 1800  # Of all extra rows together, in real rows.
 N_NEIGHBOURS = 20
+RIDGE = 5.0
+BENDS, BEND_SCALE = (-0.7, 0, 0.7), 0.3  # Where the linear model may bend, in deviations; and how freely.
+EFFORT_CELLS, MAX_EFFORT = 5000, 4
 MAX_INDICATORS = 24  # Per column; rarer categories look alike to the teacher.
 DEFAULT_SHARES = {2: (0.6, 0.4), 3: (0.4, 0.25, 0.35)}  # Trees, line and spreading, to begin with,
 SHARE_PRIOR = 5  # and how firmly that is held.
@@ -26,30 +29,39 @@ SHARE_PRIOR = 5  # and how firmly that is held.
 class Unlabelled(NamedTuple):
     """Rows without a label. `answers` are spreading's for the labelled rows, unaided by their labels, and these."""
 
-    transformed: Floats
+    matrix: NDArray[np.float64]
     answers: Floats
 
 
 def add_teacher_rows(
-    block: Block, mapper: BinMapper, groups: NDArray[np.intp], rng: np.random.Generator, unlabelled: Unlabelled | None
+    block: Block,
+    sample: NDArray[np.float64],
+    mapper: BinMapper,
+    groups: NDArray[np.intp],
+    rng: np.random.Generator,
+    unlabelled: Unlabelled | None,
 ) -> Block:
     """Return the block with the teacher's extra rows, or as it is if the table is too small or too large for them."""
     transformed, loss = block
     n_rows = transformed.shape[1]
-    if not (MIN_ROWS <= n_rows <= MAX_ROWS or unlabelled):
+    is_small = min(n_rows, 2 * (n_rows - _commonest(loss))) <= MAX_ROWS  # So are 9,000 rows with 500 events.
+    if not ((n_rows >= MIN_ROWS and is_small) or unlabelled):
         return block
     # Columns draw their random numbers in a fixed order, so that moving one or adding a blank changes nothing.
     columns = sorted(np.flatnonzero(mapper.n_levels).tolist(), key=lambda column: transformed[column].tobytes())
     if not columns:
         return block
-    pool = np.hstack([transformed, unlabelled.transformed]) if unlabelled else transformed
-    features, origins = _flatten(pool, mapper, columns)
-    sources = np.zeros((len(pool), min(20 * pool.shape[1], MAX_EXTRA)), np.intp)
+    pool = np.vstack([sample, unlabelled.matrix]) if unlabelled else sample
+    features, origins = _flatten(mapper.transform(pool) if unlabelled else transformed, mapper, columns)
+    sources = np.zeros((pool.shape[1], min(20 * len(pool), MAX_EXTRA)), np.intp)
     sources[columns] = _mix_neighbours(features, len(columns), sources.shape[1], rng)
-    as_they_are = np.arange(n_rows, pool.shape[1])
+    as_they_are = np.arange(n_rows, len(pool))
     sources[:, : len(as_they_are)] = as_they_are
     features = np.concatenate([features[:, :n_rows], np.take_along_axis(features, sources[origins], axis=1)], axis=1)
-    members = [ask_trees(features, loss, groups, rng), _ask_linear(np.clip(features, -5, 5), loss, groups, rng)]
+    transformed = np.hstack([transformed, mapper.transform(np.take_along_axis(pool.T, sources, axis=1).T)])
+    features = np.vstack([features, transformed[pool.shape[1] :]])  # The teacher knows the initial rules too.
+    numbers = np.flatnonzero(mapper.graded[origins] & (np.diff(origins, prepend=-1) != 0))
+    members = _ask_members(features, numbers, loss, groups, rng)
     if unlabelled:
         spread = np.mean([unlabelled.answers[:, rows] for rows in sources[columns[:MAX_INDICATORS]]], axis=0)
         members.append(np.hstack([unlabelled.answers[:, :n_rows], spread]))
@@ -60,7 +72,23 @@ def add_teacher_rows(
     wanted = WEIGHT_PER_ROW * loss.weights.sum() + WEIGHT_PER_UNLABELLED * len(as_they_are)
     weights *= min(wanted, MAX_WEIGHT) / weights.sum()
     taught = loss.with_teacher(answers[:, :n_rows], answers[:, n_rows:], weights)
-    return Block(np.hstack([transformed, np.take_along_axis(pool, sources, axis=1)]), taught)
+    return Block(transformed, taught)
+
+
+def lean_less(taught: Block, real: Loss) -> Block:
+    """Return the block with its real rows' targets halfway back to the truth.
+
+    Leaning on the teacher picks steady rules, but would leave their points too timid.
+    """
+    targets = taught.loss.targets.copy()
+    targets[:, : len(real.weights)] = (targets[:, : len(real.weights)] + real.targets) / 2
+    return Block(taught.transformed, replace(taught.loss, targets=targets))
+
+
+def _commonest(loss: Loss) -> int:
+    """Return how many rows have the commonest target. Past a point, more of them tell nothing new."""
+    codes = loss.targets[0] if len(loss.targets) == 1 else loss.targets.argmax(axis=0)
+    return int(np.unique(codes, return_counts=True)[1].max())
 
 
 def _class_weights(loss: Loss, answers: Floats) -> Floats:
@@ -99,15 +127,29 @@ def _mix_neighbours(features: Floats, n_columns: int, n_extra: int, rng: np.rand
     return np.where(rng.random((n_columns, n_extra)) < 0.5, anchors[turn], partners)
 
 
-def _ask_linear(features: Floats, loss: Loss, groups: NDArray[np.intp], rng: np.random.Generator) -> Floats:
+def _ask_members(
+    features: Floats, numbers: NDArray[np.intp], loss: Loss, groups: NDArray[np.intp], rng: np.random.Generator
+) -> list[Floats]:
+    """Return the answers of the trees, and of a linear model that may bend in the features that are `numbers`."""
+    # A small table's answers depend most on the seed, and there more folds and trees cost least.
+    effort = min(max(round(EFFORT_CELLS / loss.targets.size), 1), MAX_EFFORT)
+    clipped = np.clip(features, -5, 5)
+    bent = np.vstack([clipped, *(BEND_SCALE * np.abs(clipped[numbers] - at) for at in BENDS)])
+    linear = _ask_linear(bent, loss, groups, effort * N_FOLDS, rng)
+    return [ask_trees(features, loss, groups, loss.unexplained(linear[:, : len(groups)]), effort, rng), linear]
+
+
+def _ask_linear(
+    features: Floats, loss: Loss, groups: NDArray[np.intp], n_folds: int, rng: np.random.Generator
+) -> Floats:
     """As `ask_trees`, by a ridge-penalised linear model. Those of all folds are fitted as one problem."""
     n_outputs, n_real = loss.targets.shape
     design = np.vstack([features - features[:, :n_real].mean(axis=1, keepdims=True), np.ones_like(features[0])])
     real = np.ascontiguousarray(design[:, :n_real])
-    ridge = np.append(np.ones(len(features)), 0)
-    folds = draw_folds(groups, rng)
-    stacked = loss.take(np.tile(np.arange(n_real), N_FOLDS))
-    stacked = replace(stacked, weights=(loss.weights * (folds != np.c_[:N_FOLDS])).ravel())
+    ridge = np.append(np.full(len(features), RIDGE), 0)
+    folds = draw_folds(groups, n_folds, rng)
+    stacked = loss.take(np.tile(np.arange(n_real), n_folds))
+    stacked = replace(stacked, weights=(loss.weights * (folds != np.c_[:n_folds])).ravel())
 
     def cost(flat: NDArray[np.float64]) -> tuple[float, NDArray[np.float64]]:
         coefficients = flat.reshape(-1, len(real))
@@ -115,9 +157,9 @@ def _ask_linear(features: Floats, loss: Loss, groups: NDArray[np.intp], rng: np.
         pull = ridge * coefficients
         return total + float(pull.ravel() @ flat) / 2, (pull - residual.reshape(-1, n_real) @ real.T).ravel()
 
-    start = np.zeros(n_outputs * N_FOLDS * len(real))
+    start = np.zeros(n_outputs * n_folds * len(real))
     found = minimize(cost, start, jac=True, method="L-BFGS-B", options={"maxiter": 40, "ftol": 1e-4}).x
-    scores = (found.reshape(-1, len(real)).astype(np.float32) @ design).reshape(n_outputs, N_FOLDS, -1)
+    scores = (found.reshape(-1, len(real)).astype(np.float32) @ design).reshape(n_outputs, n_folds, -1)
     return loss.inverse_link(np.hstack([scores[:, folds, np.arange(n_real)], scores[:, :, n_real:].mean(axis=1)]))
 
 

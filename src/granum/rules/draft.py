@@ -23,7 +23,13 @@ class CategoryTerm(NamedTuple):
     negated: bool
 
 
-Term = RampTerm | CategoryTerm
+class GivenTerm(NamedTuple):
+    """All the conditions of an initial rule. Their firing is a further `column`, after the table's own."""
+
+    column: int
+
+
+Term = RampTerm | CategoryTerm | GivenTerm
 
 
 class Clause(NamedTuple):
@@ -31,6 +37,11 @@ class Clause(NamedTuple):
 
     terms: tuple[Term, ...]
     points: float
+
+    @property
+    def is_given(self) -> bool:
+        """Whether it is an initial rule, of which only the points may change."""
+        return isinstance(self.terms[0], GivenTerm)
 
 
 class AdditiveModel(NamedTuple):
@@ -41,7 +52,7 @@ class AdditiveModel(NamedTuple):
 
     @property
     def size(self) -> int:
-        return sum(len(clause.terms) for clause in self.clauses)
+        return sum(len(clause.terms) for clause in self.clauses if not clause.is_given)
 
     def replacing(self, index: int, clause: Clause) -> "AdditiveModel":
         """Return the model with clause `index` replaced, or dropped if the new one has no terms."""
@@ -50,7 +61,7 @@ class AdditiveModel(NamedTuple):
         return AdditiveModel(intercept, self.clauses[:index] + kept + self.clauses[index + 1 :])
 
 
-def opposite(term: Term) -> Term:
+def opposite(term: RampTerm | CategoryTerm) -> Term:
     """Return the term whose degree is one minus this one's."""
     if isinstance(term, RampTerm):
         return term._replace(direction=-term.direction)

@@ -4,12 +4,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from granum.rules.binning import BinMapper
-from granum.rules.draft import AdditiveModel, CategoryTerm, Clause, RampTerm, Term
+from granum.rules.draft import AdditiveModel, CategoryTerm, Clause, GivenTerm, RampTerm, Term
 from granum.rules.losses import Floats
 from granum.rules.priors import INTERCEPT, LOG_WIDTH, MIDDLE, POINTS
 from granum.runtime import kernel
 
-CRISP, MISSING = 0, 2  # Kinds of term, beside a ramp's direction of -1 or +1.
+CRISP, MISSING, GIVEN = 0, 2, 3  # Kinds of term, beside a ramp's direction of -1 or +1.
 STRIP = 512  # Rows evaluated at a time, so that the scratch arrays stay in the first-level cache.
 
 
@@ -31,6 +31,8 @@ class RampProgram:
                     terms.append((term.direction, term.column, row, len(parameters)))
                     parameters += term.middle, term.log_width
                     roles += MIDDLE, LOG_WIDTH
+                elif isinstance(term, GivenTerm):
+                    terms.append((GIVEN, term.column, row, 0))
                 else:
                     terms.append((MISSING if mapper.graded[term.column] else CRISP, term.column, row, len(tables)))
                     tables.append(_degree_of_bins(term, mapper))
@@ -40,6 +42,10 @@ class RampProgram:
         self.starts = np.array(starts)
         self.tables = np.array(tables, np.float32).reshape(-1, mapper.missing_bin + 1)
         self.longest = max((len(clause.terms) for clause in model.clauses), default=0)
+
+    @property
+    def signs(self) -> list[set[int]]:
+        return [self.mapper.signs_needed(clause.terms) for clause in self.model.clauses]
 
     def run(self, transformed: Floats, parameters: NDArray[np.float64], differentiate: bool) -> tuple[Floats, Floats]:
         """Return the score of each row and, if asked for, its derivative by each parameter."""
@@ -98,7 +104,7 @@ def _prepare(
     """
     for term in range(len(terms)):
         direction, column, at = terms[term, 0], terms[term, 1], terms[term, 3]
-        if direction in (CRISP, MISSING):
+        if direction in (CRISP, MISSING, GIVEN):
             continue
         lowest, highest = knots[column, 0], knots[column, n_levels[column] - 1]
         half = direction * np.exp(parameters[at + 1]) / 2
@@ -147,6 +153,9 @@ def _run(
                     table = tables[terms[term, 3]]
                     for i in range(count):
                         degrees[i] = table[np.uint8(cells[i])]
+                elif kind == GIVEN:
+                    for i in range(count):
+                        degrees[i] = cells[i]
                 elif kind == MISSING:
                     if_missing = tables[terms[term, 3], -1]
                     for i in range(count):
@@ -169,7 +178,7 @@ def _run(
                 for i in range(count):
                     by_points[i] = firing[i]
                 for term in range(starts[clause], starts[clause + 1]):
-                    if terms[term, 0] in (CRISP, MISSING):
+                    if terms[term, 0] in (CRISP, MISSING, GIVEN):
                         continue
                     degrees = scratch[term - starts[clause]]
                     by_middle, by_width = jacobian[terms[term, 3], first:last], jacobian[terms[term, 3] + 1, first:last]

@@ -7,32 +7,46 @@ On 150, 1,000 and 5,000 rows of 20 columns they take 5, 23 and 133 ms of CPU tim
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.rules.grouping import N_FOLDS, draw_folds
+from granum.rules.grouping import draw_folds
 from granum.rules.losses import Floats, Loss
 from granum.runtime import kernel
 
-N_TREES = 60
+N_TREES, N_FOLDS = 60, 4
 MIN_SPLIT_ROWS = 4
+NOISY_SPLIT = 0.01  # The share of the rows that a split needs, where nothing can be predicted.
+MAX_TRIES, NOISY_TRIES = 50, 12  # Features that a split chooses from, on exact targets and on noise.
 
 
-def ask_trees(features: Floats, loss: Loss, groups: NDArray[np.intp], rng: np.random.Generator) -> Floats:
-    """Predict every column of `features`. The first ones are the loss's rows, predicted by trees that left them out."""
+def ask_trees(
+    features: Floats, loss: Loss, groups: NDArray[np.intp], noise: float, effort: int, rng: np.random.Generator
+) -> Floats:
+    """Predict every column of `features`. The first ones are the loss's rows, predicted by trees that left them out.
+
+    `noise` is the share of the loss that a linear model leaves. The more, the larger the leaves, and the more trees
+    grow: up to `effort` times as many.
+    """
     n_outputs, n_real = loss.targets.shape
     n_features, n_all = features.shape
     answers = np.zeros((n_all, n_outputs), np.float32)
     outputs = loss.targets.argmax(axis=0)
     amounts = loss.targets[outputs, np.arange(n_real)]
-    n_tries = max(int(np.sqrt(n_features)), min(int(0.4 * n_features), 50))
+    n_tries = int(
+        max(np.sqrt(n_features), min(0.4 * n_features, np.interp(noise, [0.5, 0.8], [MAX_TRIES, NOISY_TRIES])))
+    )
+    n_rounds = N_TREES // N_FOLDS * max(round(noise * effort), 1)
+    min_split = max(MIN_SPLIT_ROWS, int(NOISY_SPLIT * noise**2 * n_real))
     scratch = np.empty((n_real + 1, 4), np.intp), np.empty((2, n_outputs)), np.empty(n_real, np.float32)
-    for _ in range(N_TREES // N_FOLDS):
-        folds = draw_folds(groups, rng)
+    for _ in range(n_rounds):
+        folds = draw_folds(groups, N_FOLDS, rng)
         for fold in range(N_FOLDS):
             taught = np.flatnonzero(folds != fold)
             rows = np.concatenate([taught, np.flatnonzero(folds == fold), np.arange(n_real, n_all)])
             seed = int(rng.integers(1, 2**31 - 1))
-            _grow_tree(features, outputs, amounts, loss.weights, n_tries, seed, len(taught), rows, *scratch, answers)
+            _grow_tree(
+                features, outputs, amounts, loss.weights, n_tries, min_split, seed, len(taught), rows, *scratch, answers
+            )
     answers[:n_real] *= N_FOLDS
-    return answers.T / np.float32(N_TREES)
+    return answers.T / np.float32(n_rounds * N_FOLDS)
 
 
 @kernel
@@ -42,6 +56,7 @@ def _grow_tree(
     amounts: Floats,
     weights: Floats,
     n_tries: int,
+    min_split: int,
     state: int,
     n_taught: int,
     rows: NDArray[np.intp],
@@ -72,7 +87,7 @@ def _grow_tree(
             mixed |= (outputs[row] != outputs[taught[0]]) | (amounts[row] != amounts[taught[0]])
 
         best_merit, best_feature, best_cut, tried = -1.0, -1, np.float32(0), 0
-        for _ in range(4 * n_tries if mixed and len(taught) >= MIN_SPLIT_ROWS else 0):
+        for _ in range(4 * n_tries if mixed and len(taught) >= min_split else 0):
             state = state * 48271 % 2147483647
             feature = state % len(features)
             lowest = highest = features[feature, taught[0]]

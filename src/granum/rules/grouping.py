@@ -5,8 +5,6 @@ from numpy.typing import NDArray
 
 from granum.rules.losses import Loss
 
-N_FOLDS = 4
-
 
 def number_groups(groups: NDArray[np.intp] | None, n_rows: int) -> NDArray[np.intp]:
     """Return each row's group, counted from 0. Without enough groups to hold one out, each row is its own."""
@@ -15,9 +13,9 @@ def number_groups(groups: NDArray[np.intp] | None, n_rows: int) -> NDArray[np.in
     return np.arange(n_rows)
 
 
-def draw_folds(groups: NDArray[np.intp], rng: np.random.Generator) -> NDArray[np.intp]:
+def draw_folds(groups: NDArray[np.intp], n_folds: int, rng: np.random.Generator) -> NDArray[np.intp]:
     """Return a random fold for each row, the same for all rows of a group."""
-    return rng.permutation(groups.max() + 1)[groups] % N_FOLDS
+    return rng.permutation(groups.max() + 1)[groups] % n_folds
 
 
 def design_effect(loss: Loss, groups: NDArray[np.intp]) -> float:

@@ -1,6 +1,7 @@
 """From encoded rows to finished rules: sample, teach, search, tune on every row, and round."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -9,21 +10,21 @@ from numpy.typing import NDArray
 
 from granum.models.rules import RuleSet
 from granum.rules.binning import BinMapper
-from granum.rules.distillation import MAX_EXTRA, MAX_ROWS, Unlabelled, add_teacher_rows
+from granum.rules.distillation import MAX_EXTRA, MAX_ROWS, Unlabelled, add_teacher_rows, lean_less
 from granum.rules.draft import AdditiveModel
 from granum.rules.evaluation import RampProgram
 from granum.rules.finishing import Finisher
 from granum.rules.grouping import design_effect, number_groups
 from granum.rules.losses import Loss
 from granum.rules.optimizer import BLOCK_ROWS, Block, Objective
+from granum.rules.penalty import Penalty
 from granum.rules.search import RuleSearch, Settings
+from granum.rules.support import Support, least_support
 from granum.runtime import row_blocks, serial_blas
 from granum.tables.encoder import Encoded
 from granum.tables.sampling import sampling_rates
 from granum.tables.targets import Target
 
-PENALTY = 0.3  # The complexity penalty of a condition, times the logarithm of the rows.
-WIDE, WIDE_PENALTY = 60, 2  # Among more columns, the best of the useless ones looks ever better by luck.
 SEARCH_ROWS, SPREADING_ROWS = 40_000, 10_000
 MIN_OF_A_CLASS = 500  # In the search's sample, so that a rare class still earns its rules.
 
@@ -52,8 +53,13 @@ class Examples(NamedTuple):
     unlabelled: NDArray[np.float64] | None
 
 
-def learn_rules(examples: Examples, loss: Loss, settings: Settings, whole: WholeTable | None = None) -> RuleSet:
-    """Return uncounted rules that minimise the loss on the examples, or on the `whole` table that they are from."""
+def learn_rules(
+    start: RuleSet, examples: Examples, loss: Loss, settings: Settings, whole: WholeTable | None = None
+) -> RuleSet:
+    """Return uncounted rules that minimise the loss on the examples, or on the `whole` table that they are from.
+
+    The rules of `start` come first among them, and its directions hold.
+    """
     data, target, y, weights, unlabelled = examples
     weights, rng = weights / weights.mean(), settings.rng
     prepared = loss.prepare(target, y, weights)
@@ -62,32 +68,41 @@ def learn_rules(examples: Examples, loss: Loss, settings: Settings, whole: Whole
     groups = number_groups(None if data.groups is None else data.groups[rows], len(rows))
     redundancy = design_effect(prepared.with_rows(y[rows], weights[rows]), groups)
     loss = prepared.with_rows(y, weights / redundancy)
+    fewest = least_support(strata[rows], len(target.labels), redundancy)
+    fewest = fewest if len(loss.targets) > 1 else fewest.min(keepdims=True)
     sample = np.asfortranarray(data.matrix[rows])
     with serial_blas():
         if unlabelled is None or len(y) > MAX_ROWS:
-            mapper, more = BinMapper(sample, data.categorical, weights[rows]), None
+            mapper, more = BinMapper(sample, data.categorical, weights[rows], fewest.min(), start), None
         else:
             unlabelled, answers = _spread(examples, unlabelled, settings)
             pool = np.asfortranarray(np.vstack([sample, unlabelled]))
-            mapper = BinMapper(pool, data.categorical, np.append(weights, np.ones(len(unlabelled))))
-            more = Unlabelled(mapper.transform(pool[len(y) :]), answers)
-        block = add_teacher_rows(Block(mapper.transform(sample), loss.take(rows)), mapper, groups, rng, more)
-        penalty = PENALTY * np.log(len(rows) + 1) + WIDE_PENALTY * np.log(max(len(data.encoder.used) / WIDE, 1))
-        search = RuleSearch(mapper, block, settings, penalty)
+            mapper = BinMapper(
+                pool, data.categorical, np.append(weights, np.ones(len(unlabelled))), fewest.min(), start
+            )
+            more = Unlabelled(unlabelled, answers)
+        real = Block(mapper.transform(sample), loss.take(rows))
+        block = add_teacher_rows(real, sample, mapper, groups, rng, more) if len(rows) == len(y) else real
+        support = Support(mapper, real.transformed, fewest)
+        penalty = Penalty(mapper, loss.prices, len(rows), len(data.encoder.used), block is not real)
+        search = RuleSearch(mapper, block, settings, penalty, support)
         models, objective = search.run(), search.objective
         if whole or len(rows) < len(y):
             terms = [term for model in models for clause in model.clauses for term in clause.terms]
             used = np.unique([term.column for term in terms]).astype(np.intp)
-            places = np.searchsorted(used, np.arange(sample.shape[1]))
+            places = np.searchsorted(used, np.arange(sample.shape[1] + len(start)))
             make_program = partial(RampProgram, mapper=mapper, rows_of_columns=places)
             objective = Objective(_in_blocks(mapper, used, data.matrix, loss), make_program, settings.n_threads)
             counts = whole.counts if whole else np.bincount(strata, minlength=len(target.labels))
             if whole:
                 objective = whole.spread(objective, partial(_blocks_of_part, mapper, used, prepared, whole.weights))
-            models = objective.tune(_undo_sampling(models, counts, strata[rows]), 8, counts.sum() * 2e-5).models
-        finisher = Finisher(objective, mapper, data, sample, whole.weigh_sample(y) if whole else weights)
+            models = _undo_sampling(models, counts, strata[rows])
+            models = support.tune(objective, models, 8, counts.sum() * 2e-5).models
+        elif block is not real:
+            objective = replace(objective, blocks=lean_less(block, loss).split())
+        finisher = Finisher(objective, mapper, support, data, sample, whole.weigh_sample(y) if whole else weights)
         base, rules = finisher.finish(models)
-    return RuleSet(tuple(rules), tuple(base), target, data.encoder, link=loss.link)
+    return replace(start, rules=tuple(rules), base=tuple(base))
 
 
 def _spread(examples: Examples, unlabelled: Any, settings: Settings) -> tuple[NDArray[np.float64], NDArray[np.float32]]:

@@ -8,10 +8,13 @@ from numpy.typing import NDArray
 
 from granum.base import centre_and_scale
 from granum.models.links import IdentityLink, Link, SoftmaxLink
+from granum.rules.outliers import find_fences
 from granum.tables.targets import Target
 
 Floats = NDArray[np.float32]
 SURE = np.float32(30)  # Log odds beyond this change nothing, and would overflow.
+LEANING = 0.6
+TAUGHT = 2.5  # For a number, the teacher's rows weigh this times the share that it leaves unexplained, up to all.
 TEACHER_FLOOR = 0.02  # Keeps a member of the teacher that is sure from overruling the others.
 LOSSES: dict[Link, type["Loss"]] = {}  # The loss that `refit` takes for each link: the first to name it.
 
@@ -23,6 +26,13 @@ class Derivatives(NamedTuple):
     residual: Floats  # Minus the gradient.
     curvature: Floats  # The diagonal of the Hessian.
     coupling: Floats | None = None  # The Hessian across outputs j and k is -coupling[j] * coupling[k].
+
+
+class Prices(NamedTuple):
+    """The complexity penalty, in units of log likelihood."""
+
+    condition: float  # Times the logarithm of the rows.
+    further_column: float  # For each column of a rule after the first.
 
 
 @dataclass
@@ -41,6 +51,8 @@ class Loss:
 
     link: ClassVar[Link]
     in_target_units: ClassVar[bool] = False  # If so, the errors tell how many digits the points deserve.
+    prices: ClassVar[Prices] = Prices(0.17, 1.5)
+    n_retries: ClassVar[int] = 0  # How often the search may grow past its model, and prune back.
     ridge: ClassVar[tuple[float, float]] = (0.1, 0.1)  # In `refit`, on the intercept and on the points.
 
     def __init_subclass__(cls) -> None:
@@ -78,15 +90,26 @@ class Loss:
 
     def with_teacher(self, held_out: Floats, answers: Floats, weights: Floats) -> Self:
         """Return the loss with the teacher's extra rows. `held_out` are its answers for the real ones."""
-        return replace(self, targets=np.hstack([self.targets, answers]), weights=np.append(self.weights, weights))
+        targets = self.targets + np.float32(self.leaning(self.unexplained(held_out))) * (held_out - self.targets)
+        return replace(self, targets=np.hstack([targets, answers]), weights=np.append(self.weights, weights))
+
+    def leaning(self, noise: float) -> float:
+        """Return the share by which the real targets move to a teacher that leaves this share `unexplained`."""
+        return LEANING * noise
+
+    def unexplained(self, held_out: Floats) -> float:
+        """Return the loss of these answers over that of guessing, up to 1. It tells how noisy the targets are."""
+        guess = np.average(self.targets, axis=1, weights=self.weights)[:, None] + 0 * held_out
+        mine, guessed = (self.gradient_hessian(self.teacher_link(at)).total for at in (held_out, guess))
+        return min(mine / (guessed + 1e-30), 1.0)
 
     def for_refit(self) -> "Loss":
         """Return the loss for rules whose outcomes are fixed: it has an output for each, and takes any points."""
         return replace(self, signed=True)
 
-    def alone(self, output: int, scores: Floats) -> "Loss":
-        """Return the loss as a function of one output with the others held, up to a constant."""
-        return self
+    def each_alone(self, scores: Floats) -> list["Loss"]:
+        """Return for each output the loss as a function of it with the others held, up to a constant."""
+        return [self]
 
     def likelihood(self, total: float, weight: float) -> tuple[float, float]:
         """Return the negative log likelihood for a `total` over rows of this `weight`, and its derivative by it."""
@@ -109,6 +132,7 @@ class Softmax(Loss):
     n_classes: int = 0
 
     link = SoftmaxLink()
+    n_retries = 1
 
     def gradient_hessian(self, scores: Floats) -> Derivatives:
         margin, odds = _relative_odds(scores)
@@ -131,10 +155,11 @@ class Softmax(Loss):
     def encode(self, y: NDArray[Any]) -> NDArray[Any]:
         return y == np.c_[: self.n_classes]
 
-    def alone(self, output: int, scores: Floats) -> Loss:
-        others = np.delete(scores, output, axis=0)
-        rival = others.max(axis=0) + np.log(_relative_odds(others)[1].sum(axis=0))
-        return Logistic(self.targets[output : output + 1], self.weights, self.signed, rival=rival)
+    def each_alone(self, scores: Floats) -> list[Loss]:
+        odds = _relative_odds(scores)[1].astype(np.float64)  # Single precision would lose the rivals of a sure class.
+        rivals = scores.max(axis=0) + np.log((odds.sum(axis=0) - odds + 1e-14).astype(np.float32))
+        pairs = zip(self.targets, rivals, strict=True)
+        return [Logistic(targets[None], self.weights, self.signed, rival=rival) for targets, rival in pairs]
 
     def stored_base(self, intercepts: list[float]) -> list[float]:
         return [intercept - min(intercepts) for intercept in intercepts]
@@ -178,9 +203,12 @@ class Squares(Loss):
 
     hidden: float = 0.0  # The part of the total that the teacher's smooth targets do not show.
     variance: float | None = None
+    fences: tuple[float, float] = (-np.inf, np.inf)  # A target beyond them, in rows that come later, has no weight.
 
     link = IdentityLink()
     in_target_units = True
+    prices = Prices(0.2, 2.5)
+    n_retries = 3
     ridge = (0.0, 1e-3)
 
     def gradient_hessian(self, scores: Floats) -> Derivatives:
@@ -193,11 +221,21 @@ class Squares(Loss):
 
     def prepare(self, target: Target, y: NDArray[Any], weights: NDArray[np.float64]) -> Self:
         centre, scale = centre_and_scale(y, weights)
-        return replace(self, centre=centre, scale=scale)
+        return replace(self, centre=centre, scale=scale, fences=find_fences(y))
+
+    def with_rows(self, y: NDArray[Any], weights: NDArray[np.float64], dtype: Any = np.float32) -> Self:
+        tamed = y.clip(*self.fences)
+        return super().with_rows(tamed, weights * (tamed == y), dtype)
 
     def with_teacher(self, held_out: Floats, answers: Floats, weights: Floats) -> Self:
-        hidden = self.gradient_hessian(held_out).total * float(weights.sum() / self.weights.sum())
+        noise = self.unexplained(held_out)
+        weights = weights * np.float32(min(TAUGHT * noise, 1))  # On exact data they would only blur.
+        moved = 1 - (1 - self.leaning(noise)) ** 2
+        hidden = self.gradient_hessian(held_out).total * (moved + float(weights.sum() / self.weights.sum()))
         return replace(super().with_teacher(held_out, answers, weights), hidden=hidden)
+
+    def leaning(self, noise: float) -> float:
+        return LEANING * noise**2
 
     def for_refit(self) -> Self:
         return replace(self, variance=1.0)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate, pairwise
+from itertools import accumulate, chain, pairwise
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from scipy.linalg.lapack import dposv
 
 from granum.rules.losses import Floats, Loss
-from granum.rules.priors import LEARNER_PRIOR, MIDDLE, Prior
+from granum.rules.priors import LEARNER_PRIOR, MIDDLE, POINTS, Prior
 from granum.runtime import map_threads, row_blocks
 
 Vector = NDArray[np.float64]
 MAX_STEP = np.array([8.0, 8.0, 1.0, 1.0])  # By role; for a middle, in ramp widths.
 MAX_COUPLED = 200  # With more parameters, the curvature between outputs costs more than it is worth.
 BLOCK_ROWS = 8192
+HELD = 1e30  # The stiffness of a parameter that may not move.
 
 
 class Program(Protocol):
@@ -25,6 +26,10 @@ class Program(Protocol):
 
     parameters: Vector
     roles: NDArray[np.intp]
+
+    @property
+    def signs(self) -> list[set[int]]:
+        """For each of the points, a set that has +1 if they may not be negative, and -1 if they may not be positive."""
 
     def run(self, transformed: Floats, parameters: Vector, differentiate: bool, /) -> tuple[Floats, Floats]:
         """Return each row's score and, if asked for, its derivative by each parameter, which may be overwritten."""
@@ -85,6 +90,18 @@ class ParameterLayout:
         self.coupled = len(programs) > 1 and len(self.roles) <= max_coupled
         self.groups = [slice(None)] if self.coupled else self.spans
 
+    def bounds(self, signed: bool) -> tuple[Vector, Vector]:
+        """Return the least and the greatest value of each parameter."""
+        floor = np.array([-np.inf, -np.inf if signed else 0, -np.inf, -12])[self.roles]
+        ceiling = np.full(len(floor), np.inf)
+        signs = chain.from_iterable(program.signs for program in self.programs)
+        for at, needed in zip(np.flatnonzero(self.roles == POINTS), signs, strict=True):
+            if 1 in needed:
+                floor[at] = 0
+            if -1 in needed:
+                ceiling[at] = 0
+        return floor, ceiling
+
     def expand(self, block: Block, parameters: Vector, differentiate: bool) -> Quadratic:
         runs = [
             program.run(block.transformed, parameters[span], differentiate)
@@ -143,18 +160,20 @@ class Objective:
         """
         layout = ParameterLayout(list(map(self.make_program, models)), self.max_coupled)
         parameters, roles = np.concatenate([program.parameters for program in layout.programs]), layout.roles
-        middles, held = np.flatnonzero(roles == MIDDLE), 0 if shapes else 1e30 * (roles >= MIDDLE)
-        floor = np.array([-np.inf, -np.inf if self.blocks[0].loss.signed else 0, -np.inf, -12])[roles]
+        middles, held = np.flatnonzero(roles == MIDDLE), 0 if shapes else HELD * (roles >= MIDDLE)
+        floor, ceiling = layout.bounds(self.blocks[0].loss.signed)
+        parameters = np.minimum(np.maximum(parameters, floor), ceiling)
         here, damping = self._expand(layout, parameters, steps > 0), self.damping
         for remaining in reversed(range(steps)):
             reach = self.stride * MAX_STEP[roles]
             reach[middles] = np.exp(parameters[middles + 1])
             stiffness = self.prior.stiffness(parameters, roles) + 30 * damping / reach**2 + held
-            step = layout.solve(here, damping, stiffness)
-            if step is not None:
+            pressing = parameters == np.where(here.descent < 0, floor, ceiling)  # On a bound, they stay there.
+            if (step := layout.solve(here, damping, stiffness + HELD * pressing)) is not None:
+                step[pressing] = 0
                 if step @ here.descent < 2 * tolerance:
                     break
-                trial = np.maximum(parameters + np.maximum(np.minimum(step, reach), -reach), floor)
+                trial = np.minimum(np.maximum(parameters + np.maximum(np.minimum(step, reach), -reach), floor), ceiling)
                 there = self._expand(layout, trial, remaining > 0)
                 if there.cost < here.cost:
                     parameters, here, damping = trial, there, damping / 4

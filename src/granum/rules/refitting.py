@@ -1,6 +1,7 @@
 """New points and counts for rules whose conditions stay as they are, by the learner's losses and optimiser."""
 
 from dataclasses import replace
+from functools import partial
 from math import floor, log10, sqrt
 from typing import Any
 
@@ -13,7 +14,9 @@ from granum.models.points import fit_temperature
 from granum.models.rules import RuleSet
 from granum.models.small_cells import MIN_ROWS, find_rare_categories
 from granum.rules.losses import LOSSES, Loss
+from granum.rules.monotonic import check_directions, signs_needed
 from granum.rules.optimizer import Block, Objective
+from granum.rules.outliers import find_range, find_tame
 from granum.rules.priors import INTERCEPT, POINTS, Prior
 from granum.runtime import serial_blas
 from granum.tables.encoder import Cells
@@ -33,6 +36,8 @@ def refit(rules: RuleSet, X: Any, y: Any) -> RuleSet:
     check_lengths(cells.n_rows, len(targets))
     if not len(known := np.flatnonzero(rules.target.is_known(targets))):
         raise TableError("No row has a label.")
+    if rules.target.is_numeric:
+        known = known[find_tame(targets[known], known)]
     return refit_encoded(rules, cells.take(known), targets[known], np.ones(len(known)), LOSSES[rules.link]())
 
 
@@ -42,26 +47,32 @@ def refit_encoded(rules: RuleSet, cells: Cells, y: NDArray[Any], weights: Values
     if rules.decision.picks_a_rule:
         rules = fit_temperature(_with_points(rules, [1.0] * len(rules)), cells, y)
     else:
+        check_directions(rules)
         weights = weights / weights.mean()
         with serial_blas():
             loss = loss.for_refit().prepare(rules.target, y, weights).with_rows(y, weights, np.float64)
             rules = _fit_points(rules, rules.shares(cells), loss)
     rules = rules if scored is None else rules.signed_at(scored)
+    if rules.answer_range:
+        rules = replace(rules, answer_range=find_range(y))
     return replace(rules, agreement=None).count_encoded(cells, y)
 
 
 class _LinearProgram:
     """One output as a sum over some rows of a design matrix, of which the first is the intercept's."""
 
-    def __init__(self, rows: NDArray[np.intp]) -> None:
+    def __init__(self, rules: RuleSet, output: int) -> None:
+        rows = np.flatnonzero([True, *(rule.outcome == output for rule in rules)])
+        way = 1 if output == len(rules.base) - 1 else -1
         self.rows, self.parameters, self.roles = rows, np.zeros(len(rows)), np.where(rows, POINTS, INTERCEPT)
+        self.signs = [{way * sign for sign in signs_needed(rules, rule)} for rule in rules if rule.outcome == output]
 
     def run(self, design: Any, parameters: Values, differentiate: bool) -> tuple[Any, Any]:
         jacobian = design[self.rows]
         return parameters @ jacobian, jacobian
 
-    def with_parameters(self, parameters: Values) -> Values:
-        return parameters
+    def with_parameters(self, parameters: Values) -> tuple[NDArray[np.intp], Values]:
+        return self.rows, parameters
 
 
 def _fit_points(rules: RuleSet, shares: Values, loss: Loss) -> RuleSet:
@@ -69,14 +80,15 @@ def _fit_points(rules: RuleSet, shares: Values, loss: Loss) -> RuleSet:
     # On log odds, the ridge bears on the most that a rule adds to a row, however faintly the rule fires.
     units = np.ones(len(rules)) if loss.in_target_units else shares.max(axis=1) + 1e-6
     design = np.vstack([np.full(shares.shape[1], float(not rules.decision.averages)), shares / units[:, None]])
-    rows = [np.flatnonzero([True, *(rule.outcome == at for rule in rules)]) for at in range(len(rules.base))]
     ridge = Prior(np.array(loss.ridge) / 2, np.full(2, 1e9))
     stride = 1e6 if loss.in_target_units else 1.0  # Least squares are solved by one full step.
     blocks = Block(design, loss).split()
-    objective = Objective(blocks, _LinearProgram, prior=ridge, damping=1e-10, max_coupled=10**6, stride=stride)
-    coefficients = np.zeros((len(rows), len(design)))
-    for output, parameters in enumerate(objective.tune(rows, MAX_STEPS, TOLERANCE).models):
-        coefficients[output, rows[output]] = parameters
+    objective = Objective(
+        blocks, partial(_LinearProgram, rules), prior=ridge, damping=1e-10, max_coupled=10**6, stride=stride
+    )
+    coefficients = np.zeros((len(rules.base), len(design)))
+    for output, (rows, parameters) in enumerate(objective.tune(range(len(rules.base)), MAX_STEPS, TOLERANCE).models):
+        coefficients[output, rows] = parameters
 
     digits = 2
     if loss.in_target_units:
