@@ -67,6 +67,6 @@ def _show_tumours(outputs: OutputOptions) -> None:
     tumours = load_breast_cancer()
     frame = pl.DataFrame(tumours.data, schema=tumours.feature_names.tolist())
     table = as_table(frame.with_columns(diagnosis=tumours.target_names[tumours.target]))
-    model = make_model("FuzzyRuleClassifier", outputs.parameters("FuzzyRuleClassifier"), None)
+    model = make_model("FuzzyRuleClassifier", {}, None)
     fit_and_test(model, set_task(table, TaskOptions("diagnosis")), outputs)
     say("On your own table: granum fit table.csv --target COLUMN --output model.granum")

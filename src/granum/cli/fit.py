@@ -16,7 +16,6 @@ from granum.evaluation.setting import set_task, set_test
 from granum.evaluation.task import Task, TaskOptions, find_class
 from granum.evaluation.validation import fit_model
 from granum.messages import InputError
-from granum.models.small_cells import MIN_ROWS
 from granum.models.text import paragraphs, show_rules
 from granum.registry import estimator_class, find_model
 from granum.storage.endings import check_ending
@@ -33,10 +32,6 @@ class OutputOptions(NamedTuple):
     def check(self, *inputs: Path) -> None:
         check_outputs(*inputs, output=self.output, report=self.report)
         check_ending(self.output, "model")
-
-    def parameters(self, estimator: str) -> dict[str, Any]:
-        """The report's form must hold the whole model, and may hold no rule of a few rows."""
-        return {"min_rule_rows": MIN_ROWS} if self.report and estimator.startswith("FuzzyRule") else {}
 
     def show_model(self, model: Any, summary: DatasetSummary) -> None:
         """Print the rules as soon as they are known. JSON waits for the scores."""
@@ -81,7 +76,7 @@ def run_fit(
     test_path: Path | None = None,
 ) -> None:
     """`promise` holds the given parameters of `Abstaining`."""
-    outputs.check(source.path, *filter(None, [test_path]))
+    outputs.check(source.path, *filter(None, [test_path, options.start]))
     _check_promise(promise)
     classifier, parameters = find_model(options.model, "classifier"), options.parameters()
     wrapper = Abstaining(**promise) if promise else None
@@ -94,7 +89,7 @@ def run_fit(
     def model_for(task: Task) -> Any:
         marker = {"unlabelled": np.nan} if (task.strata < 0).any() else {}
         name = find_model(options.model, task.role)
-        model = make_model(name, marker | outputs.parameters(name) | parameters, task.target)
+        model = make_model(name, marker | options.guidance(name, task) | parameters, task.target)
         if wrapper:  # Refuse before the long work.
             positive = None if wanted.positive is None else find_class(wanted.positive, task.target)
             wrapper.set_params(estimator=clone(model), pos_label=positive).promise_for(task.labels)

@@ -98,6 +98,19 @@ def fit(
     types: Types = None,
     model: Annotated[str, Option(metavar="NAME", help=f"One of: {list_models('classifier')}.")] = "rules",
     settings: Settings = None,
+    increasing: Annotated[
+        list[str] | None,
+        Option(metavar="COL", help="This column may only raise the number, or the positive class. Repeatable."),
+    ] = None,
+    decreasing: Annotated[
+        list[str] | None, Option(metavar="COL", help="And this may only lower it. Repeatable.")
+    ] = None,
+    start: Annotated[
+        Path | None,
+        Option(
+            metavar="RULES", help="Keep these rules' conditions and add to them, or with max_conditions=0 add none."
+        ),
+    ] = None,
     group: Group = None,
     no_group: NoGroup = False,
     time: Time = None,
@@ -127,10 +140,11 @@ def fit(
     shares = {"max_error": max_error, "sensitivity": sensitivity, "coverage": coverage}
     given = shares | {"per_class": per_class or None}
     promise = {name: value for name, value in given.items() if value is not None}
-    options, outputs = ModelOptions(model, settings, drop, types), OutputOptions(output, report, json)
+    options = ModelOptions(model, settings, drop, types, increasing=increasing, decreasing=decreasing, start=start)
+    outputs = OutputOptions(output, report, json)
     roles = choose_group(group, no_group), time, weight, by, positive
     if update:
-        if any([task, drop, types, settings, scheduler, report, promise, test, no_group, *roles, model != "rules"]):
+        if options != ModelOptions("rules") or any([task, scheduler, report, promise, test, no_group, *roles]):
             raise InputError("--update keeps the model's own columns and settings, so it takes no option for those.")
         run_update(update, source, target, outputs)
     elif target is None:

@@ -3,6 +3,7 @@
 import csv
 import json
 from collections.abc import Callable
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from granum.messages import InputError, quote, quote_some
@@ -10,6 +11,7 @@ from granum.registry import estimator_class, find_model
 from granum.tables.words import tidy
 
 if TYPE_CHECKING:
+    from granum.evaluation.task import Task
     from granum.tables.targets import Target
 
 
@@ -19,10 +21,30 @@ class ModelOptions(NamedTuple):
     drop: list[str] | None = None
     types: list[str] | None = None
     group: str | bool | None = None
+    increasing: list[str] | None = None
+    decreasing: list[str] | None = None
+    start: Path | None = None
 
     def parameters(self) -> dict[str, Any]:
         pairs = (_split("--set", text, str.partition) for text in self.settings or [])
         return {key: _parse_value(value) for key, value in pairs}
+
+    def guidance(self, estimator: str, task: "Task") -> dict[str, Any]:
+        """Return the parameters for what the user knows beforehand: directions, of the positive class, and rules."""
+        from granum.cli.inspect import open_model
+
+        up, down = ([tidy(name) for name in names or []] for names in (self.increasing, self.decreasing))
+        if (up or down or self.start) and "monotonic_cst" not in estimator_class(estimator)().get_params():
+            raise InputError("--increasing, --decreasing and --start are for --model rules.")
+        if both := [name for name in up if name in down]:
+            raise InputError(f"{quote_some(both)} cannot be both --increasing and --decreasing.")
+        found: dict[str, Any] = {"initial_rules": open_model(self.start).require_rules()} if self.start else {}
+        if up or down:
+            way = -1 if len(task.target.labels) == 2 and task.positive == 0 else 1
+            found["monotonic_cst"] = dict.fromkeys(up, way) | dict.fromkeys(down, -way)
+            if task.pos_label is not None:  # The rules then speak of the same class.
+                found["pos_label"] = task.pos_label
+        return found
 
     def column_types(self) -> dict[str, Any]:
         stated = dict(map(_parse_type, self.types or []))
