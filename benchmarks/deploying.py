@@ -66,7 +66,7 @@ def form(tables):
         for name in STANDARD:
             X, y = tables.load(name, most_rows=MAX_ROWS)
             X.assign(**{"class": y}).to_csv(data, index=False)
-            result, seconds = timed(run, "fit", data, "-t", "class", "-o", saved, "--report", page)
+            _, seconds = timed(run, "fit", data, "-t", "class", "-o", saved, "--report", page)
             rules = granum.load(saved).rules_
             browser.show(chromium, page)
             cases = runners.hard_cases(rules, X[rules.columns][:100])
@@ -76,11 +76,10 @@ def form(tables):
             found[name] = (
                 wrong,
                 f"{gap:.0e}",
-                "min_rule_rows" in result.stderr,
                 seconds,
                 Path(page).stat().st_size / 1e6,
             )
-    show("The form", pd.DataFrame(found.values(), found, ["other classes", "difference", "pruned", "seconds", "MB"]))
+    show("The form", pd.DataFrame(found.values(), found, ["other classes", "difference", "seconds", "MB"]))
 
 
 class Recording(granum.Abstaining):
