@@ -128,6 +128,10 @@ class TableClassifier(ClassifierMixin, TableEstimator):
     def classes_(self) -> NDArray[Any]:
         return np.asarray(self.schema_.target.classes)
 
+    def read_training_labels(self, y: Any) -> Labels:
+        """Return `y` as `fit` reads it, with -1 for a row without a label."""
+        return self._read_labels(y)
+
     def _read_labels(self, y: Any) -> Labels:
         return read_labels(y)
 

@@ -80,6 +80,19 @@ def test_rows_that_several_splits_test_count_once_in_the_interval():
     assert often > 0.8 * once
 
 
+def test_given_splits_that_part_a_group_are_pointed_out():
+    X, y = coin_for_each_patient()
+    with pytest.warns(granum.TableNotice, match="part the groups of 'patient_id'"):
+        evaluate(Ridge(), X, y, cv=KFold(2, shuffle=True).split(X))
+
+
+def test_only_labelled_rows_are_tested():
+    X, y = patients(120)
+    few = y.mask(y.index >= 50)
+    assert evaluate(granum.BoxSpreading(), X, few).predictions["row"].to_list() == list(range(50))
+    assert set(granum.Abstaining(granum.BoxSpreading()).fit(X, few).decide(X)) <= {"ill", "well", None}
+
+
 def test_time_trains_on_the_past_alone():
     days = np.random.default_rng(0).permutation(300)
 

@@ -188,7 +188,7 @@ class BoxClassifier(TableClassifier, BoxModel):
     def read_samples(self, X: Any, y: Any, weights: Any, upper: Any, boxes: Any) -> tuple[BoxSet, Samples]:
         """Return the boxes to start from, usually none, and the rows in their space."""
         check_intervals_allowed(self, upper)
-        data, target, codes, weights, kept = self._prepare(X, y, self._read_training_labels, weights)
+        data, target, codes, weights, kept = self._prepare(X, y, self.read_training_labels, weights)
         given = None if boxes is None else read_boxes(boxes, data.encoder, self._read_labels)
         if given:
             target, codes = given.join(target, codes)
@@ -233,9 +233,6 @@ class BoxClassifier(TableClassifier, BoxModel):
 
     def _read_labels(self, y: Any) -> Labels:
         return read_labels(y, self._marker)
-
-    def _read_training_labels(self, y: Any) -> Labels:
-        return self._read_labels(y)
 
     def _transform_labelled(self, X: Any, y: Any, upper: Any = None) -> Samples:
         samples = self._transform(X, upper)

@@ -78,7 +78,7 @@ class BoxSpreading(FewLabelsClassifier):
 
     def fit(self, X: Any, y: Any) -> Self:  # type: ignore[override]
         """Spread the labels in `y` over the rows of `X`."""
-        data, target, codes, *_ = self._prepare(X, y, self._read_training_labels, None)
+        data, target, codes, *_ = self._prepare(X, y, self.read_training_labels, None)
         n_classes, n_threads = len(target.labels), count_threads(self.n_jobs)
         weigh_classes(self.class_weight, target, np.ones(n_classes))
         with serial_blas():

@@ -19,7 +19,7 @@ class FewLabelsClassifier(GeneralClassifier):
     general: ClassVar[bool] = False
     stored: ClassVar = BoxClassifier.stored | {"transduction": ("transduction_", np.ndarray)}
 
-    def _read_training_labels(self, y: Any) -> Labels:
+    def read_training_labels(self, y: Any) -> Labels:
         labels, self._found_marker = read_few_labels(y, self.unlabelled)
         if (labels.values < 0).all() and len(labels.values):
             raise TableError("No row has a label. Label a few, or look for groups with BoxClustering.")

@@ -14,7 +14,7 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
 from granum.base import TableEstimator, check_weights, make_generator
-from granum.evaluation.held_out import class_probabilities, fit_rows, predict_held_out
+from granum.evaluation.held_out import class_probabilities, fit_rows, predict_held_out, read_labels_for
 from granum.evaluation.promises import PromiseCheck, decide_in_parts
 from granum.evaluation.result import THIS_MODEL, Evaluation
 from granum.evaluation.splits import Split, draw_splits
@@ -37,7 +37,7 @@ from granum.tables.encoder import Cells, Encoded, Encoder
 from granum.tables.groups import find_group_column, read_groups
 from granum.tables.positive import find_positive
 from granum.tables.table import as_table
-from granum.tables.targets import Labels, Target, read_labels
+from granum.tables.targets import Labels, Target
 
 DEFAULT_COVERAGE = 0.9
 
@@ -104,7 +104,7 @@ class Abstaining(ClassifierMixin, MetaEstimatorMixin, FittedModel, BaseEstimator
         """
         self._check_parameters()
         unfitted = self.unfitted
-        labels = getattr(unfitted, "_read_labels", read_labels)(y)
+        labels = read_labels_for(unfitted, y)
         weights = check_weights(sample_weight, len(labels.values))
         usable = np.flatnonzero((labels.values >= 0) & (weights > 0))
 

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from scipy.sparse import issparse
 from sklearn.base import clone, is_classifier, is_regressor
 
-from granum.base import TableClassifier
 from granum.evaluation.abstention import Abstaining, apply_thresholds, set_thresholds
+from granum.evaluation.held_out import read_labels_for
 from granum.evaluation.result import AT_MOST, Evaluation
 from granum.evaluation.setting import build_task, build_test
 from granum.evaluation.splits import N_FOLDS
@@ -90,6 +91,8 @@ def evaluate(
             options = options._replace(weight=None)
         test = _read_test(model, X_test, y_test, options, task)
     check_holding_out(task, test)
+    if test is None and isinstance(cv, Integral | None) and not choose_splits(task, cv)[0]:
+        raise TableError("The table has too few rows, or groups, to hold some out.")
     return assess(fit_model(model, task), task, wrapper, test, cv, extract_rules=False)
 
 
@@ -165,8 +168,7 @@ def _read_task(estimator: Any, X: Any, y: Any, options: TaskOptions) -> Task:
     if not (is_classifier(estimator) or is_regressor(estimator)):
         raise InputError(f"A {type(estimator).__name__} is no classifier or regressor, so it has no held-out score.")
     table, X, y = _split_off_target(X, y)
-    read = estimator._read_labels if isinstance(estimator, TableClassifier) else read_labels
-    labels = (read_quantities if is_regressor(estimator) else read)(y)
+    labels = read_quantities(y) if is_regressor(estimator) else read_labels_for(estimator, y)
     check_lengths(len(table), len(labels.values))
     stated = estimator.column_types if isinstance(estimator, FittedModel) else None  # type: ignore[attr-defined]
     task = build_task(table, labels, options._replace(column_types=stated or {}))

@@ -12,6 +12,7 @@ from scipy.special import softmax
 from sklearn.base import clone
 from sklearn.utils import _safe_indexing
 
+from granum.base import TableClassifier
 from granum.evaluation.splits import Split
 from granum.messages import InputError, TableNotice
 from granum.models.rules import RuleSet
@@ -58,6 +59,11 @@ def fit_rows(estimator: Any, X: Any, y: Any, weights: NDArray[np.float64] | None
     """Fit the estimator to these rows, and return it."""
     options = {} if weights is None else {_weight_parameter(estimator): weights[rows]}
     return estimator.fit(take_rows(X, rows), take_rows(y, rows), **options)
+
+
+def read_labels_for(classifier: Any, y: Any) -> Labels:
+    """Return `y` as this classifier would learn it."""
+    return clone(classifier).read_training_labels(y) if isinstance(classifier, TableClassifier) else read_labels(y)
 
 
 def take_rows(table: Any, rows: NDArray[np.intp] | slice) -> Any:

@@ -154,7 +154,7 @@ def _find_role(table: Table, given: Any, role: str) -> tuple[Table, int]:
         raise InputError(f"The {role} must be the name of a column, or one value for each row.")
     check_lengths(len(table), len(given))
     holder = as_table(given.to_frame() if hasattr(given, "to_frame") else np.asarray(given)[:, None])
-    return replace(holder, names=holder.names if holder.named and holder.names[0] else [role]), 0
+    return replace(holder, names=holder.names if holder.named and getattr(given, "name", None) else [role]), 0
 
 
 def _add_roles(task: Task, table: Table, options: TaskOptions) -> Task:

@@ -43,6 +43,9 @@ def choose_splits(task: Task, cv: Any = None) -> tuple[list[Split], str]:
             raise InputError("time sets the splits, so cv can then only be their number.")
         given = check_cv(cv).split(task.whole.matrix, task.codes, task.whole.groups)
         splits = [Split(np.asarray(train), np.intersect1d(test, task.labelled)) for train, test in given]
+        groups = task.whole.groups
+        if groups is not None and any(np.isin(groups[test], groups[train]).any() for train, test in splits):
+            notice(f"The given splits part the groups of {quote(task.group_name)}, so the scores may be too good.")
         return splits, f"{len(splits)} given splits"
     n_folds = N_FOLDS if cv is None else int(check_number(cv, "cv", Integral, min_val=2))
     splits = task.splits

@@ -53,6 +53,8 @@ class Description:
         rows = [tuple(map(printable, row)) for row in rows]  # type: ignore[misc]
         first, second, third = (max(len(row[at]) for row in rows) for at in range(3))
         table = [f"{row[0]:{first}}  {row[1]:{second}}  {row[2]:>{third}}  {row[3]}".rstrip() for row in rows]
+        indent = " " * min(first + second + third + 6, WIDTH // 2)
+        table = [fill(line, WIDTH, subsequent_indent=indent, break_on_hyphens=False) for line in table]
         notes = [fill(f"Note: {text}", WIDTH, subsequent_indent="  ", break_on_hyphens=False) for text in self.notices]
         size = f"{counted(self.n_rows, 'row')}, {counted(len(self.columns), 'column')}."
         return "\n".join([size, "", *table, "", *notes, *[""] * bool(notes), HINT])
