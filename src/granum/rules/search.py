@@ -100,7 +100,9 @@ class RuleSearch:
         while smaller := self._round(current, [MoveProposer.removals], self.budget):
             if current.size <= self.budget and self._penalised(smaller) >= self._penalised(current):
                 break
-            current = smaller
+            current, n_dropped = smaller, current.size - smaller.size
+            if current.size <= self.budget and n_dropped < len(current.models) // MANY_OUTPUTS * 3:
+                break  # Among very many classes, a round for the last few conditions takes longer than it is worth.
         return current
 
     def _penalised(self, tuned: Tuned) -> float:
