@@ -13,7 +13,7 @@ from granum.tables.targets import Target
 
 Floats = NDArray[np.float32]
 SURE = np.float32(30)  # Log odds beyond this change nothing, and would overflow.
-LEANING = 0.6
+LEANING = 0.7  # How far the real targets move to the teacher's answers, where they are all noise.
 TAUGHT = 2.5  # For a number, the teacher's rows weigh this times the share that it leaves unexplained, up to all.
 TEACHER_FLOOR = 0.02  # Keeps a member of the teacher that is sure from overruling the others.
 LOSSES: dict[Link, type["Loss"]] = {}  # The loss that `refit` takes for each link: the first to name it.
