@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN = $(VENV)/bin
 
-.PHONY: demo test lint benchmark-rules benchmark-boxes benchmark-clusters benchmark-ensembles benchmark-neurofuzzy benchmark-maps benchmark-evaluation benchmark-deploying benchmark-liver benchmark-everything benchmark-scale thesis
+.PHONY: demo test lint benchmark-rules benchmark-expert-rules benchmark-boxes benchmark-clusters benchmark-ensembles benchmark-neurofuzzy benchmark-maps benchmark-evaluation benchmark-deploying benchmark-liver benchmark-everything benchmark-scale thesis
 
 demo: $(VENV)/installed
 	@$(BIN)/granum demo
@@ -18,6 +18,9 @@ lint: $(VENV)/installed-dev
 # The peers pin packages, so they get environments of their own.
 benchmark-rules: .venv-rules/installed
 	.venv-rules/bin/python benchmarks/rules.py $(ARGS)
+
+benchmark-expert-rules: .venv-rules/installed
+	.venv-rules/bin/python benchmarks/expert_rules.py $(ARGS)
 
 benchmark-boxes: $(VENV)/installed-dev .venv-toolbox/installed .venv-artlib/installed
 	$(BIN)/python benchmarks/boxes.py $(ARGS)
