@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import granum
 from granum import FuzzyRuleClassifier, FuzzyRuleRegressor, RuleSet, TableNotice
+from granum.rules.outliers import find_range
 from granum.rules.support import least_support
 
 
@@ -37,6 +38,11 @@ def test_a_class_of_three_rows_keeps_its_rule():
     X.loc[:2, "c"] = 9
     labels = np.where(X.c == 9, "rare", np.where(y > 1, "high", "low"))
     assert FuzzyRuleClassifier().fit(X, labels).predict(X[:3]).tolist() == ["rare"] * 3
+
+
+def test_the_range_is_rounded_inwards():
+    assert find_range(np.array([0.6912, 428088.64])) == (0.7, 428000)
+    assert find_range(np.array([-3.14159, 0])) == (-3.141, 0)
 
 
 def test_a_wild_target_is_named_and_changes_nothing():

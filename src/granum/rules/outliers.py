@@ -11,7 +11,6 @@ from granum.rules.rounding import to_step
 from granum.tables.columns import show_number
 
 MIN_TARGETS, MAX_WILD = 20, 9
-RANGE_STEPS = 1000
 WILD = 5  # Times as far from the median as the farthest of the others.
 
 
@@ -45,5 +44,10 @@ def find_range(y: NDArray[Any]) -> tuple[float, float] | None:
     lowest, highest = float(y.min()), float(y.max())
     if lowest == highest:
         return None
-    step = 10.0 ** floor(log10((highest - lowest) / RANGE_STEPS))
-    return to_step(ceil(round(lowest / step, 6)) * step, step), to_step(floor(round(highest / step, 6)) * step, step)
+    return _round_up(lowest, highest - lowest), 0 - _round_up(-highest, highest - lowest)
+
+
+def _round_up(value: float, span: float) -> float:
+    """Round up by a thousandth of the span at most, but keep two digits of a value that is small beside it."""
+    step = 10.0 ** floor(log10(min(span / 1000, max(abs(value) / 10, span / 1e9))))
+    return to_step(ceil(round(value / step, 6)) * step, step)
