@@ -54,7 +54,7 @@ def numbers(tables):
 
 
 def speed(tables):
-    warm_up()
+    FuzzyRuleClassifier().fit(*tables.load(FIELD[-1]))
     records = {}
     for name in FIELD:
         X, y = tables.load(name)

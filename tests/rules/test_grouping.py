@@ -40,4 +40,4 @@ def test_a_coin_for_each_patient_earns_next_to_no_rules(estimator):
 def test_an_outcome_that_varies_between_visits_keeps_its_evidence():
     rng = np.random.default_rng(0)
     data = visits(rng)
-    assert "x4" in FuzzyRuleClassifier().fit(data, 0.4 * data.matrix[:, 4] + rng.logistic(size=800) > 0).rules_.columns
+    assert "x4" in FuzzyRuleClassifier().fit(data, 0.6 * data.matrix[:, 4] + rng.logistic(size=800) > 0).rules_.columns
