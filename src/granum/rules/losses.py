@@ -14,6 +14,7 @@ from granum.tables.targets import Target
 Floats = NDArray[np.float32]
 SURE = np.float32(30)  # Log odds beyond this change nothing, and would overflow.
 LEANING = 0.7  # How far the real targets move to the teacher's answers, where they are all noise.
+MIN_TO_LEAN = 60  # With fewer rows, or with the weight on fewer, the teacher has too few to hold out.
 TAUGHT = 2.5  # For a number, the teacher's rows weigh this times the share that it leaves unexplained, up to all.
 TEACHER_FLOOR = 0.02  # Keeps a member of the teacher that is sure from overruling the others.
 LOSSES: dict[Link, type["Loss"]] = {}  # The loss that `refit` takes for each link: the first to name it.
@@ -95,7 +96,8 @@ class Loss:
 
     def leaning(self, noise: float) -> float:
         """Return the share by which the real targets move to a teacher that leaves this share `unexplained`."""
-        return LEANING * noise
+        n_effective = float(self.weights.sum() ** 2 / (self.weights @ self.weights))
+        return LEANING * noise * min(n_effective / MIN_TO_LEAN, 1)
 
     def unexplained(self, held_out: Floats) -> float:
         """Return the loss of these answers over that of guessing, up to 1. It tells how noisy the targets are."""
@@ -235,7 +237,7 @@ class Squares(Loss):
         return replace(super().with_teacher(held_out, answers, weights), hidden=hidden)
 
     def leaning(self, noise: float) -> float:
-        return LEANING * noise**2
+        return super().leaning(noise) * noise
 
     def for_refit(self) -> Self:
         return replace(self, variance=1.0)
