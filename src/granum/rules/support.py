@@ -48,7 +48,7 @@ class Support:
     def holds_barely(self, terms: tuple[Term, ...], output: int) -> bool:
         """Tell whether a rule that had its support still covers enough rows to be shown, now that it is rounded."""
         covered = np.count_nonzero(reduce(np.logical_and, map(self._covers, terms)))
-        return covered >= (MIN_ROWS if self.fewest[output] >= MIN_ROWS else 1)
+        return int(covered) >= (MIN_ROWS if self.fewest[output] >= MIN_ROWS else 1)
 
     def tune(
         self,
