@@ -138,7 +138,7 @@ def command(tables):
         for name in ("hmda", "health_insurance", "mlc_churn", "phoneme", "power_plant", "diamonds"):
             frame = pd.read_csv(tables.path(name)).head(2000)
             frame.to_csv(path := Path(folder, "table.csv"), index=False)
-            runs = [_time_fit(path, "class" if "class" in frame else "target") for _ in range(4)][1:]
+            runs = [_time_fit(path, "class" if "class" in frame else "target") for _ in range(3)]
             imports = timed(subprocess.run, [sys.executable, "-c", "import sklearn.ensemble, numba"], repeats=3)[1]
             found[name] = [imports, *np.median(runs, axis=0) / imports]
     show("granum fit on 2,000 rows", pd.DataFrame(found, ["import seconds", "rules", "everything"]).T, 2)

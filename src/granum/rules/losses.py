@@ -210,7 +210,6 @@ class Squares(Loss):
     link = IdentityLink()
     in_target_units = True
     prices = Prices(0.2, 2.5)
-    n_retries = 3
     ridge = (0.0, 1e-3)
 
     def gradient_hessian(self, scores: Floats) -> Derivatives:
