@@ -4,7 +4,9 @@ The first rows, read in the usual way, show which columns are plain numbers or I
 the usual way decide otherwise ends this one.
 """
 
+from contextlib import suppress
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +14,7 @@ import narwhals.stable.v2 as nw
 import numpy as np
 import polars as pl
 
+from granum.runtime import count_threads, map_threads
 from granum.tables import codes, layout, limits
 from granum.tables.columns import Column
 from granum.tables.table import Table
@@ -19,6 +22,10 @@ from granum.tables.table import Table
 BLOCK_BYTES = 2**22
 ISO = {r"^\d{4}-\d\d-\d\d$": pl.Date(), r"^\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d$": pl.Datetime("ms")}
 NULL_MARKS = ("NA", "?")
+
+
+class _NotClean(Exception):
+    """One block that is not clean stops the work on all."""
 
 
 def read_plain(path: Path, head: Table, columns: list[Column], as_text: set[int]) -> Table | None:
@@ -31,22 +38,34 @@ def read_plain(path: Path, head: Table, columns: list[Column], as_text: set[int]
         schema[cells.name] = pl.String() if position in as_text else _choose_type(head, position, column)
         if schema[cells.name] != pl.String:
             nulls[cells.name] = next((mark for mark in NULL_MARKS if (cells == mark).any()), "")
-    parts = []
-    with path.open("rb") as file:
-        file.seek(len(file.readline()) if head.named else 0)
-        while block := file.read(BLOCK_BYTES) + file.readline(BLOCK_BYTES):
-            if (
-                part := _read_block(block if file.peek(1) else block.rstrip(b"\r\n"), separator, schema, nulls)
-            ) is None:
-                return None
-            parts.append(part)
-    if not parts:  # Its lines end in carriage returns alone.
+    size, parts = path.stat().st_size, list[pl.DataFrame]()
+
+    def read(span: tuple[int, int]) -> pl.DataFrame:
+        with path.open("rb") as file:
+            file.seek(span[0])
+            block = file.read(span[1] - span[0])
+        if (part := _read_block(block if span[1] < size else block.rstrip(b"\r\n"), separator, schema, nulls)) is None:
+            raise _NotClean
+        return part
+
+    with suppress(_NotClean):
+        parts = map_threads(read, pairwise(_find_block_ends(path, head.named)), count_threads(None))
+    if not parts:  # Or its lines end in carriage returns alone.
         return None
     frame = pl.concat(parts, rechunk=False)
     last = ["" if cell is None else str(cell) for cell in frame.row(-1)]
     if layout.may_be_note(last, len(last)):
         return None
     return replace(head, data=nw.from_native(frame), lines=head.lines[0] + np.arange(len(frame)))
+
+
+def _find_block_ends(path: Path, has_header: bool) -> list[int]:
+    """Return the offsets at which the header and each block of whole lines end."""
+    with path.open("rb") as file:
+        ends, size = [len(file.readline()) if has_header else 0], path.stat().st_size
+        while ends[-1] < size:
+            ends.append(min(file.seek(ends[-1] + BLOCK_BYTES) + len(file.readline(BLOCK_BYTES)), size))
+    return ends
 
 
 def _choose_type(head: Table, position: int, column: Column) -> pl.DataType:
