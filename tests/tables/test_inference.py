@@ -1,6 +1,7 @@
 """What a column is taken for: codes, amounts, dates, times, levels and sentinels; and what is not data at all."""
 
 from datetime import date, time, timedelta
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_array_equal
 
-from granum import TableError, TableNotice
+from granum import TableError, TableNotice, read_table
 from granum.tables import times
 from granum.tables.encoder import encode
 from granum.tables.levels import find_order
@@ -271,3 +272,10 @@ def test_another_second_header_row_names_the_option():
             read(text)
     assert read("Patient,Ward\n" + AGES, skip_rows=1).equals(read(AGES))
     assert read(AGES.replace("group\n", "group\nyears,code\n"), skip_rows=[2]).equals(read(AGES))
+
+
+def test_a_spreadsheets_day_numbers_are_pointed_out():
+    Path("t.csv").write_text("visit date,amount\n45613,45613\n45700,45700\n")
+    with pytest.warns(TableNotice, match="'visit date' is read as numbers") as caught:
+        read_table("t.csv")
+    assert len(caught) == 1

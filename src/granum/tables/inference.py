@@ -18,12 +18,14 @@ from granum.tables.cells import (
     tell_limits,
 )
 from granum.tables.columns import Column, ColumnType, stored_values
-from granum.tables.identifiers import named_as_identifier
+from granum.tables.identifiers import name_parts, named_as_identifier
 from granum.tables.levels import find_order
 from granum.tables.table import SAMPLE, Conventions, Table, Text, as_word
 
 FEW_LEVELS = 12  # Up to this many, a mix such as 0, 1, 2 and "other" may be a set of categories.
 TYPE_HINT = "(--type, or column_types=)"
+DATE_WORDS = frozenset({"date", "datum", "dob", "born", "birthdate"})
+DAY_NUMBERS = 7_306, 54_789  # As spreadsheets count the days of 1920 to 2049.
 Typed = tuple[Column, NDArray[np.float64]]
 
 
@@ -34,6 +36,8 @@ def type_column(table: Table, position: int, kind: ColumnType | None = None) -> 
     if as_words and (written := table.as_written(position)) and len(written[1]) == len(table):
         table, position = replace(written[0], labels=table.labels), 0
     column, values = _type_cells(table, position, kind)
+    if kind is None and column.kind == "number" and not DATE_WORDS.isdisjoint(name_parts(name)):
+        _point_out_day_numbers(table, position, values[~np.isnan(values)])
     if table.missing_codes(position) and column.kind != "ignore":
         _count_blanked(table, position, column, values)
     if (missing := table.conventions.column_missing.get(name, ())) or table.labels:
@@ -61,6 +65,14 @@ def _type_cells(table: Table, position: int, kind: ColumnType | None) -> Typed:
         return _type_text(table, position, kind)
     pointed = plain == "number" and bool(table.separator) and bool((values[:SAMPLE] % 1 > 0).any())
     return Column(name, plain, decimal="." if pointed else None), values
+
+
+def _point_out_day_numbers(table: Table, position: int, values: NDArray[np.float64]) -> None:
+    if len(values) and DAY_NUMBERS[0] <= values.min() and values.max() <= DAY_NUMBERS[1]:
+        notice(
+            f"{table.locate(position)} is read as numbers, such as {values[0]:g}, which may be how a spreadsheet "
+            "counts days. To read dates, format the cells as dates and save the file again."
+        )
 
 
 def _may_be_codes(table: Table, position: int) -> bool:
