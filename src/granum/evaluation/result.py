@@ -15,6 +15,7 @@ from granum.evaluation.promises import PromiseCheck
 from granum.evaluation.stability import count_returns, estimate_points
 from granum.evaluation.task import Task
 from granum.intervals import Estimate, Floats, Statistic
+from granum.models.aggregation import SUM
 from granum.models.interface import FittedModel, as_series, probability_columns
 from granum.models.rules import RuleSet
 from granum.models.small_cells import MIN_ROWS
@@ -193,7 +194,7 @@ class Evaluation:
         if not isinstance(self.model, FittedModel) or (rules := self.model.rules_) is None:
             return None
         returns = count_returns(rules, self.fold_rules) if self.fold_rules else [None] * len(rules)
-        exact = rules.agreement is None and rules.decision == "sum" and self.outside is not self.task
+        exact = rules.agreement is None and rules.decision is SUM and self.outside is not self.task
         ends = [found[1:] for found in estimate_points(rules, self.task)] if exact else [(None, None)] * len(rules)
         lines = [(count, *interval) for count, interval in zip(returns, ends, strict=True)]
         return rules.to_frame().hstack(_frame(lines, {"folds": pl.Int64, "low": pl.Float64, "high": pl.Float64}))

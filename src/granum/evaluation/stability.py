@@ -11,7 +11,7 @@ from granum.intervals import Estimate, Statistic
 from granum.models.rules import RuleSet
 
 RIDGE = 1e-6  # Base points that can all move together would leave the curvature singular.
-MAX_ROWS = 100_000
+MAX_CELLS = 5_000_000  # Rows times points. Past it, a sample stands for the table.
 
 
 def count_returns(rules: RuleSet, fold_rules: Sequence[RuleSet]) -> list[int]:
@@ -22,7 +22,7 @@ def count_returns(rules: RuleSet, fold_rules: Sequence[RuleSet]) -> list[int]:
 
 def estimate_points(rules: RuleSet, task: Task) -> list[Estimate]:
     """Return each rule's points with a sandwich interval, which takes the conditions as given."""
-    rows = task.labelled[:: len(task.labelled) // MAX_ROWS + 1]
+    rows = task.labelled[:: len(task.labelled) * (len(rules) + len(rules.base)) // MAX_CELLS + 1]
     cells, weights, n_outcomes = (
         rules.encoder.read(task.whole.take(rows), rules.columns),
         task.weights[rows],
