@@ -15,7 +15,7 @@ from granum.rules.optimizer import Block
 from granum.runtime import kernel
 
 MIN_ROWS, MAX_ROWS = 12, 5000  # With fewer there is nothing to teach, and with more the rows speak for themselves.
-MAX_EXTRA = 2000
+MAX_EXTRA, MAX_TRUSTED_COLUMNS = 2000, 100
 WEIGHT_PER_ROW, WEIGHT_PER_UNLABELLED, MAX_WEIGHT = 4, 0.5, 1800  # Of all extra rows together, in real rows.
 N_NEIGHBOURS = 20
 RIDGE = 5.0
@@ -71,8 +71,13 @@ def add_teacher_rows(
     weights = _class_weights(loss, answers[:, n_rows:]) if unlabelled else loss.weights[sources[columns]].mean(axis=0)
     wanted = WEIGHT_PER_ROW * loss.weights.sum() + WEIGHT_PER_UNLABELLED * len(as_they_are)
     weights *= min(wanted, MAX_WEIGHT) / weights.sum()
-    taught = loss.with_teacher(answers[:, :n_rows], answers[:, n_rows:], weights)
+    taught = loss.with_teacher(answers[:, :n_rows], answers[:, n_rows:], weights, teacher_trust(len(columns)))
     return Block(transformed, taught)
+
+
+def teacher_trust(n_columns: int) -> float:
+    """Return how far a poor teacher shows that targets are noisy. Among many columns it may just miss the good ones."""
+    return min(MAX_TRUSTED_COLUMNS / max(n_columns, 1), 1) ** 2
 
 
 def lean_less(taught: Block, real: Loss) -> Block:

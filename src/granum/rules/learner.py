@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from granum.models.rules import RuleSet
 from granum.rules.binning import BinMapper
-from granum.rules.distillation import MAX_EXTRA, MAX_ROWS, Unlabelled, add_teacher_rows, lean_less
+from granum.rules.distillation import MAX_EXTRA, MAX_ROWS, Unlabelled, add_teacher_rows, lean_less, teacher_trust
 from granum.rules.draft import AdditiveModel
 from granum.rules.evaluation import RampProgram
 from granum.rules.finishing import Finisher
@@ -84,7 +84,10 @@ def learn_rules(
         real = Block(mapper.transform(sample), loss.take(rows))
         block = add_teacher_rows(real, sample, mapper, groups, rng, more) if len(rows) == len(y) else real
         support = Support(mapper, real.transformed, fewest)
-        penalty = Penalty(mapper, loss.prices, len(rows), len(data.encoder.used), block is not real)
+        n_columns = len(data.encoder.used)
+        penalty = Penalty(
+            mapper, loss.prices, len(rows), n_columns, block is not real and teacher_trust(n_columns) == 1
+        )
         search = RuleSearch(mapper, block, settings, penalty, support)
         models, objective = search.run(), search.objective
         if whole or len(rows) < len(y):

@@ -89,9 +89,10 @@ class Loss:
         taken: dict[str, Any] = {name: np.ascontiguousarray(getattr(self, name)[..., rows]) for name in names}
         return replace(self, **taken)
 
-    def with_teacher(self, held_out: Floats, answers: Floats, weights: Floats) -> Self:
+    def with_teacher(self, held_out: Floats, answers: Floats, weights: Floats, trust: float) -> Self:
         """Return the loss with the teacher's extra rows. `held_out` are its answers for the real ones."""
-        targets = self.targets + np.float32(self.leaning(self.unexplained(held_out))) * (held_out - self.targets)
+        leaning = trust * self.leaning(self.unexplained(held_out))
+        targets = self.targets + np.float32(leaning) * (held_out - self.targets)
         return replace(self, targets=np.hstack([targets, answers]), weights=np.append(self.weights, weights))
 
     def leaning(self, noise: float) -> float:
@@ -228,12 +229,12 @@ class Squares(Loss):
         tamed = y.clip(*self.fences)
         return super().with_rows(tamed, weights * (tamed == y), dtype)
 
-    def with_teacher(self, held_out: Floats, answers: Floats, weights: Floats) -> Self:
+    def with_teacher(self, held_out: Floats, answers: Floats, weights: Floats, trust: float) -> Self:
         noise = self.unexplained(held_out)
         weights = weights * np.float32(min(TAUGHT * noise, 1))  # On exact data they would only blur.
-        moved = 1 - (1 - self.leaning(noise)) ** 2
+        moved = 1 - (1 - trust * self.leaning(noise)) ** 2
         hidden = self.gradient_hessian(held_out).total * (moved + float(weights.sum() / self.weights.sum()))
-        return replace(super().with_teacher(held_out, answers, weights), hidden=hidden)
+        return replace(super().with_teacher(held_out, answers, weights, trust), hidden=hidden)
 
     def leaning(self, noise: float) -> float:
         return super().leaning(noise) * noise
