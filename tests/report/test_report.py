@@ -107,4 +107,4 @@ def test_nothing_of_a_few_rows_is_on_the_page(name):
     assert min(int(count) for count in re.findall(r"(\d+) rows?, [\d.]+% ", page)) >= 5
     assert "&#39;name&#39; is left out" in page
     assert re.search(r"came back in \d of 5 folds", page)
-    assert ('id="case"' in page) == (name == "rules") == (not model.rules_.covering_under(5))
+    assert model.rules_.covering_under(5) and 'id="case"' not in page  # The form would hold the rule of the odd class.
