@@ -8,7 +8,7 @@ demo: $(VENV)/installed
 	@$(BIN)/granum demo
 
 test: $(VENV)/installed-dev
-	$(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses auto --maxprocesses 4 --dist worksteal
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

@@ -75,6 +75,6 @@ def public_names():
         yield from (member for member in members if getattr(member, "__module__", "").startswith("granum"))
 
 
-@pytest.mark.parametrize("public", public_names(), ids=lambda public: public.__name__)
+@pytest.mark.parametrize("public", list(public_names()), ids=lambda public: public.__name__)
 def test_a_public_name_has_an_example(public):
     assert re.search(r"Examples\n-+\n>>> ", inspect.cleandoc(public.__doc__))
