@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from granum.tables.duplicates import find_originals, stratified_group_folds
+from granum.tables.duplicates import find_originals, rows_without, stratified_group_folds
 from granum.tables.encoder import Encoded
 
 N_FOLDS = 5
@@ -40,7 +40,7 @@ def draw_splits(
     sizes = np.bincount(codes)  # Groups are dealt by their mean class, and then by size, so that folds come out alike.
     order = np.unique(np.c_[np.bincount(codes, strata[tested]) / sizes, sizes], axis=0, return_inverse=True)[1]
     folds = stratified_group_folds(first[codes], order[codes], max(min(n_folds, len(first)), 2), rng)
-    trains = [np.flatnonzero(~np.isin(groups, groups[tested[fold]])) for fold in folds]
+    trains = [rows_without(tested[fold], np.arange(len(groups)), groups) for fold in folds]
     return [Split(train, tested[fold]) for train, fold in zip(_level(trains, strata, groups, rng), folds, strict=True)]
 
 

@@ -127,9 +127,11 @@ class Task:
     @cached_property
     def splits(self) -> list[Split]:
         """The folds, of which there are none if the rows are too few."""
-        if len(self.labelled) < MIN_ROWS:
-            return []
-        return draw_splits(self.whole, self.strata, self.labelled, N_FOLDS, np.random.default_rng(0), self.whole.groups)
+        return self.deal(N_FOLDS) if len(self.labelled) >= MIN_ROWS else []
+
+    def deal(self, n_folds: int) -> list[Split]:
+        """Return so many stratified folds of the labelled rows, which keep groups together."""
+        return draw_splits(self.whole, self.strata, self.labelled, n_folds, np.random.default_rng(0), self.whole.groups)
 
     @property
     def summary(self) -> DatasetSummary:

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from granum.evaluation.held_out import HeldOut, answer_rows, fit_rows, predict_held_out
 from granum.evaluation.result import GUESSING, THIS_MODEL, Evaluation
-from granum.evaluation.splits import N_FOLDS, Split, draw_splits, split_by_time
+from granum.evaluation.splits import N_FOLDS, Split, split_by_time
 from granum.evaluation.task import Task
 from granum.messages import InputError, TableError, check_number, notice, quote
 from granum.models.interface import FittedModel
@@ -48,11 +48,7 @@ def choose_splits(task: Task, cv: Any = None) -> tuple[list[Split], str]:
             notice(f"The given splits part the groups of {quote(task.group_name)}, so the scores may be too good.")
         return splits, f"{len(splits)} given splits"
     n_folds = N_FOLDS if cv is None else int(check_number(cv, "cv", Integral, min_val=2))
-    splits = task.splits
-    if cv is not None:
-        splits = draw_splits(
-            task.whole, task.strata, task.labelled, n_folds, np.random.default_rng(0), task.whole.groups
-        )
+    splits = task.splits if cv is None else task.deal(n_folds)
     if task.times is None:
         return splits, f"{len(splits)}-fold cross-validation{within}"
     splits = split_by_time(task.times, task.labelled, n_folds, splits if within else None) if splits else []
@@ -97,10 +93,10 @@ def validate(model: Any, test: Task, training: Task | None = None) -> Evaluation
     """Test a fitted model on another table. Given the task that it learned, baselines learn that too."""
     rows = test.labelled
     answers = {THIS_MODEL: answer_rows(model, test.inputs_of(model)[0], test.target)[rows]}
-    for name in BASELINES if training else ():
-        assert training
-        rival = fit_rows(_baseline(name), *training.training, training.given_weights)
-        answers[name] = answer_rows(rival, test.whole.take(rows), test.target)
+    if training:
+        for name in BASELINES:
+            rival = fit_rows(_baseline(name), *training.training, training.given_weights)
+            answers[name] = answer_rows(rival, test.whole.take(rows), test.target)
     method = f"{len(rows):,} of {test.source or 'another table'}{test.grouping}"
     summary = training.summary if training else replace(test.summary, verb="Tested on")
     return Evaluation(model, training or test, summary, method, [rows], answers, test)
